@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test test-system lint format stubs lock
+
+demo: .venv/product
+	@$(BIN)/python scripts/demo.py
+
+test: .venv/tools
+	$(BIN)/pytest --numprocesses=auto --ignore=tests/system
+
+test-system: .venv/tools
+	$(BIN)/pytest tests/system
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/protos.py check
+
+format: .venv/tools
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+stubs: .venv/tools
+	$(BIN)/python scripts/protos.py generate
+
+# Pins whatever is installed now, by name and version.
+lock:
+	$(BIN)/pip list --format=freeze --exclude devfarm --exclude pip --exclude setuptools > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/product: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/tools: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/product

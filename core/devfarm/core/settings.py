@@ -1,0 +1,159 @@
+"""The user's own settings: the environment, then `.env` and `config.toml` in DEVFARM_HOME.
+
+Nothing here is read from a repository or the current folder, so a clone cannot redirect a key.
+"""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import SettingsError as UnreadableVariableError
+
+from devfarm.core.errors import InputError
+
+DEFAULT_MODEL = "ollama:qwen2.5-coder:3b-instruct"
+SEALED_HEADINGS = (
+    "Acceptance",
+    "Acceptance criteria",
+    "Acceptance tests",
+    "Acceptance scenarios",
+    "Tests",
+    "Hidden tests",
+)
+
+Role = Literal["planning", "execution", "verification"]
+
+
+def checked_model_name(name: str) -> str:
+    if not re.fullmatch(r"(ollama|openai|openrouter|anthropic):\S+", name.strip()):
+        raise ValueError(
+            f"{name!r} is not provider:name, with ollama, openai, openrouter or anthropic "
+            f"as the provider (such as {DEFAULT_MODEL})"
+        )
+    return name.strip()
+
+
+ModelName = Annotated[str, AfterValidator(checked_model_name)]
+
+
+class Price(BaseModel):
+    """US dollars per million tokens."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+
+
+def _unprefixed(name: str, default: str | None = None) -> Any:
+    """A setting whose variable is the provider's usual one, with no DEVFARM_ before it."""
+    return Field(default=default, validation_alias=AliasChoices(name))
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="DEVFARM_", env_ignore_empty=True, env_file_encoding="utf-8-sig", extra="ignore"
+    )
+
+    model: ModelName = DEFAULT_MODEL
+    planning_model: ModelName | None = None
+    execution_model: ModelName | None = None
+    verification_model: ModelName | None = None
+
+    ollama_host: str | None = _unprefixed("ollama_host")
+    openai_base_url: str | None = _unprefixed("openai_base_url")
+    openai_api_key: SecretStr | None = _unprefixed("openai_api_key")
+    openrouter_base_url: str = "https://openrouter.ai/api/v1"
+    openrouter_api_key: SecretStr | None = _unprefixed("openrouter_api_key")
+    anthropic_base_url: str = "https://api.anthropic.com/v1/"
+    anthropic_api_key: SecretStr | None = _unprefixed("anthropic_api_key")
+    prices: dict[ModelName, Price] = Field(default_factory=dict)
+    context_tokens: PositiveInt | None = None
+    model_silence_seconds: PositiveFloat = 600
+
+    sealed_headings: tuple[str, ...] = Field(default=SEALED_HEADINGS, min_length=1)
+
+    sandbox: Literal["auto", "bubblewrap", "landlock"] = "auto"
+    check_seconds: PositiveFloat = 30
+    suite_seconds: PositiveFloat = 600
+    check_memory_mib: PositiveInt = 2048
+
+    server: str | None = None
+    database_url: SecretStr | None = None
+    outage_seconds: NonNegativeFloat = 600
+    resync_seconds: PositiveFloat = 10
+    lease_seconds: PositiveFloat = 120
+    max_resumes: PositiveInt = 3
+
+    def model_for(self, role: Role) -> str:
+        chosen: str | None = getattr(self, f"{role}_model")
+        return chosen or self.model
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, dotenv_settings, init_settings
+
+
+def home() -> Path:
+    chosen = os.environ.get("DEVFARM_HOME")
+    return (
+        Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("devfarm")
+    )
+
+
+def load_settings() -> Settings:
+    config_path, keys_path = home() / "config.toml", home() / ".env"
+    config = read_toml(config_path.read_bytes(), str(config_path)) if config_path.exists() else {}
+    if unknown := sorted(config.keys() - Settings.model_fields.keys()):
+        raise InputError(f"{config_path}: there is no setting called {unknown[0]!r}")
+    try:
+        overrides = Settings(_env_file=keys_path)
+        if "model" in overrides.model_fields_set:
+            # The environment comes first, so its model for every role beats a role in the file.
+            config = {name: value for name, value in config.items() if not name.endswith("_model")}
+        return Settings(_env_file=keys_path, **config) if config else overrides
+    except ValidationError as error:
+        raise InputError(f"bad setting {first_problem(error)}") from error
+    except UnreadableVariableError as error:
+        raise InputError(f"bad setting: {error}; write a list or a table as JSON") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{keys_path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def read_toml(content: bytes, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{name} is not valid TOML: {error}") from error
+
+
+def first_problem(error: ValidationError) -> str:
+    """Names the setting and what is wrong with it, and never its value, which may be a key."""
+    problem = error.errors()[0]
+    place = ".".join(str(part) for part in problem["loc"])
+    return f"{place}: {problem['msg'].removeprefix('Value error, ')}"

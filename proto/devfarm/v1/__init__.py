@@ -1,0 +1,1 @@
+"""The gRPC contracts. The stubs are generated from the protos beside them."""

@@ -1,0 +1,48 @@
+"""Generates the Python stubs from the protos, or checks that both are in order."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from devfarm.core.programs import ensure_program
+
+PROTO = Path(__file__).resolve().parent.parent / "proto"
+
+
+def generate(into: Path) -> None:
+    sources = sorted(str(path.relative_to(PROTO)) for path in PROTO.rglob("*.proto"))
+    outputs = [f"--{kind}_out={into}" for kind in ("python", "grpc_python", "mypy", "mypy_grpc")]
+    plugins = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    subprocess.run(
+        [sys.executable, "-m", "grpc_tools.protoc", "--proto_path=.", *outputs, *sources],
+        cwd=PROTO,
+        env={**os.environ, "PATH": plugins},
+        check=True,
+    )
+    for source in sources:
+        if "\nservice " not in (PROTO / source).read_text():
+            for empty_stub in into.glob(source.replace(".proto", "_pb2_grpc.py*")):
+                empty_stub.unlink()
+
+
+def stubs_in(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.glob("devfarm/v1/*_pb2*.py*")}
+
+
+def check() -> None:
+    subprocess.run([ensure_program("buf", "buf >=1.60,<2"), "lint"], cwd=PROTO, check=True)
+    with tempfile.TemporaryDirectory() as fresh:
+        generate(Path(fresh))
+        stale = stubs_in(Path(fresh)).items() ^ stubs_in(PROTO).items()
+    if stale:
+        names = ", ".join(sorted({name for name, _ in stale}))
+        sys.exit(f"The stubs do not match the protos ({names}); run `make stubs`.")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["generate"]:
+        generate(PROTO)
+    else:
+        check()

@@ -1,0 +1,1 @@
+"""Turns a spec into tasks, checks and a rubric."""

@@ -1,0 +1,1 @@
+"""Judges a patch, without knowing who wrote it or why."""
