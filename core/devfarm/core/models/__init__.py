@@ -1,0 +1,7 @@
+"""Language models behind one small protocol. A provider's SDK is imported when it is opened."""
+
+from devfarm.core.models.model import Model, Prompt, PromptTooLongError, Reply
+from devfarm.core.models.providers import open_model
+from devfarm.core.models.tokens import estimate_tokens
+
+__all__ = ["Model", "Prompt", "PromptTooLongError", "Reply", "estimate_tokens", "open_model"]

@@ -1,0 +1,162 @@
+"""What a model server's failure means, and the one line that a person is told about it."""
+
+import asyncio
+import json
+import math
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from devfarm.core.errors import CannotRunError, FarmError, OutageError
+from devfarm.core.models.model import PromptTooLongError
+from devfarm.core.settings import home
+
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window|limit)|(prompt|input) is too long|request too large"
+    r"|range of input length|string_too_long",
+    re.IGNORECASE,
+)
+# After the first byte the HTTP status is 200, and only the error itself says what it stands for.
+_STATUS_OF_ERROR_TYPE = {
+    "invalid_request": 400,
+    "invalid_prompt": 400,
+    "authentication": 401,
+    "payment_required": 402,
+    "permission_denied": 403,
+    "content_policy_violation": 403,
+    "refusal": 403,
+    "not_found": 404,
+    "payload_too_large": 413,
+}
+
+
+class ServerError(Exception):
+    """An error as the server sent it: with an HTTP status, or (status None) inside a reply."""
+
+    def __init__(self, error: object, status: int | None = None, retry_after: str = "") -> None:
+        super().__init__()
+        self.fields = _table(error)
+        self.metadata = _table(self.fields.get("metadata"))
+        self.message = str(self.fields.get("message") or error or "")
+        self.before_generation = status is not None
+        self.status = status or self._implied_status()
+        self.availability = _table(self.fields.get("availability"))
+        self.retry_after = _seconds(retry_after or str(self.availability.get("retry_after")))
+
+    @classmethod
+    def from_response(cls, status: int, headers: Mapping[str, str], body: str) -> "ServerError":
+        error: object = "" if body.lstrip().startswith("<") else body
+        with suppress(ValueError):
+            error = json.loads(body)
+        return cls(_table(error).get("error", error), status, headers.get("retry-after", ""))
+
+    def mentions(self, pattern: str | re.Pattern[str]) -> bool:
+        parts = [self.fields.get(name) for name in ("code", "type", "param")]
+        parts += [self.message, self.metadata.get("error_type"), self.metadata.get("raw")]
+        return any(re.search(pattern, str(part)) for part in parts if part)
+
+    def may_pass(self) -> bool:
+        if self.availability.get("retryable"):
+            return True
+        if self.status == 402:
+            return self.metadata.get("limit_source") == "openrouter_in_flight_budget"
+        return self.status in (408, 409, 425, 429) or self.status >= 500
+
+    def _implied_status(self) -> int:
+        code = self.fields.get("code")
+        stated = code if isinstance(code, int) and 400 <= code < 600 else 500
+        return _STATUS_OF_ERROR_TYPE.get(str(self.metadata.get("error_type")), stated)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A model server, and the settings that a person would change to mend it."""
+
+    title: str
+    url: str
+    url_variable: str
+    key_variable: str
+    key: str = field(repr=False)
+
+    def __str__(self) -> str:
+        without_credentials = re.sub(r"[^/]*@|\?.*", "", self.url)
+        return f"{self.title} at {without_credentials}"
+
+    def explain(self, error: ServerError, model: str) -> FarmError:
+        status = f"HTTP {error.status}" if error.before_generation else "in mid-reply"
+        said = self.quote(f"{status}: {error.message}".removesuffix(": "))
+        if error.status == 413 or error.mentions(_TOO_LONG):
+            return PromptTooLongError(
+                f"the prompt does not fit {model} ({said}); set DEVFARM_CONTEXT_TOKENS to the "
+                "model's real window, or choose a model with a larger one"
+            )
+        # OpenAI reports an empty account with the status of a rate limit.
+        kind = 402 if error.mentions("insufficient_quota") else error.status
+        if kind == error.status and error.may_pass():
+            return OutageError(
+                f"{self} cannot serve {model} for now ({said}); try again later", error.retry_after
+            )
+        fix = {
+            401: f"put a valid {self.key_variable} in {home() / '.env'}",
+            402: "add credit to the account, or choose another model",
+            403: f"check what {self.key_variable} may use, or choose another model",
+            404: f"check the model's name and {self.url_variable}",
+        }.get(kind, "check the model's name, or choose another model")
+        if kind < 400:
+            fix = f"redirects are not followed, so set {self.url_variable} to the final address"
+        return CannotRunError(f"{self} refused {model} ({said}); {fix}")
+
+    def unreachable(self, error: BaseException) -> OutageError:
+        cause = self.quote(str(error)) or type(error).__name__
+        return OutageError(
+            f"{self} is not answering ({cause}); "
+            f"check that it is running and that {self.url_variable} is right"
+        )
+
+    def unreadable(self) -> OutageError:
+        return OutageError(
+            f"{self} sent no whole reply; try again later, and check {self.url_variable} "
+            "if it goes on"
+        )
+
+    def quote(self, text: str) -> str:
+        """Another program's words, fit to print: one short line, without the key."""
+        text = text.replace(self.key, "[key]") if self.key else text
+        line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+        return line if len(line) <= 240 else line[:237] + "..."
+
+    @asynccontextmanager
+    async def silence_limit(self, seconds: float) -> AsyncIterator[Callable[[], None]]:
+        """Yields what to call at each part of a reply.
+
+        A read timeout would not do: a server can trickle keep-alive bytes for ever.
+        """
+        clock = asyncio.get_running_loop().time
+        try:
+            async with asyncio.timeout(seconds) as limit:
+                yield lambda: None if limit.expired() else limit.reschedule(clock() + seconds)
+        except TimeoutError:
+            raise OutageError(
+                f"{self} was silent for {seconds:g} s; try again later, or raise "
+                "DEVFARM_MODEL_SILENCE_SECONDS if the model is just slow"
+            ) from None
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _seconds(retry_after: str) -> float:
+    """Retry-After is a number of seconds or a date."""
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+        except ValueError:
+            return 0.0
+    return max(seconds, 0.0) if math.isfinite(seconds) else 0.0

@@ -1,0 +1,48 @@
+"""What a layer asks of a model, whoever provides it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from devfarm.core.errors import CannotRunError
+from devfarm.v1 import layer_pb2
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    user: str
+    max_tokens: int
+    temperature: float = 0.0
+    seed: int = 0
+    # Not every provider enforces it, so the caller also describes it and validates the reply.
+    schema: Mapping[str, Any] | None = None
+
+    def messages(self) -> list[dict[str, str]]:
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return [*system, {"role": "user", "content": self.user}]
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    # False if it was cut off: by a limit on length, by a filter, or by the server giving up.
+    complete: bool
+    usage: layer_pb2.Usage
+
+
+class PromptTooLongError(CannotRunError):
+    """The server said that the prompt does not fit. A shorter one may."""
+
+
+class Model(Protocol):
+    """A fault that may pass is an OutageError, and one that will not is a CannotRunError."""
+
+    async def check(self) -> None:
+        """Raises if the model is known not to be usable now. Generates nothing."""
+
+    async def window(self) -> int:
+        """The tokens that a prompt and its reply may use together."""
+
+    async def ask(self, prompt: Prompt) -> Reply:
+        """One generation. Cancelling it closes the connection."""

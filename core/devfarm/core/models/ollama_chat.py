@@ -1,0 +1,187 @@
+"""Ollama, through its own chat API: only that one can be told never to truncate a prompt."""
+
+import os
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx
+from pydantic import BaseModel
+
+from devfarm.core.errors import CannotRunError
+from devfarm.core.models.connections import connection_options
+from devfarm.core.models.faults import Endpoint, ServerError
+from devfarm.core.models.model import Prompt, Reply
+from devfarm.core.models.usage import usage_of
+from devfarm.core.settings import Settings
+
+DEFAULT_HOST = "http://127.0.0.1:11434"
+DEFAULT_WINDOW = 8192
+ABSENT_MODEL = re.compile(r"model\b.* not found|invalid model name")
+
+
+class _Description(BaseModel):
+    """The part of /api/show that matters. A minimal server gives none of it."""
+
+    model_info: dict[str, Any] | None = None
+    capabilities: list[str] | None = None
+    remote_host: str | None = None
+
+    def architecture(self) -> object:
+        return (self.model_info or {}).get("general.architecture")
+
+    def trained_length(self) -> int | None:
+        for name, value in (self.model_info or {}).items():
+            if re.fullmatch(r"[^.]+\.context_length", name) and isinstance(value, int):
+                return value
+        return None
+
+
+class _Message(BaseModel):
+    content: str | None = None
+
+
+class _Part(BaseModel):
+    message: _Message | None = None
+    done: bool = False
+    done_reason: str | None = None
+    prompt_eval_count: int | None = None
+    eval_count: int | None = None
+
+
+class OllamaModel:
+    def __init__(self, name: str, settings: Settings) -> None:
+        self._name = name
+        self._settings = settings
+        self._endpoint = ollama_endpoint(settings.ollama_host or DEFAULT_HOST)
+        self._description: _Description | None = None
+
+    async def check(self) -> None:
+        self._description = None
+        await self._describe()
+
+    async def window(self) -> int:
+        wanted = self._settings.context_tokens or DEFAULT_WINDOW
+        return min(wanted, (await self._describe()).trained_length() or wanted)
+
+    async def ask(self, prompt: Prompt) -> Reply:
+        request = await self._request_for(prompt)
+        while True:
+            try:
+                return await self._generate(request)
+            except ServerError as error:
+                # A schema that Ollama cannot compile is a 500 that no wait would mend.
+                unusable = error.before_generation and error.mentions(r"(?i)schema|\bformat\b")
+                if not unusable or request.pop("format", None) is None:
+                    raise self._explain(error) from None
+
+    async def _request_for(self, prompt: Prompt) -> dict[str, Any]:
+        description, window = await self._describe(), await self.window()
+        request: dict[str, Any] = {"model": self._name, "messages": prompt.messages()}
+        if prompt.schema is not None:
+            # With think:false, Ollama 0.24 ignores the format for a model that can think.
+            request["format"] = dict(prompt.schema)
+        else:
+            request["think"] = False
+        if description.architecture() == "gptoss":
+            request["think"] = "low"  # the least that it takes
+        thinks = "thinking" in (description.capabilities or ()) and request.get("think", True)
+        options = {
+            "num_ctx": window,  # always the same, since a change reloads the model
+            "num_predict": window if thinks else prompt.max_tokens,  # thinking counts against it
+            "temperature": prompt.temperature,
+            "seed": prompt.seed,
+        }
+        return request | {"options": options, "stream": True, "truncate": False, "shift": False}
+
+    async def _generate(self, request: dict[str, Any]) -> Reply:
+        pieces, last = [], _Part()
+        try:
+            async with self._connect(self._settings.model_silence_seconds) as (client, heard):
+                # The client's public chat() has no way to send truncate and shift.
+                parts = await client._request(_Part, "POST", "/api/chat", json=request, stream=True)
+                async for last in parts:
+                    heard()
+                    if last.message:
+                        pieces.append(last.message.content or "")
+        except (ConnectionError, httpx.RequestError) as error:
+            raise self._endpoint.unreachable(error) from None
+        except (ValueError, AttributeError):  # not JSON, or not an object
+            raise self._endpoint.unreadable() from None
+        if not (pieces or last.done):
+            raise self._endpoint.unreadable()
+        price = self._settings.prices.get(f"ollama:{self._name}")
+        free = price is None and not await self._is_remote()
+        usage = usage_of(last.prompt_eval_count, last.eval_count, price, 0.0 if free else None)
+        # When a model repeats itself, Ollama just ends the stream, with no part that is done.
+        return Reply("".join(pieces), last.done and last.done_reason == "stop", usage)
+
+    async def _is_remote(self) -> bool:
+        return bool(
+            (await self._describe()).remote_host
+            or self._name.endswith((":cloud", "-cloud"))
+            or re.search(r"\bollama\.com\b", self._endpoint.url)
+        )
+
+    async def _describe(self) -> _Description:
+        if self._description is None:
+            self._description = await self._show()
+        return self._description
+
+    async def _show(self) -> _Description:
+        try:
+            async with self._connect(min(30, self._settings.model_silence_seconds)) as (client, _):
+                shown = await client._request(dict, "POST", "/api/show", json={"model": self._name})
+                return _Description.model_validate(shown)
+        except ServerError as error:
+            if error.mentions(ABSENT_MODEL):
+                raise self._explain(error) from None
+        except (ConnectionError, httpx.ProxyError, httpx.UnsupportedProtocol) as error:
+            raise self._endpoint.unreachable(error.__context__ or error) from None
+        except (httpx.RequestError, ValueError, TypeError):
+            pass  # something is there, and it may still know how to chat
+        return _Description()
+
+    @asynccontextmanager
+    async def _connect(self, seconds: float) -> AsyncIterator[tuple[Any, Callable[[], None]]]:
+        import ollama
+
+        client = ollama.AsyncClient(
+            self._endpoint.url,
+            event_hooks={"response": [_raise_unless_success]},
+            **connection_options(httpx.create_ssl_context),
+        )
+        try:
+            async with client, self._endpoint.silence_limit(seconds) as heard:
+                yield client, heard
+        except ollama.ResponseError as error:
+            raise ServerError(error.error) from None
+
+    def _explain(self, error: ServerError) -> Exception:
+        if error.mentions(ABSENT_MODEL):
+            return CannotRunError(
+                f"Ollama has no model {self._name}; run `devfarm models pull {self._name}`"
+            )
+        return self._endpoint.explain(error, self._name)
+
+
+def ollama_endpoint(host: str) -> Endpoint:
+    """Call this before importing `ollama`, which raises on import if OLLAMA_HOST is malformed."""
+    key = os.environ.get("OLLAMA_API_KEY", "")  # the client sends it of its own accord
+    try:
+        from ollama._client import _parse_host
+
+        url = str(httpx.URL(_parse_host(host)))
+    except (ValueError, httpx.InvalidURL):
+        raise CannotRunError(
+            f"OLLAMA_HOST is not an address; set it to one such as {DEFAULT_HOST}"
+        ) from None
+    return Endpoint("Ollama", url, "OLLAMA_HOST", "OLLAMA_API_KEY", key.strip())
+
+
+async def _raise_unless_success(response: httpx.Response) -> None:
+    """The client's own error would lose the Retry-After header."""
+    if not response.is_success:
+        await response.aread()
+        raise ServerError.from_response(response.status_code, response.headers, response.text)

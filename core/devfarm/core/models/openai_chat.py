@@ -1,0 +1,280 @@
+"""OpenAI, OpenRouter, Anthropic and any other server that speaks OpenAI's chat protocol."""
+
+import re
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx2
+import openai
+from pydantic import BaseModel, SecretStr
+
+from devfarm.core.errors import CannotRunError
+from devfarm.core.models.connections import connection_options
+from devfarm.core.models.faults import Endpoint, ServerError
+from devfarm.core.models.model import Prompt, Reply
+from devfarm.core.models.usage import usage_of
+from devfarm.core.settings import Settings, home
+
+OPENAI_URL = "https://api.openai.com/v1"
+HOSTED_WINDOW = 128_000
+OWN_SERVER_WINDOW = 32_768
+
+# Fields that a request can do without, and how a server that refuses one refers to it.
+_OPTIONAL_FIELDS = {
+    "temperature": r"(?i)\btemperature\b",
+    "seed": r"(?i)\bseed\b",
+    "stream_options": r"stream_options|include_usage",
+    "response_format": r"(?i)response.format|json.schema|structured.output|requested parameters",
+}
+_NATURAL_ENDS = (None, "stop", "eos", "end_turn", "stop_sequence")
+_OWN_HEADERS = ("host", "accept", "content-", "user-agent", "x-stainless-")
+_NO_KEY = "none"  # the SDK insists on a key, and would otherwise take one from the environment
+
+
+@dataclass(frozen=True)
+class _Provider:
+    endpoint: Endpoint
+    max_tokens_field: str
+    window: int = HOSTED_WINDOW
+    needs_key: bool = True
+    ignored_fields: tuple[str, ...] = ()
+    extra_body: dict[str, Any] = field(default_factory=dict)
+
+
+def _provider(name: str, settings: Settings) -> _Provider:
+    def endpoint(title: str, url: str, url_variable: str, key: SecretStr | None) -> Endpoint:
+        secret = key.get_secret_value().strip() if key else ""
+        return Endpoint(title, url.strip(), url_variable, f"{name.upper()}_API_KEY", secret)
+
+    if name == "openrouter":
+        url, key = settings.openrouter_base_url, settings.openrouter_api_key
+        return _Provider(
+            endpoint("OpenRouter", url, "DEVFARM_OPENROUTER_BASE_URL", key),
+            "max_completion_tokens",
+            extra_body={
+                "provider": {"data_collection": "deny"},
+                "plugins": [{"id": "context-compression", "enabled": False}],
+            },
+        )
+    if name == "anthropic":
+        url, key = settings.anthropic_base_url, settings.anthropic_api_key
+        return _Provider(
+            endpoint("Anthropic", url, "DEVFARM_ANTHROPIC_BASE_URL", key),
+            "max_tokens",
+            ignored_fields=("seed", "response_format"),
+        )
+    url, key = settings.openai_base_url or OPENAI_URL, settings.openai_api_key
+    if url.rstrip("/") == OPENAI_URL:
+        return _Provider(endpoint("OpenAI", url, "OPENAI_BASE_URL", key), "max_completion_tokens")
+    own_server = endpoint("the model server", url, "OPENAI_BASE_URL", key)
+    return _Provider(own_server, "max_tokens", OWN_SERVER_WINDOW, needs_key=False)
+
+
+class _Message(BaseModel):
+    content: str | None = None
+
+
+class _Choice(BaseModel):
+    delta: _Message | None = None
+    message: _Message | None = None
+    finish_reason: str | None = None
+    error: Any = None
+
+
+class _CostDetails(BaseModel):
+    upstream_inference_cost: float | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cost: Any = None  # other servers put a table here
+    is_byok: bool | None = None
+    cost_details: _CostDetails | None = None
+
+    def billed_by_openrouter(self) -> float | None:
+        if not isinstance(self.cost, int | float):
+            return None
+        if not self.is_byok:
+            return self.cost
+        # With the user's own key at the provider, `cost` is only OpenRouter's fee.
+        upstream = self.cost_details.upstream_inference_cost if self.cost_details else None
+        return None if upstream is None else self.cost + upstream
+
+
+class _Chunk(BaseModel):
+    """One event of a stream, or a whole completion."""
+
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+@dataclass
+class _Completion:
+    pieces: list[str] = field(default_factory=list)
+    finish_reason: str | None = None
+    usage: _Usage = field(default_factory=_Usage)
+    ended: bool = False
+
+    def add(self, data: bytes) -> None:
+        chunk = _Chunk.model_validate_json(data)
+        choice = chunk.choices[0] if chunk.choices else _Choice()
+        if chunk.error or choice.error or choice.finish_reason == "error":
+            raise ServerError(chunk.error or choice.error)
+        if (message := choice.delta or choice.message) and message.content:
+            self.pieces.append(message.content)
+        self.finish_reason = choice.finish_reason or self.finish_reason
+        self.usage = chunk.usage or self.usage
+
+
+class OpenAIModel:
+    def __init__(self, provider: str, name: str, settings: Settings) -> None:
+        self._provider_name = provider
+        self._name = name
+        self._settings = settings
+        self._provider = _provider(provider, settings)
+        self._endpoint = self._provider.endpoint
+
+    async def check(self) -> None:
+        endpoint, keys_file = self._endpoint, home() / ".env"
+        if self._provider.needs_key and not endpoint.key:
+            raise CannotRunError(f"{endpoint.key_variable} is not set; put it in {keys_file}")
+        if not re.fullmatch(r"[ -~]*", endpoint.key):
+            raise CannotRunError(
+                f"{endpoint.key_variable} holds a character that no key has; "
+                f"copy it into {keys_file} again"
+            )
+        if not _is_web_address(endpoint.url):
+            raise CannotRunError(
+                f"{endpoint.url_variable} is not an address; "
+                "set it to one such as http://127.0.0.1:8080/v1"
+            )
+
+    async def window(self) -> int:
+        return self._settings.context_tokens or self._provider.window
+
+    async def ask(self, prompt: Prompt) -> Reply:
+        await self.check()
+        request = self._request_for(prompt)
+        while True:
+            try:
+                return self._reply(await self._generate(request))
+            except ServerError as error:
+                if not _withdraw_refused_field(request, error):
+                    raise self._endpoint.explain(error, self._name) from None
+
+    def _request_for(self, prompt: Prompt) -> dict[str, Any]:
+        request: dict[str, Any] = {
+            "model": self._name,
+            "messages": prompt.messages(),
+            self._provider.max_tokens_field: prompt.max_tokens,
+            "temperature": prompt.temperature,
+            "seed": prompt.seed,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+            "extra_body": self._provider.extra_body,
+        }
+        if prompt.schema is not None:
+            schema = {"name": "reply", "schema": dict(prompt.schema)}
+            request["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return {k: v for k, v in request.items() if k not in self._provider.ignored_fields}
+
+    async def _generate(self, request: dict[str, Any]) -> _Completion:
+        connection = httpx2.AsyncClient(
+            event_hooks={"request": [self._sign]}, **connection_options(httpx2.create_ssl_context)
+        )
+        client = openai.AsyncOpenAI(
+            api_key=_NO_KEY,
+            base_url=self._endpoint.url,
+            http_client=connection,
+            timeout=httpx2.Timeout(None, connect=30),
+            max_retries=0,
+        )
+        try:
+            async with (
+                client,
+                self._endpoint.silence_limit(self._settings.model_silence_seconds) as heard,
+                client.chat.completions.with_streaming_response.create(**request) as response,
+            ):
+                return await _read(response.iter_bytes(), heard)
+        except openai.APIStatusError as error:
+            sent = error.response
+            raise ServerError.from_response(sent.status_code, sent.headers, sent.text) from None
+        except (openai.APIConnectionError, httpx2.RequestError) as error:
+            raise self._endpoint.unreachable(error.__cause__ or error) from None
+        except ValueError:
+            raise self._endpoint.unreadable() from None
+
+    async def _sign(self, request: httpx2.Request) -> None:
+        if self._provider_name != "openai":
+            # The SDK adds headers from OPENAI_* variables, wherever the request is going.
+            for name in list(request.headers):
+                if not name.startswith(_OWN_HEADERS):
+                    del request.headers[name]
+        if self._endpoint.key:
+            request.headers["authorization"] = f"Bearer {self._endpoint.key}"
+        elif request.headers.get("authorization") == f"Bearer {_NO_KEY}":
+            del request.headers["authorization"]
+
+    def _reply(self, completion: _Completion) -> Reply:
+        if not (completion.finish_reason or (completion.ended and completion.pieces)):
+            raise self._endpoint.unreadable()
+        reported = completion.usage
+        usage = usage_of(
+            reported.prompt_tokens,
+            reported.completion_tokens,
+            self._settings.prices.get(f"{self._provider_name}:{self._name}"),
+            reported.billed_by_openrouter() if self._provider_name == "openrouter" else None,
+        )
+        return Reply("".join(completion.pieces), completion.finish_reason in _NATURAL_ENDS, usage)
+
+
+async def _read(body: AsyncIterator[bytes], heard: Callable[[], None]) -> _Completion:
+    """The SDK's own reader hides a stream that ends early, and cannot take plain JSON instead."""
+    completion, other_lines = _Completion(), []
+    async for line in _lines(body):
+        if not line.startswith(b"data:"):
+            other_lines.append(line)
+        elif (data := line.removeprefix(b"data:").strip()) == b"[DONE]":
+            completion.ended = True
+            return completion
+        elif data:
+            heard()
+            completion.add(data)
+    if (plain := b"\n".join(other_lines).strip()).startswith(b"{"):
+        completion.add(plain)
+        completion.ended = True
+    return completion
+
+
+async def _lines(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    rest = b""
+    async for block in body:
+        *lines, rest = (rest + block).split(b"\n")
+        for line in lines:
+            yield line
+    yield rest
+
+
+def _withdraw_refused_field(request: dict[str, Any], error: ServerError) -> bool:
+    """Models differ in the fields they take, and a refusal is the only way to find out."""
+    if not error.before_generation or error.status not in (400, 404, 422):
+        return False
+    if "max_tokens" in request and error.mentions(r"(?i)use .?max_completion_tokens"):
+        request["max_completion_tokens"] = request.pop("max_tokens")
+        return True
+    for name, pattern in _OPTIONAL_FIELDS.items():
+        if name in request and error.mentions(pattern):
+            del request[name]
+            return True
+    return False
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parsed = httpx2.URL(url)
+    except httpx2.InvalidURL:
+        return False
+    return parsed.scheme in ("http", "https") and bool(parsed.host) and (parsed.port or 0) < 2**16
