@@ -1,0 +1,21 @@
+"""Reads a Markdown spec into what the worker may see and what is sealed."""
+
+from devfarm.core.spec.commands import Command, parse_commands
+from devfarm.core.spec.examples import Example, parse_examples
+from devfarm.core.spec.other_specs import is_spec
+from devfarm.core.spec.paths import named_paths
+from devfarm.core.spec.reader import MAX_SPEC_BYTES, Spec, decode_spec, public_blocks, read_spec
+
+__all__ = [
+    "MAX_SPEC_BYTES",
+    "Command",
+    "Example",
+    "Spec",
+    "decode_spec",
+    "is_spec",
+    "named_paths",
+    "parse_commands",
+    "parse_examples",
+    "public_blocks",
+    "read_spec",
+]

@@ -1,0 +1,55 @@
+"""Says which form of check a code block is, by its text more than by its label."""
+
+import re
+import textwrap
+
+from devfarm.core.errors import InputError
+from devfarm.core.spec.blocks import Block
+from devfarm.core.spec.commands import parse_commands
+from devfarm.core.spec.examples import parse_examples, syntax_error
+from devfarm.v1 import checks_pb2
+
+TEST_FUNCTION = re.compile(r"(?m)^[ \t]*(?:async +)?def +test(?:_\w*|[A-Z]\w*)? *\(")
+_PROMPT = re.compile(r"(?m)^[ \t]*(>>>(?!>)|\$[^\S\n])")
+_PYTHON_LABELS = {"", "python", "python3", "py", "py3", "pytest", "text", "txt", "plaintext"}
+_FORM_OF_LABEL = {
+    "pycon": checks_pb2.FORM_EXAMPLES,
+    "doctest": checks_pb2.FORM_EXAMPLES,
+    "console": checks_pb2.FORM_COMMANDS,
+    "shell-session": checks_pb2.FORM_COMMANDS,
+}
+
+
+def form_of(block: Block) -> checks_pb2.Form.ValueType:
+    """FORM_UNSPECIFIED if the block is no check."""
+    if not block.is_code or not block.text.strip():
+        return checks_pb2.FORM_UNSPECIFIED
+    prompt, test = _PROMPT.search(block.text), TEST_FUNCTION.search(block.text)
+    if test and prompt and test.start() < prompt.start():
+        prompt = None
+    # In valid Python, a prompt can only be inside a string.
+    if prompt and syntax_error(source_of(block)):
+        return checks_pb2.FORM_EXAMPLES if prompt[1] == ">>>" else checks_pb2.FORM_COMMANDS
+    if test and (block.label in _PYTHON_LABELS or block.label in _FORM_OF_LABEL):
+        return checks_pb2.FORM_PYTEST
+    return _FORM_OF_LABEL.get(block.label, checks_pb2.FORM_UNSPECIFIED)
+
+
+def source_of(block: Block) -> str:
+    return textwrap.dedent(block.text).rstrip("\n") + "\n"
+
+
+def check_of(block: Block, form: checks_pb2.Form.ValueType, check_id: str) -> checks_pb2.Check:
+    """Raises InputError, with the spec's line number, if the block is malformed."""
+    source, line = source_of(block), block.text_line
+    if form == checks_pb2.FORM_EXAMPLES:
+        parse_examples(source, line)
+    elif form == checks_pb2.FORM_COMMANDS:
+        parse_commands(source, line)
+    elif error := syntax_error(source, allow_await=False):
+        raise InputError(
+            f"line {line + (error.lineno or 1) - 1}: the tests are not valid Python ({error.msg})"
+        )
+    return checks_pb2.Check(
+        check_id=check_id, author=checks_pb2.AUTHOR_USER, form=form, source=source, line=line
+    )

@@ -1,0 +1,51 @@
+"""Tells the other specs in a repository, which the worker must not see, from its manuals."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from devfarm.core.spec.blocks import DIRECTIVE, Block
+from devfarm.core.spec.doubts import is_left_open
+from devfarm.core.spec.forms import form_of
+from devfarm.core.spec.headings import is_plain_tests
+from devfarm.core.spec.outline import Outline
+from devfarm.v1 import checks_pb2
+
+_SUFFIXES = {".md", ".markdown", ".mdown", ".mkd", ".mdx"}
+_MANUAL = re.compile(
+    r"(?i)(readme|contributing|changelog|changes|history|develop(ment|ing|ers?)|hacking|install"
+    r"|testing|agents|claude)([._-][a-z]{2}([_-][a-z]{2})?)?"
+)
+_HOUSEKEEPING = re.compile(
+    r"\b(pytest|unittest|tox|nox|make|tests?|install|coverage|cd|jest|vitest|lint|sync|clone)\b"
+)
+
+
+def is_spec(path: str, text: str, sealed_headings: Sequence[str]) -> bool:
+    file = PurePosixPath(path)
+    if file.suffix.lower() not in _SUFFIXES:
+        return False
+    outline = Outline(text, sealed_headings)
+    names = [section.name for section in outline.sections]
+    names += [
+        heading.text
+        for line, heading in outline.headings.items()
+        if line in outline.sealed_lines and outline.names.match_exactly(heading.text)
+    ]
+    blocks = [block for block in outline.blocks if block.start in outline.sealed_lines]
+    if any(map(is_left_open, outline.blocks)):
+        for block in outline.blocks:
+            if block.is_code and (line := outline.sealed_heading_in(block)):
+                names.append(outline.lines[line - 1])
+                blocks.append(block)
+    if not all(map(is_plain_tests, names)):
+        return True
+    return not _MANUAL.fullmatch(file.stem) and any(map(_is_real_check, blocks))
+
+
+def _is_real_check(block: Block) -> bool:
+    form = form_of(block)
+    if form == checks_pb2.FORM_COMMANDS:
+        commands = re.findall(r"(?m)^ *\$ (.*)", block.text)
+        return not all(map(_HOUSEKEEPING.search, commands))
+    return bool(form or DIRECTIVE.match(block.text))
