@@ -1,0 +1,11 @@
+"""The refusal of a worker's reply."""
+
+
+class UnusableReplyError(Exception):
+    """The message goes back to a small model, so it is short and says what to do instead."""
+
+
+USE_REPLACEMENTS = (
+    "To change part of a file, write its path and then:\n"
+    "```\n<<<<<<< SEARCH\nthe exact old lines\n=======\nthe new lines\n>>>>>>> REPLACE\n```"
+)
