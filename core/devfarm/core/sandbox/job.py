@@ -1,0 +1,61 @@
+"""What a sandbox is asked to run, and what comes back."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+MIB = 1024**2
+GIB = 1024**3
+
+
+class Limit(enum.Enum):
+    TIME = "time"
+    MEMORY = "memory"
+    PROCESSES = "processes"
+    OUTPUT = "output"
+    DISK = "disk"
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 30
+    memory_bytes: int = 2 * GIB
+    processes: int = 128
+    output_bytes: int = 8 * MIB  # for each stream
+    disk_bytes: int = GIB  # in the files that the job makes or changes
+
+
+@dataclass(frozen=True)
+class Job:
+    """Paths are the same inside and out.
+
+    A link among them grants its target, so never name a path that an earlier job could replace.
+    """
+
+    argv: Sequence[str]  # looked up on the sandbox's PATH; status 127 if it is not there
+    tree: Path  # writable, and the working directory
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    env: Mapping[str, str] = field(default_factory=dict)  # over PATH, HOME, TMPDIR and LANG
+    stdin: bytes = b""
+    limits: Limits = Limits()
+    network: bool = False  # only for installing a project's packages
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int  # 128 + N after signal N
+    stdout: bytes
+    stderr: bytes
+    report: bytes  # what was written to file descriptor 3
+    exceeded: Limit | None
+
+
+class Sandbox(Protocol):
+    name: str
+
+    async def run(self, job: Job) -> Finished:
+        """Raises CannotRunError if the job could not be confined. Cancelling kills all of it."""
+        ...

@@ -1,0 +1,152 @@
+"""Reads a plan from standard input, runs it, and writes the outcome to standard output."""
+
+# ruff: noqa: PTH102, PTH116, SIM105
+import _socket
+import marshal
+import os
+import select
+import struct
+import sys
+import time
+
+from . import kernel
+from .broker import Broker
+from .confinement import become_job, file_holding
+from .family import Family
+from .meter import Meter
+from .plan import Outcome, Plan
+
+_SECONDS_BETWEEN_LOOKS = 0.02
+_CALLER_FD = 0
+_REMOVE = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+
+
+def main() -> None:
+    kernel.ignore_only(kernel.SIGHUP, kernel.SIGINT, kernel.SIGTERM)
+    kernel.adopt_orphans()
+    caller = os.getppid()
+    plan: Plan = marshal.load(sys.stdin.buffer)
+    os.mkdir(plan["scratch"], 0o700)
+    try:
+        for name in ("home", "tmp", "shared"):
+            os.mkdir(f"{plan['scratch']}/{name}")
+        outcome = _run(plan, caller)
+    finally:
+        _remove(plan["scratch"])
+    sys.stdout.buffer.write(marshal.dumps(outcome))  # type: ignore[arg-type]
+    sys.stdout.flush()
+    os._exit(0)  # quicker than the interpreter's own ending
+
+
+class _Stream:
+    """One of the job's outputs, kept up to the limit."""
+
+    def __init__(self, limit: int) -> None:
+        self.source, self.sink = os.pipe()
+        self.kept = bytearray()
+        self.overflowed = False
+        self._limit = limit
+
+    def gather(self) -> bool:
+        """Reads once, and says whether there may be more."""
+        chunk = os.read(self.source, 1 << 16)
+        room = self._limit - len(self.kept)
+        self.kept += chunk[:room]
+        self.overflowed |= len(chunk) > room
+        return bool(chunk)
+
+
+def _run(plan: Plan, caller: int) -> Outcome:
+    started_ns = os.stat(plan["scratch"]).st_ctime_ns  # by the clock that stamps files
+    stdin = file_holding(plan["stdin"])
+    streams = [_Stream(plan["output_bytes"]) for _ in range(3)]
+    # Not a pipe, which the job could reopen through /proc and empty.
+    news, news_sink = _socket.socketpair()
+    first = os.fork()
+    if first == 0:
+        become_job(plan, [stdin, *(stream.sink for stream in streams), news_sink.fileno()])
+    family = Family(first)
+    meter = Meter(plan, family, started_ns)
+    try:
+        for descriptor in (*(stream.sink for stream in streams), news_sink.detach()):
+            os.close(descriptor)
+        _outrank_the_job()
+        broker = _broker_for(plan, news, family) if plan["landlock"] else None
+        exceeded = _watch(plan["seconds"], caller, family, meter, streams, broker)
+    finally:
+        family.kill()
+    for stream in streams:
+        while stream.gather():
+            pass
+    if any(stream.overflowed for stream in streams):
+        exceeded = exceeded or "output"
+    elif not exceeded and meter.left_too_much_on_disk():
+        exceeded = "disk"
+    assert family.status is not None
+    stdout, stderr, report = (bytes(stream.kept) for stream in streams)
+    return Outcome(
+        started=bool(news.recv(1)),
+        status=family.status,
+        stdout=stdout,
+        stderr=stderr,
+        report=report,
+        exceeded=exceeded,
+    )
+
+
+def _watch(
+    seconds: float,
+    caller: int,
+    family: Family,
+    meter: Meter,
+    streams: list[_Stream],
+    broker: Broker | None,
+) -> str | None:
+    """Returns when the first process ends, the caller lets go, or the limit named is passed."""
+    deadline = time.monotonic() + seconds
+    next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+    by_source = {stream.source: stream for stream in streams}
+    endings = (_CALLER_FD, os.pidfd_open(family.first))
+    events = select.poll()
+    for descriptor in (*endings, *by_source, *([broker.listener] if broker else [])):
+        events.register(descriptor, select.POLLIN)
+    while not any(stream.overflowed for stream in streams):
+        for descriptor, event in events.poll(1000 * max(0, next_look - time.monotonic())):
+            if descriptor in endings:
+                return None
+            if not event & select.POLLIN:
+                events.unregister(descriptor)
+            elif broker and descriptor == broker.listener:
+                broker.answer()
+            else:
+                by_source[descriptor].gather()
+        if time.monotonic() >= next_look:
+            family.reap()
+            # A fork of the caller would keep its pipe open.
+            if family.status is not None or os.getppid() != caller:
+                return None
+            if exceeded := "time" if time.monotonic() >= deadline else meter.exceeded():
+                return exceeded
+            next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+    return "output"
+
+
+def _broker_for(plan: Plan, news: _socket.socket, family: Family) -> Broker | None:
+    _, passed, _, _ = news.recvmsg(1, _socket.CMSG_SPACE(4))
+    if not passed:
+        return None  # confinement failed, and the first process is ending
+    (listener,) = struct.unpack("i", passed[0][2])
+    return Broker(listener, plan["writable"], family)
+
+
+def _outrank_the_job() -> None:
+    """Root's fork storm has no hard limit, and must not starve the process that ends it."""
+    try:
+        os.setpriority(os.PRIO_PROCESS, 0, -20)
+    except PermissionError:
+        pass
+
+
+def _remove(folder: str) -> None:
+    argv = ["sh", "-c", _REMOVE, folder]
+    os.waitpid(os.posix_spawn("/bin/sh", argv, {"PATH": os.defpath}), 0)
