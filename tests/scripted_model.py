@@ -243,7 +243,7 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             self.serve(request, self.server.scripted.reply_to(request))
 
-    do_GET = do_POST
+    do_GET = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass

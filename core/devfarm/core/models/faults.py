@@ -125,9 +125,7 @@ class Endpoint:
 
     def quote(self, text: str) -> str:
         """Another program's words, fit to print: one short line, without the key."""
-        text = text.replace(self.key, "[key]") if self.key else text
-        line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-        return line if len(line) <= 240 else line[:237] + "..."
+        return one_line(text.replace(self.key, "[key]") if self.key else text)
 
     @asynccontextmanager
     async def silence_limit(self, seconds: float) -> AsyncIterator[Callable[[], None]]:
@@ -144,6 +142,11 @@ class Endpoint:
                 f"{self} was silent for {seconds:g} s; try again later, or raise "
                 "DEVFARM_MODEL_SILENCE_SECONDS if the model is just slow"
             ) from None
+
+
+def one_line(text: str) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return line if len(line) <= 240 else line[:237] + "..."
 
 
 def _table(value: object) -> dict[str, Any]:
