@@ -98,16 +98,27 @@ def test_with_no_ollama_and_no_leave_to_install_there_is_no_host():
         assert host is None
 
 
-@pytest.mark.parametrize("gpu", [False, True])
-def test_the_cpu_build_is_installed_unless_there_is_a_gpu(monkeypatch, gpu):
-    packages = []
+@pytest.mark.parametrize(
+    ("gpu", "builds", "expected"),
+    [
+        (False, {"cpu*", "cuda*"}, "cpu*"),
+        (True, {"cpu*", "cuda*"}, "cuda*"),
+        (True, {"cpu*"}, "cpu*"),
+    ],
+)
+def test_a_gpu_gets_the_cuda_build_if_there_is_one(monkeypatch, gpu, builds, expected):
+    installed = []
+
+    def ensure_program(name, package):
+        if (build := package.split()[-1]) not in builds:
+            raise CannotRunError("no such build")
+        installed.append(build)
+        return install()
+
     monkeypatch.setattr(ollama_server, "_has_nvidia_gpu", lambda: gpu)
-    monkeypatch.setattr(
-        programs, "ensure_program", lambda _, spec: packages.append(spec) or install()
-    )
-    with ollama_host(Settings(), install=True) as host:
-        assert facts_of(host)["version"]
-    assert [package.endswith("cpu*") for package in packages] == [not gpu]
+    monkeypatch.setattr(programs, "ensure_program", ensure_program)
+    with ollama_host(Settings(), install=True):
+        assert installed == [expected]
 
 
 def test_our_server_keeps_to_the_cache_and_gets_no_key(monkeypatch):

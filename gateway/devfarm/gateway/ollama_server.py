@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import IO
@@ -42,8 +42,10 @@ def ollama_host(settings: Settings, *, install: bool) -> Iterator[str | None]:
 def _private_program(install: bool) -> Path | None:
     if not install:
         return programs.installed_program("ollama")
-    # Left free, the solver takes a CUDA build if one suits the driver.
-    return programs.ensure_program("ollama", _PACKAGE if _has_nvidia_gpu() else f"{_PACKAGE} cpu*")
+    if _has_nvidia_gpu():
+        with suppress(CannotRunError):  # not every release has a CUDA build
+            return programs.ensure_program("ollama", f"{_PACKAGE} cuda*")
+    return programs.ensure_program("ollama", f"{_PACKAGE} cpu*")
 
 
 def _has_nvidia_gpu() -> bool:
