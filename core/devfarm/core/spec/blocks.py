@@ -7,6 +7,7 @@ CommonMark would read otherwise, such as a ">>>" line with no fence round it.
 import html
 import re
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -42,7 +43,7 @@ class Block:
     end: int
     mark: str = ""  # "##", a heading's underline, or a fence
     label: str = ""  # the language after a fence
-    is_closed: bool = True
+    is_left_open: bool = False  # a fence with no end, or one that the next block's end closed
     is_nested: bool = False
     bullet: str = ""  # of the list item that the block begins
     item_end: int = 0
@@ -61,7 +62,8 @@ def with_plain_line_ends(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_blocks(text: str) -> list[Block]:
+def read_blocks(text: str, is_label: Callable[[str], bool] = lambda _: False) -> list[Block]:
+    """A line that `is_label` ends the output of an example that has no fence."""
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * _DEEPEST})
     parser.disable(["inline", "text_join", "html_block", "reference", "lheading", "paragraph"])
     parser.block.ruler.before("code", "typed", _typed_rule)
@@ -69,7 +71,7 @@ def read_blocks(text: str) -> list[Block]:
     parser.block.ruler.push("line", _line_rule, {"alt": ["blockquote"]})
     source = textwrap.dedent(text.replace("\ufeff", "")) + "\n"
     last_ends = {opener: source.rfind(closer) for opener, closer in _HTML_ENDS.items()}
-    tokens = parser.parse(source, last_ends)
+    tokens = parser.parse(source, {**last_ends, "is_label": is_label})
     return [
         _block(tokens, index) for index, token in enumerate(tokens) if token.type in _TOKEN_KINDS
     ]
@@ -98,11 +100,16 @@ def _block(tokens: list[Token], index: int) -> Block:
         end,
         mark=token.markup,
         label="".join(re.findall(r"[\w+-]+", token.info.lower())[:1]),
-        is_closed=kind is not Kind.FENCED or text.count("\n") == end - start - 2,
+        is_left_open=kind is Kind.FENCED and _is_left_open(text, token.markup, end - start),
         is_nested=token.level > 0,
         bullet=before.markup if begins_item else "",
         item_end=before.map[1] if begins_item and before.map else 0,
     )
+
+
+def _is_left_open(text: str, fence: str, height: int) -> bool:
+    inner = re.findall(r"(?m)^ {0,3}(`{3,}+|~{3,}+) *\w", text)
+    return text.count("\n") != height - 2 or any(mark.startswith(fence) for mark in inner)
 
 
 def _line(state: StateBlock, number: int) -> str:
@@ -150,7 +157,7 @@ def _transcript_end(state: StateBlock, start: int, limit: int) -> int:
             continue
         if state.sCount[number] < state.blkIndent:
             break
-        if _ENDS_TRANSCRIPT.match(line) or DIRECTIVE.match(line):
+        if _ENDS_TRANSCRIPT.match(line) or DIRECTIVE.match(line) or state.env["is_label"](line):
             break
         if number > end and not (PROMPT.match(line) and line[0] == prompt):
             break

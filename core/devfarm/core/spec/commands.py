@@ -13,7 +13,7 @@ _SHELL_TOKEN = re.compile(
     r"""|&&|[|;&()'"]|[^\s\\|;&()'"<$]+|\S"""
 )
 _COMMENT = re.compile(r"(?<!\S)#")
-_QUOTE_END = {"'": re.compile(r"[^']*'"), '"': re.compile(r'(?:\\.|[^"\\])*+"')}
+_QUOTE_END = {"'": re.compile(r"[^']*'"), '"': re.compile(r'(?:\\.|\$\([^()]*\)|[^"\\])*+"')}
 _CLOSERS = {"if": "fi", "for": "done", "while": "done", "until": "done", "case": "esac", "{": "}"}
 _BEFORE_COMMAND = {"", ";", "&", "&&", "|", "(", ")", "{", "!", "do", "then", "else"}
 

@@ -30,7 +30,7 @@ def refuse_ambiguous_code(outline: Outline) -> None:
         if block.start not in outline.sealed_lines and (line := outline.sealed_heading_in(block))
     ]
     first_sealed = min(outline.sealed_lines, default=len(outline.lines))
-    for block in filter(is_left_open, code):
+    for block in (block for block in code if block.is_left_open):
         if hidden or (block.start > first_sealed and not _is_plainly_last(block, outline)):
             culprit = min(block.start, hidden[0][0].start) if hidden else block.start
             raise InputError(
@@ -44,13 +44,6 @@ def refuse_ambiguous_code(outline: Outline) -> None:
                 f"line {line}: this heading is inside a code block, where it seals nothing; "
                 "take it out of the block, with an empty line before it and no indent"
             )
-
-
-def is_left_open(block: Block) -> bool:
-    """True too if the fence that closed the block is likely to be that of the next one."""
-    if block.kind is not Kind.FENCED:
-        return False
-    return not block.is_closed or bool(re.search(rf"(?m)^ {{0,3}}{block.mark}+ *\w", block.text))
 
 
 def _is_plainly_last(block: Block, outline: Outline) -> bool:

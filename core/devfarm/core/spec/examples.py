@@ -30,11 +30,15 @@ class Example:
 def parse_examples(source: str, first_line: int = 1) -> list[Example]:
     """Lines are numbered from `first_line`, in the examples and in errors."""
     lines = source.split("\n")
+    for number, line in enumerate(lines, first_line):
+        # doctest takes quadratic time over many on a line.
+        if line.count("doctest:") > 4:
+            raise InputError(f"line {number}: put all the options in one '# doctest:' comment")
     try:
         parsed = doctest.DocTestParser().get_examples("\n".join(map(_for_doctest, lines)), "it")
     except ValueError as error:
         raise _explained(error, first_line) from error
-    examples = [_example(example, first_line) for example in parsed]
+    examples = [_example(example, lines, first_line) for example in parsed]
     if not examples:
         raise InputError(f"line {first_line}: this block has no example; start each with '>>> '")
     for number, line in ignored_lines(source, examples, first_line):
@@ -81,7 +85,7 @@ def _explained(error: ValueError, first_line: int) -> InputError:
     return InputError(f"line {first_line + offset}: the example {problem}")
 
 
-def _example(parsed: doctest.Example, first_line: int) -> Example:
+def _example(parsed: doctest.Example, lines: list[str], first_line: int) -> Example:
     line = first_line + parsed.lineno
     source, want = parsed.source.replace(_TAB, "\t"), parsed.want.replace(_TAB, "\t")
     if parsed.options.get(doctest.SKIP):
@@ -91,7 +95,11 @@ def _example(parsed: doctest.Example, first_line: int) -> Example:
             f"line {line + (error.lineno or 1) - 1}: the example is not valid Python "
             f"({error.msg}); further lines of a statement start with '... '"
         )
-    end_line = line + source.count("\n") + want.count("\n") - 1
+    # doctest leaves a closing "..." out of the source.
+    end = parsed.lineno + source.count("\n")
+    if end < len(lines) and lines[end].strip() == "...":
+        end += 1
+    end_line = first_line + end + want.count("\n") - 1
     return Example(source, want, _exception(source, want, line), parsed.options, line, end_line)
 
 

@@ -49,6 +49,12 @@ class SealedNames:
     def match_exactly(self, text: str) -> bool:
         return _spelling(text) in self._names
 
+    def match_among_output(self, text: str) -> bool:
+        """A command may well print "tests", so that name needs the marks of a label."""
+        is_marked = text.endswith((":", "_"))
+        is_name = not PROMPT.match(text) and self.match_exactly(text)
+        return is_name and (is_marked or not is_plain_tests(text))
+
     def match(self, text: str) -> bool:
         """Also takes "Tests: edge cases" and "Acceptance criteria for login"."""
         before_subtitle = _SUBTITLE.split(_unnumbered(text).lstrip(":- "))[0]
@@ -107,23 +113,29 @@ def find_headings(
         )
         heading = None
         if block.start < body_start:
-            if key := _KEY.fullmatch(lines[block.start]):
-                heading = Heading(key[1], Style.KEY, block, rest=(key[2] or "").strip(" |>-"))
-            elif block.kind is Kind.HEADING and names.match_exactly(block.text):
-                heading = _marked(block, lines, is_wrapped)
+            heading = _in_front_matter(block, lines[block.start], names)
         elif block.kind is Kind.HEADING:
-            heading = _marked(block, lines, is_wrapped)
+            heading = _marked(block, is_wrapped, _is_comment(blocks, index))
+        elif before and before.text.lower().endswith("<summary>") and is_wrapped:
+            continue
         elif block.kind is Kind.PROSE:
             heading = _typed(block, lines) or _label(block, names, is_wrapped)
         if heading:
             yield heading
 
 
-def _marked(block: Block, lines: Sequence[str], is_wrapped: bool) -> Heading:
+def _in_front_matter(block: Block, line: str, names: SealedNames) -> Heading | None:
+    if key := _KEY.fullmatch(line):
+        return Heading(key[1], Style.KEY, block, rest=(key[2] or "").strip(" |>-"))
+    # The "---" at the top may have been a rule after all.
+    is_sealed = block.kind is Kind.HEADING and names.match_exactly(block.text)
+    return Heading(block.text, Style.LABEL, block) if is_sealed else None
+
+
+def _marked(block: Block, is_wrapped: bool, is_comment: bool) -> Heading:
     if block.mark.startswith("#"):
         level = len(block.mark)
-        # A comment among examples that have no fence.
-        is_doubtful = level == 1 and block.start > 0 and _is_code(lines[block.end : block.end + 1])
+        is_doubtful = level == 1 and is_comment
     else:
         level = 1 if block.mark.startswith("=") else 2
         # Prose with a rule straight under it.
@@ -133,8 +145,13 @@ def _marked(block: Block, lines: Sequence[str], is_wrapped: bool) -> Heading:
     return Heading(block.text, style, block, level)
 
 
-def _is_code(lines: Sequence[str]) -> bool:
-    return any(PROMPT.match(line) or line.startswith("def test") for line in lines)
+def _is_comment(blocks: Sequence[Block], index: int) -> bool:
+    """Is this "# line" in the midst of code that has no fence?"""
+    if not 0 < index < len(blocks) - 1:
+        return False
+    before, block, after = blocks[index - 1 : index + 2]
+    precedes_code = after.kind is Kind.BARE or after.text.startswith("def test")
+    return precedes_code and (after.start == block.end or before.kind is Kind.BARE)
 
 
 def _typed(block: Block, lines: Sequence[str]) -> Heading | None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from devfarm.core.spec.blocks import DIRECTIVE, Block
-from devfarm.core.spec.doubts import is_left_open
 from devfarm.core.spec.forms import form_of
 from devfarm.core.spec.headings import is_plain_tests
 from devfarm.core.spec.outline import Outline
@@ -13,11 +12,12 @@ from devfarm.v1 import checks_pb2
 
 _SUFFIXES = {".md", ".markdown", ".mdown", ".mkd", ".mdx"}
 _MANUAL = re.compile(
-    r"(?i)(readme|contributing|changelog|changes|history|develop(ment|ing|ers?)|hacking|install"
-    r"|testing|agents|claude)([._-][a-z]{2}([_-][a-z]{2})?)?"
+    r"(?i)(readme|contributing|changelog|develop(ment|ing|ers?)|hacking|testing|agents)"
+    r"([._-][a-z]{2}([_-][a-z]{2})?)?"
 )
 _HOUSEKEEPING = re.compile(
-    r"\b(pytest|unittest|tox|nox|make|tests?|install|coverage|cd|jest|vitest|lint|sync|clone)\b"
+    r"^(make|cd|git|source|export)\b|\b(pytest|unittest|tox|nox|coverage|jest|vitest|ruff|mypy)\b"
+    r"|^(?!echo|printf)\S+ (run |--)?(test|install|lint|sync|ci)\b|^\S*tests?(\.\w+)?$"
 )
 
 
@@ -33,7 +33,7 @@ def is_spec(path: str, text: str, sealed_headings: Sequence[str]) -> bool:
         if line in outline.sealed_lines and outline.names.match_exactly(heading.text)
     ]
     blocks = [block for block in outline.blocks if block.start in outline.sealed_lines]
-    if any(map(is_left_open, outline.blocks)):
+    if any(block.is_left_open for block in outline.blocks):
         for block in outline.blocks:
             if block.is_code and (line := outline.sealed_heading_in(block)):
                 names.append(outline.lines[line - 1])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from devfarm.core.spec.blocks import Block, Kind, read_blocks, with_plain_line_ends
+from devfarm.core.spec.blocks import PROMPT, Block, Kind, read_blocks, with_plain_line_ends
 from devfarm.core.spec.headings import (
     Heading,
     SealedNames,
@@ -33,7 +33,7 @@ class Outline:
         text = with_plain_line_ends(text)
         self.names = SealedNames(sealed_headings)
         self.lines = text.split("\n")
-        self.blocks = read_blocks(text)
+        self.blocks = read_blocks(text, self.names.match_among_output)
         self.headings = {
             heading.block.start: heading
             for heading in find_headings(self.lines, self.blocks, self.names)
@@ -47,7 +47,11 @@ class Outline:
         lines = block.text.split("\n")
         for offset, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
             is_marked = _HEADING_IN_CODE.match(line) or below.startswith(("---", "==="))
-            if (is_marked or not block.is_closed) and self.names.match_exactly(line):
+            if block.is_left_open:
+                is_sealed = self.names.match(line) and not PROMPT.match(line)
+            else:
+                is_sealed = bool(is_marked) and self.names.match_exactly(line)
+            if is_sealed:
                 return block.text_line + offset
         return None
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from enum import IntEnum
 from pathlib import PurePosixPath
 
 from devfarm.execution.edits import Deletion, Edit, Rename, Replacement, WholeFile
@@ -12,6 +13,7 @@ from devfarm.execution.reply_error import USE_REPLACEMENTS, UnusableReplyError
 from devfarm.execution.reply_losses import DEFINITION, parse_python
 from devfarm.execution.reply_paths import (
     checked_path,
+    language_of,
     path_in_comment,
     path_in_info,
     path_in_sentence,
@@ -24,6 +26,17 @@ __all__ = ["UnusableReplyError", "parse_reply"]
 _DIVIDER = re.compile(r"\s*={7}\s*")
 _ORDER = re.compile(r"[-*` ]*(DELETE|RENAME):? (.{1,800})")
 _ASIDE_INTRO = re.compile(r"(?i)\b(usage|output|prints?|run|tests?|use it|example|install)\b")
+_TEST = re.compile(r"(?m)^(def test_|class Test|test\(|describe\()")
+_UNCLEAR = "It is unclear which block is which file."
+
+
+class _Rank(IntEnum):
+    """How sure it is that a block is meant as a file."""
+
+    REMARK = 0  # usage, output or the like
+    POSSIBLE = 1
+    LIKELY = 2
+    CERTAIN = 3
 
 
 def parse_reply(text: str, targets: Sequence[str]) -> list[Edit]:
@@ -96,9 +109,9 @@ def _named_edits(
         return list(_replacements(block.lines, path, targets))
     lines = [line for line in block.lines if line.strip()]
     if path:
-        is_repeated = block.lines and block.lines[0].strip() == path
+        body = block.lines[1:] if block.lines[:1] == [path] else block.lines
         is_transcript = lines and lines[0].startswith(("$ ", ">>> ")) and path.endswith(".py")
-        return [] if is_transcript else [_whole_file(path, block.lines[bool(is_repeated) :])]
+        return [] if is_transcript else [_whole_file(path, body, block.label)]
     if lines and all(map(_ORDER.fullmatch, lines)):
         return [order for line in lines if (order := _order(line, targets))]
     return _files_under_comments(block.lines, targets)
@@ -118,8 +131,8 @@ def _files_under_comments(lines: list[str], targets: Sequence[str]) -> list[Edit
     return [_whole_file(path, "\n".join(body).strip("\n").split("\n")) for path, body in files]
 
 
-def _whole_file(path: str, lines: Sequence[str]) -> WholeFile:
-    is_diff = any(re.match(r"@@ .*@@|diff --git ", line) for line in lines[:4])
+def _whole_file(path: str, lines: Sequence[str], label: str = "") -> WholeFile:
+    is_diff = label == "diff" or any(re.match(r"@@ .*@@|diff --git ", line) for line in lines[:4])
     if is_diff and not path.endswith((".diff", ".patch")):
         raise UnusableReplyError(f"Do not write a diff. {USE_REPLACEMENTS}")
     return WholeFile(checked_path(path), _text(lines) if any(lines) else "")
@@ -163,58 +176,68 @@ def _placed(found: list[Edit | CodeBlock], targets: Sequence[str]) -> list[Edit]
     named = [edit for edit in found if not isinstance(edit, CodeBlock)]
     blocks = [block for block in found if isinstance(block, CodeBlock)]
     if not named and len(blocks) == len(targets) == 1:
-        if not "".join(blocks[0].lines).strip() and not targets[0].endswith("__init__.py"):
-            raise _how_to_answer("Your code block is empty.", targets)
-        return [_whole_file(targets[0], blocks[0].lines)]
+        return [_lone_file(blocks[0], targets[0])]
     written = {edit.path for edit in named if isinstance(edit, WholeFile | Replacement)}
-    rivals: dict[str | None, list[tuple[int, WholeFile | None]]] = {}
+    repeats = {edit.text for edit in named if isinstance(edit, WholeFile)}
+    rivals: dict[str | None, dict[_Rank, list[list[str]]]] = {}
     for block in blocks:
-        path, lines = _likely_file(block, targets)
-        if (rank := _rank(block, path, targets)) > (1 if path in written or named else 0):
-            rivals.setdefault(path, []).append((rank, _whole_file(path, lines) if path else None))
+        path, lines = _likely_file(block, targets, written)
+        rank = _rank(block, path, targets)
+        is_weak = rank is _Rank.POSSIBLE and named and not language_of(block.label)
+        if rank and not is_weak and _text(lines) not in repeats:
+            rivals.setdefault(path, {}).setdefault(rank, []).append(lines)
     placed: list[Edit] = []
-    for path, candidates in rivals.items():
-        best = max(rank for rank, _ in candidates)
-        files = {file for rank, file in candidates if rank == best}
-        is_free = path is not None and path not in written
-        if is_free and len(files) == 1:
-            placed += filter(None, files)
-        elif best > 1 and not files <= set(named):
-            raise _how_to_answer("It is unclear which block is which file.", targets)
+    for path, ranked in rivals.items():
+        first, *others = ranked[max(ranked)]
+        if path and path not in written and all(lines == first for lines in others):
+            placed.append(_whole_file(path, first))
+        elif max(ranked) is _Rank.CERTAIN:
+            raise _how_to_answer(_UNCLEAR, targets)
     if not named and not placed:
-        raise _how_to_answer("It is unclear which block is which file.", targets)
+        raise _how_to_answer(_UNCLEAR, targets)
     return [*named, *placed]
 
 
-def _likely_file(block: CodeBlock, targets: Sequence[str]) -> tuple[str | None, list[str]]:
+def _lone_file(block: CodeBlock, target: str) -> WholeFile:
+    if not "".join(block.lines).strip() and not target.endswith("__init__.py"):
+        raise _how_to_answer("Your code block is empty.", [target])
+    return _whole_file(target, block.lines, block.label)
+
+
+def _likely_file(
+    block: CodeBlock, targets: Sequence[str], written: set[str]
+) -> tuple[str | None, list[str]]:
     if block.lines and (path := path_in_comment(block.lines[0], targets)):
         return path, block.lines[1:]
     path = path_in_sentence(block.intro, targets)
     if path and suits(block.label, path):
         return path, block.lines
     suited = [target for target in targets if suits(block.label, target)]
+    suited = [target for target in suited if target not in written] or suited
     return suited[0] if len(suited) == 1 else None, block.lines
 
 
-def _rank(block: CodeBlock, path: str | None, targets: Sequence[str]) -> int:
-    """0: a remark, such as usage or output. 1: may be a file. 2: is surely meant as one."""
+def _rank(block: CodeBlock, path: str | None, targets: Sequence[str]) -> _Rank:
     text = _text(block.lines)
-    if not text.strip() or text.lstrip().startswith(("$ ", ">>> ")):
-        return 0
-    if not any(suits(block.label, name) for name in ([path] if path else targets)):
-        return 0
-    is_aside = bool(_ASIDE_INTRO.search(block.intro))
-    if path is None or path in targets:
-        stem = re.escape(PurePosixPath(path or "").stem)
-        uses_it = rf"(?m)^(from|import) (\S*\.)?{stem}\b(?!\.)|['\"]\./{stem}(\.\w+)?['\"]"
-        is_test = re.search(r"(?m)^(def test_|class Test|test\(|describe\()", text)
-        if (path and re.search(uses_it, text)) or (is_test and "test" not in (path or "")):
-            return 0
-    elif not is_aside:
-        return 2
-    if not DEFINITION.search(text):
-        return 0 if is_aside else 1
-    return 1 if is_aside else 2
+    is_suited = any(suits(block.label, name) for name in ([path] if path else targets))
+    if not is_suited or not text.strip() or text.lstrip().startswith(("$ ", ">>> ")):
+        return _Rank.REMARK
+    is_aside = _ASIDE_INTRO.search(block.intro)
+    if path and path not in targets:
+        return _Rank.REMARK if is_aside else _Rank.CERTAIN
+    if _TEST.search(text) and "test" not in (path or ""):
+        return _Rank.REMARK
+    if any(_imports(text, name) for name in ([path] if path else targets)):
+        return _Rank.REMARK if path else _Rank.POSSIBLE
+    if DEFINITION.search(text):
+        return _Rank.LIKELY if is_aside else _Rank.CERTAIN
+    return _Rank.REMARK if is_aside else _Rank.POSSIBLE
+
+
+def _imports(code: str, path: str) -> bool:
+    stem = re.escape(PurePosixPath(path).stem)
+    statement = rf"(?m)^(from|import) (\S*\.)?{stem}\b(?!\.)|['\"]\./{stem}(\.\w+)?['\"]"
+    return bool(re.search(statement, code))
 
 
 def _aimed(edit: Edit, found: list[Edit | CodeBlock], targets: Sequence[str]) -> Edit:

@@ -30,6 +30,17 @@ class CodeBlock:
 
 def split_reply(text: str, targets: Sequence[str]) -> list[str | CodeBlock]:
     lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
+    try:
+        return _pieces(lines.copy(), targets)
+    except UnusableReplyError:
+        # Reasoning that has no opening tag may have left a fence open.
+        ends = [index for index, line in enumerate(lines) if _THINK_END.fullmatch(line.strip())]
+        if not ends:
+            raise
+        return _pieces(lines[ends[0] + 1 :], targets)
+
+
+def _pieces(lines: list[str], targets: Sequence[str]) -> list[str | CodeBlock]:
     pieces: list[str | CodeBlock] = []
     index, intro, is_thinking = 0, "", False
     while index < len(lines):

@@ -9,19 +9,22 @@ from itertools import islice
 from devfarm.execution.reply_error import USE_REPLACEMENTS, UnusableReplyError
 
 DEFINITION = re.compile(
-    r"(?m)^(?:[ \t]*+(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|static|abstract) ){0,4}"
+    r"(?m)^(?:[ \t]*+"
+    r"(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|static|abstract) ){0,4}"
     r"(?:def|class|function\*?|fn|func(?: \([^()\n]*\))?|interface|struct|enum|trait) ([\w$]+)"
     r"|(?:export )?(?:const|let|var|type) ([\w$]+)"
     r"|(?:module\.)?exports\.([\w$]+) ="
     r"|[ \t]*+(?:[\w<>\[\]*]++ ){0,4}\*?(?!(?:if|for|while|switch|catch|with|function)\b)"
     r"([\w$]++)\([^()\n]*+\)(?:: [^{}\n]{1,80}| )?\{)"
 )
-_COMMENT = re.compile(r"(?:^|\s)(?:#|//|\{?/\*|<!--|--\s)(.*)|^\s*([\[(]?(?:\.\.\.|\u2026).*)")
+_COMMENT = re.compile(r"(?:^|\s)(?:#|//|\{?/\*|<!--|--\s)(.*)")
+_ELLIPSIS = re.compile(r"\s*[\[(]?((?:\.\.\.|\u2026) [a-zA-Z (]+[ .\u2026)\]]*)")
 _CODE = r"(?:code|file|class|module|functions?|methods?|implementation|imports|content|logic)"
 _PLACEHOLDER = re.compile(
     rf"(?i)^\W*(?:keep |the |your |all )*(?:rest|remainder) (?:of (?:\w+ ){{0,2}}{_CODE}\W*$|"
     rf"(?:of (?:\w+ ){{1,3}})?(?:is |remains? |stays? )?(?:unchanged|the same|as before|here))"
-    rf"|^\W*(?:keep |the |your |all )*(?:existing|previous|original|other|remaining) "
+    rf"|^\W*(?:keep |the |your |all )*(?:existing|previous|original|remaining"
+    r"|other(?!(?: \w+){1,2}$)) "
     rf"(?:\w+ )?{_CODE}(?:\W*$|.{{0,20}}\b(?:here|unchanged|same|omitted|as before|as is)\b)"
     r"|(?:\.\.\.|\u2026)\W*(?:the )?(?:rest|existing|unchanged|same as|previous|other|remaining)\b"
     r"|^\W*(?:unchanged|same as before|no changes?(?: here)?)\W*$|omitted for brevity"
@@ -86,10 +89,11 @@ def _objects(text: str) -> Iterator[str]:
 def refuse_placeholders(path: str, old: Sequence[str], new: Sequence[str]) -> None:
     known = {line.strip() for line in old}
     for line in new:
-        if line.strip() in known or not (comment := _COMMENT.search(line[:300])):
+        comment = _COMMENT.search(line[:300]) or _ELLIPSIS.fullmatch(line[:300])
+        if not comment or line.strip() in known:
             continue
-        words = comment[1] or comment[2] or ""
-        is_only_dots = bool(old) and (comment[1] or "").strip(" */->}") in ("...", "\u2026")
+        words = comment[1]
+        is_only_dots = bool(old) and words.strip(" */->}") in ("...", "\u2026")
         is_heading = path.endswith(".md") and line.startswith("#") and "..." not in line
         if (_PLACEHOLDER.search(words) or is_only_dots) and not is_heading:
             raise UnusableReplyError(

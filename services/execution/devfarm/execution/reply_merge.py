@@ -120,7 +120,7 @@ def _role(node: ast.AST) -> str:
 
 def _start(node: ast.stmt) -> int:
     decorators = node.decorator_list if isinstance(node, _Definition) else []
-    return min(part.lineno for part in (node, *decorators)) - 1
+    return (decorators[0].lineno if decorators else node.lineno) - 1
 
 
 def _statements(scope: _Scope, lines: Sequence[str]) -> dict[object, _Statement]:

@@ -14,7 +14,8 @@ _LEAD = re.compile(
 )
 _PATH = re.compile(r"[^ `*\"'<>|(){},;=]+")
 _FILE_NAME = re.compile(
-    r".*\.[a-zA-Z]\w{0,11}|.*\w/.*\w|(Make|Docker|Container|Gem|Rake|Proc|Just)file|LICENSE|README"
+    r".*\.[a-zA-Z]\w{0,11}|(?![A-Z]\w*/\w+$).*/.*\w"
+    r"|(Make|Docker|Container|Gem|Rake|Proc|Just)file|LICENSE|README"
 )
 _COMMENT = re.compile(r"(?:#(?!!)|//|--|/\*|<!--)(.*?)(?:\*/|-->)?")
 _LANGUAGES = [
@@ -42,7 +43,8 @@ def path_on_line(line: str, targets: Sequence[str]) -> str | None:
     text = re.sub(r" \([^()]*\)", "", _LEAD.sub("", line))
     text = text.lstrip("`*\"' ").rstrip("`*\"': ").replace("\\_", "_")
     text = re.sub(r"^(?:\[|[-=]{3,} )(.+?)(?:\]| [-=]{3,})$", r"\1", text)
-    is_path = _PATH.fullmatch(text) and _FILE_NAME.fullmatch(text) and "://" not in text
+    is_name = "://" in text or text.lower() == "node.js"
+    is_path = _PATH.fullmatch(text) and _FILE_NAME.fullmatch(text) and not is_name
     return text if is_path or text in targets else None
 
 
@@ -55,7 +57,7 @@ def path_in_info(info: str, targets: Sequence[str]) -> str | None:
     """Reads "a.py", "python a.py", "python:a.py" and 'python title="a.py"'."""
     words = [info, *re.split(r"[\s:={}]+", info[:_LONGEST])]
     paths = (path_on_line(word, targets) for word in words if ":" not in word)
-    return next((path for path in paths if path and path not in ("node.js", "Dockerfile")), None)
+    return next((path for path in paths if path and path != "Dockerfile"), None)
 
 
 def path_in_sentence(line: str, targets: Sequence[str]) -> str | None:
