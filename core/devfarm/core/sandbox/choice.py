@@ -23,7 +23,8 @@ async def open_sandbox(choice: Literal["auto", "bubblewrap", "landlock"]) -> San
                 return await opener()
             except CannotRunError as error:
                 problems.append(str(error))
-    raise CannotRunError("no sandbox, so no code is run: " + ". Or: ".join(problems))
+    other_way = "" if choice == "auto" else ", or set DEVFARM_SANDBOX=auto"
+    raise CannotRunError(f"no sandbox, so no code is run: {'. Or: '.join(problems)}{other_way}")
 
 
 async def _open_bubblewrap() -> Sandbox:
@@ -38,7 +39,7 @@ async def _open_bubblewrap() -> Sandbox:
         if restricted
         else "allow user namespaces"
     )
-    return await _proven(Bubblewrap(program), f"{fix}, or set DEVFARM_SANDBOX=landlock")
+    return await _proven(Bubblewrap(program), fix)
 
 
 def _find_or_install_bwrap() -> Path:

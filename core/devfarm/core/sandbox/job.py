@@ -43,6 +43,10 @@ class Job:
     limits: Limits = Limits()
     network: bool = False  # only for installing a project's packages
 
+    def __post_init__(self) -> None:
+        if not self.argv:
+            raise ValueError("a job needs a command; running none would look like success")
+
 
 @dataclass(frozen=True)
 class Finished:

@@ -2,12 +2,15 @@
 
 import asyncio
 import marshal
+import os
+import subprocess
 import sys
-from asyncio.subprocess import PIPE
 from pathlib import Path
+from typing import BinaryIO
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.sandbox.job import Finished, Job, Limit
+from devfarm.core.sandbox.supervisor.kernel import file_holding, open_process
 from devfarm.core.sandbox.supervisor.plan import STARTED_FD, LandlockRules, Outcome, Plan
 from devfarm.core.sandbox.view import View
 
@@ -61,28 +64,49 @@ async def supervise(
 
 
 async def _outcome_of(plan: Plan) -> Outcome:
-    supervisor = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-S", "-X", "utf8", "-c", _START_SUPERVISOR, Path(__file__).parent),
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=PIPE,
-        start_new_session=True,  # it must outlive a signal to our group, to clear up
-    )
-    assert supervisor.stdin and supervisor.stdout and supervisor.stderr  # noqa: PT018
-    ending = asyncio.gather(supervisor.stdout.read(), supervisor.stderr.read(), supervisor.wait())
-    try:
-        supervisor.stdin.write(marshal.dumps(plan))  # type: ignore[arg-type]
-        answer, complaint, status = await asyncio.shield(ending)
-    finally:
-        # The supervisor ends the job when this pipe closes, as it also does if we are killed.
-        supervisor.stdin.close()
-        await supervisor.wait()
-    if status != 0:
-        raise ChildProcessError(
-            f"its supervisor ended with status {status}: {_last_line(complaint)}"
+    # Not asyncio's subprocesses, which can hang if the loop shuts down while one is starting.
+    request = marshal.dumps(plan)  # type: ignore[arg-type]
+    with _in_memory(request) as plan_file, _in_memory() as answer, _in_memory() as complaint:
+        arguments = [str(Path(__file__).parent), str(plan_file.fileno())]
+        supervisor = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START_SUPERVISOR, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=answer,
+            stderr=complaint,
+            pass_fds=[plan_file.fileno()],
+            start_new_session=True,  # it must outlive a signal to our group, to clear up
         )
-    outcome: Outcome = marshal.loads(answer)
-    return outcome
+        assert supervisor.stdin
+        try:
+            await _ended(supervisor)
+        finally:
+            # The supervisor ends the job when this pipe closes, as it also does if we are killed.
+            supervisor.stdin.close()
+            await _ended(supervisor)
+        answer.seek(0)
+        complaint.seek(0)
+        if status := supervisor.returncode:
+            cause = _last_line(complaint.read())
+            raise ChildProcessError(f"its supervisor ended with status {status}: {cause}")
+        outcome: Outcome = marshal.load(answer)
+        return outcome
+
+
+async def _ended(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is not None:
+        return
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    handle = open_process(process.pid)
+    try:
+        loop.add_reader(handle, ended.set)
+        await ended.wait()
+    finally:
+        loop.remove_reader(handle)
+        os.close(handle)
+
+
+def _in_memory(content: bytes = b"") -> BinaryIO:
+    return os.fdopen(file_holding(content), "r+b")
 
 
 def _last_line(output: bytes) -> str:

@@ -32,20 +32,12 @@ def become_job(plan: Plan, descriptors: list[int]) -> None:
         if os.geteuid() == 0:
             # Bubblewrap lends the host's own /dev/null, which root needs no capability to chmod.
             kernel.make_devices_read_only()
-        os.dup2(file_holding(plan["syscall_filter"]), FILTER_FD)
+        os.dup2(kernel.file_holding(plan["syscall_filter"]), FILTER_FD)
         os.execve(plan["argv"][0], plan["argv"], {})
     except Exception as error:
         os.write(2, str(error).encode(errors="replace"))
     finally:
         os._exit(1)
-
-
-def file_holding(content: bytes) -> int:
-    descriptor = os.memfd_create("devfarm")
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(content)
-    os.lseek(descriptor, 0, os.SEEK_SET)
-    return descriptor
 
 
 def _renumber(descriptors: list[int]) -> None:

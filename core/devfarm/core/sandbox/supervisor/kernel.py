@@ -1,4 +1,4 @@
-"""The kernel's facilities that Python has no functions for."""
+"""The kernel's facilities that some or all builds of Python have no functions for."""
 
 import ctypes
 import os
@@ -13,6 +13,7 @@ SIGHUP, SIGINT, SIGKILL, SIGTERM = 1, 2, 9, 15
 AT_FDCWD = -100
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 36, 38
+_MFD_CLOEXEC = 1
 _CAPABILITY_VERSION_3 = 0x20080522
 _CLONE_NEWNS, _AT_RECURSIVE, _MOUNT_ATTR_RDONLY = 0x20000, 0x8000, 1
 _LANDLOCK_ASK_VERSION, _LANDLOCK_PATH_BENEATH = 1, 1
@@ -26,6 +27,19 @@ def call(name: str, *arguments: int | bytes | None) -> int:
         code = ctypes.get_errno()
         raise OSError(code, f"{name}: {os.strerror(code)}")
     return result
+
+
+def file_holding(content: bytes) -> int:
+    descriptor = call("memfd_create", b"devfarm", _MFD_CLOEXEC)
+    with open(descriptor, "wb", closefd=False) as file:
+        file.write(content)
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    return descriptor
+
+
+def open_process(pid: int) -> int:
+    """Returns a descriptor that becomes readable when the process ends."""
+    return call("pidfd_open", pid)
 
 
 def ignore_only(*ignored: int) -> None:

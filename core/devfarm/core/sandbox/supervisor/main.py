@@ -1,4 +1,4 @@
-"""Reads a plan from standard input, runs it, and writes the outcome to standard output."""
+"""Runs the plan on the descriptor that its last argument names, and prints the outcome."""
 
 # ruff: noqa: PTH102, PTH116, SIM105
 import _socket
@@ -11,13 +11,13 @@ import time
 
 from . import kernel
 from .broker import Broker
-from .confinement import become_job, file_holding
+from .confinement import become_job
 from .family import Family
 from .meter import Meter
 from .plan import Outcome, Plan
 
 _SECONDS_BETWEEN_LOOKS = 0.02
-_CALLER_FD = 0
+_CALLER_FD = 0  # a pipe that is never written to, only closed
 _REMOVE = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
 
 
@@ -25,7 +25,8 @@ def main() -> None:
     kernel.ignore_only(kernel.SIGHUP, kernel.SIGINT, kernel.SIGTERM)
     kernel.adopt_orphans()
     caller = os.getppid()
-    plan: Plan = marshal.load(sys.stdin.buffer)
+    with os.fdopen(int(sys.argv[-1]), "rb") as plan_file:
+        plan: Plan = marshal.loads(plan_file.read())
     os.mkdir(plan["scratch"], 0o700)
     try:
         for name in ("home", "tmp", "shared"):
@@ -58,7 +59,7 @@ class _Stream:
 
 def _run(plan: Plan, caller: int) -> Outcome:
     started_ns = os.stat(plan["scratch"]).st_ctime_ns  # by the clock that stamps files
-    stdin = file_holding(plan["stdin"])
+    stdin = kernel.file_holding(plan["stdin"])
     streams = [_Stream(plan["output_bytes"]) for _ in range(3)]
     # Not a pipe, which the job could reopen through /proc and empty.
     news, news_sink = _socket.socketpair()
@@ -106,7 +107,7 @@ def _watch(
     deadline = time.monotonic() + seconds
     next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
     by_source = {stream.source: stream for stream in streams}
-    endings = (_CALLER_FD, os.pidfd_open(family.first))
+    endings = (_CALLER_FD, kernel.open_process(family.first))
     events = select.poll()
     for descriptor in (*endings, *by_source, *([broker.listener] if broker else [])):
         events.register(descriptor, select.POLLIN)
