@@ -51,7 +51,8 @@ def test_a_job_cannot_pass_itself_off_as_a_failure_to_run(box):
 def test_the_environment_is_the_fixed_one_and_the_jobs_own(box):
     listed = box.run("env", env={"LANG": "C", "EXTRA": "a b"}).stdout.decode().splitlines()
     env = dict(line.split("=", 1) for line in listed)
-    assert env.keys() - {"PWD", "SHLVL", "_"} == {"PATH", "HOME", "TMPDIR", "LANG", "EXTRA"}
+    fixed = {"PATH", "HOME", "TMPDIR", "LANG", "GIT_CONFIG_NOSYSTEM"}
+    assert env.keys() - {"PWD", "SHLVL", "_", "EXTRA"} == fixed
     assert (env["LANG"], env["EXTRA"]) == ("C", "a b")
 
 
@@ -109,6 +110,11 @@ def test_python_has_files_threads_processes_and_an_event_loop(box):
         """
     )
     assert finished.stdout == b"5 -15 -9 sent\n", finished.stderr
+
+
+def test_programs_that_look_for_system_settings_work(box):
+    assert box.sh("git init -q && git status --short").status == 0
+    assert box.succeeding(["mimetypes.init()"], "import mimetypes") == ["mimetypes.init()"]
 
 
 def test_only_namespaces_give_a_loopback_unix_sockets_and_shared_memory(box):

@@ -38,7 +38,7 @@ class Job:
     tree: Path  # writable, and the working directory
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
-    env: Mapping[str, str] = field(default_factory=dict)  # over PATH, HOME, TMPDIR and LANG
+    env: Mapping[str, str] = field(default_factory=dict)  # over a minimal fixed environment
     stdin: bytes = b""
     limits: Limits = Limits()
     network: bool = False  # only for installing a project's packages

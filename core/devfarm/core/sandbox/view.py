@@ -15,7 +15,9 @@ _RUNTIME = {
     "/": "bin sbin lib lib32 lib64",
     "/usr": "bin sbin lib lib32 lib64 libexec share include",
     "/usr/local": "bin lib lib64 libexec share include",
-    "/etc": "alternatives ld.so.cache ssl/openssl.cnf",
+    # Under Landlock the rest are present but unreadable, which pip and mimetypes do not expect.
+    "/etc": "alternatives ld.so.cache ssl/openssl.cnf os-release lsb-release debian_version "
+    "mime.types apache2/mime.types httpd/conf/mime.types",
 }
 _NETWORK = {
     "/etc": "resolv.conf hosts nsswitch.conf gai.conf services ssl/certs ssl/cert.pem "
@@ -42,6 +44,7 @@ def view_for(job: Job) -> View:
         "HOME": str(scratch / "home"),
         "TMPDIR": str(scratch / "tmp"),
         "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",  # git stops if /etc/gitconfig is present but unreadable
     }
     return View(
         readable=[path.absolute() for path in (*system, *job.readable)],
