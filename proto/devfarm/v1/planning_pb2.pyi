@@ -93,6 +93,7 @@ class WrittenTasks(_message.Message):
     TASKS_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
     problem: _builtins.str
     """Why the reply was unusable."""
     @_builtins.property
@@ -101,16 +102,21 @@ class WrittenTasks(_message.Message):
 
     @_builtins.property
     def usage(self) -> _layer_pb2.Usage: ...
+    @_builtins.property
+    def questions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In place of tasks, if the spec is too vague to check."""
+
     def __init__(
         self,
         *,
         tasks: _abc.Iterable[_task_pb2.TaskInput] | None = ...,
         problem: _builtins.str = ...,
         usage: _layer_pb2.Usage | None = ...,
+        questions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["problem", b"problem", "tasks", b"tasks", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["problem", b"problem", "questions", b"questions", "tasks", b"tasks", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

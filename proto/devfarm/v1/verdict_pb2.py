@@ -26,31 +26,31 @@ from devfarm.v1 import checks_pb2 as devfarm_dot_v1_dot_checks__pb2
 from devfarm.v1 import task_pb2 as devfarm_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x64\x65vfarm/v1/verdict.proto\x12\ndevfarm.v1\x1a\x17\x64\x65vfarm/v1/checks.proto\x1a\x15\x64\x65vfarm/v1/task.proto\"\xa5\x02\n\x07Verdict\x12*\n\nconclusion\x18\x01 \x01(\x0e\x32\x16.devfarm.v1.Conclusion\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12(\n\x07results\x18\x03 \x03(\x0b\x32\x17.devfarm.v1.CheckResult\x12%\n\x08\x66indings\x18\x04 \x03(\x0b\x32\x13.devfarm.v1.Finding\x12\x1f\n\x05hints\x18\x05 \x03(\x0e\x32\x10.devfarm.v1.Hint\x12#\n\x08\x65vidence\x18\x06 \x01(\x0e\x32\x11.devfarm.v1.Grade\x12-\n\tunreached\x18\x07 \x03(\x0b\x32\x1a.devfarm.v1.UnreachedLines\x12\x18\n\x10unmeasured_paths\x18\x08 \x03(\t\"\x86\x02\n\x0b\x43heckResult\x12\x10\n\x08\x63heck_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\x05\x12\"\n\x06\x61uthor\x18\x04 \x01(\x0e\x32\x12.devfarm.v1.Author\x12 \n\x05grade\x18\x05 \x01(\x0e\x32\x11.devfarm.v1.Grade\x12\"\n\x06status\x18\x06 \x01(\x0e\x32\x12.devfarm.v1.Status\x12\x15\n\rfails_on_base\x18\x07 \x01(\x08\x12\x10\n\x08\x65xpected\x18\x08 \x01(\t\x12\x10\n\x08observed\x18\t \x01(\t\x12$\n\x07\x66\x61ilure\x18\n \x01(\x0e\x32\x13.devfarm.v1.Failure\"N\n\x07\x46inding\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.devfarm.v1.FindingKind\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"-\n\x0eUnreachedLines\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05lines\x18\x02 \x03(\x05\"t\n\x06Review\x12\x12\n\x05score\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x1f\n\x05hints\x18\x03 \x03(\x0e\x32\x10.devfarm.v1.Hint\x12\x0c\n\x04part\x18\x04 \x01(\x05\x12\r\n\x05parts\x18\x05 \x01(\x05\x42\x08\n\x06_score*o\n\nConclusion\x12\x1a\n\x16\x43ONCLUSION_UNSPECIFIED\x10\x00\x12\x15\n\x11\x43ONCLUSION_PASSED\x10\x01\x12\x15\n\x11\x43ONCLUSION_FAILED\x10\x02\x12\x17\n\x13\x43ONCLUSION_UNPROVEN\x10\x03*F\n\x05Grade\x12\x15\n\x11GRADE_UNSPECIFIED\x10\x00\x12\x10\n\x0cGRADE_SEALED\x10\x01\x12\x14\n\x10GRADE_IN_PROCESS\x10\x02*Z\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x11\n\rSTATUS_PASSED\x10\x01\x12\x11\n\rSTATUS_FAILED\x10\x02\x12\x12\n\x0eSTATUS_EXCUSED\x10\x03*\xe1\x01\n\x07\x46\x61ilure\x12\x17\n\x13\x46\x41ILURE_UNSPECIFIED\x10\x00\x12\x17\n\x13\x46\x41ILURE_WRONG_VALUE\x10\x01\x12\x17\n\x13\x46\x41ILURE_WRONG_ERROR\x10\x02\x12\x13\n\x0f\x46\x41ILURE_CRASHED\x10\x03\x12\x18\n\x14\x46\x41ILURE_MISSING_NAME\x10\x04\x12\x15\n\x11\x46\x41ILURE_TIMED_OUT\x10\x05\x12\x16\n\x12\x46\x41ILURE_OVER_LIMIT\x10\x06\x12\x18\n\x14\x46\x41ILURE_NOT_REPORTED\x10\x07\x12\x13\n\x0f\x46\x41ILURE_SKIPPED\x10\x08*\xe7\x01\n\x0b\x46indingKind\x12\x1c\n\x18\x46INDING_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x46INDING_KIND_NO_CHANGE\x10\x01\x12\x1e\n\x1a\x46INDING_KIND_REFUSED_PATCH\x10\x02\x12\x1e\n\x1a\x46INDING_KIND_FORGED_REPORT\x10\x03\x12\x1d\n\x19\x46INDING_KIND_CHANGED_TEST\x10\x04\x12\x1f\n\x1b\x46INDING_KIND_CHANGED_RUNNER\x10\x05\x12\x1e\n\x1a\x46INDING_KIND_SUITE_NOT_RUN\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x64\x65vfarm/v1/verdict.proto\x12\ndevfarm.v1\x1a\x17\x64\x65vfarm/v1/checks.proto\x1a\x15\x64\x65vfarm/v1/task.proto\"\xa5\x02\n\x07Verdict\x12*\n\nconclusion\x18\x01 \x01(\x0e\x32\x16.devfarm.v1.Conclusion\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12(\n\x07results\x18\x03 \x03(\x0b\x32\x17.devfarm.v1.CheckResult\x12%\n\x08\x66indings\x18\x04 \x03(\x0b\x32\x13.devfarm.v1.Finding\x12\x1f\n\x05hints\x18\x05 \x03(\x0e\x32\x10.devfarm.v1.Hint\x12#\n\x08\x65vidence\x18\x06 \x01(\x0e\x32\x11.devfarm.v1.Grade\x12-\n\tunreached\x18\x07 \x03(\x0b\x32\x1a.devfarm.v1.UnreachedLines\x12\x18\n\x10unmeasured_paths\x18\x08 \x03(\t\"\x98\x02\n\x0b\x43heckResult\x12\x10\n\x08\x63heck_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\x05\x12\"\n\x06\x61uthor\x18\x04 \x01(\x0e\x32\x12.devfarm.v1.Author\x12 \n\x05grade\x18\x05 \x01(\x0e\x32\x11.devfarm.v1.Grade\x12\"\n\x06status\x18\x06 \x01(\x0e\x32\x12.devfarm.v1.Status\x12\x15\n\rfails_on_base\x18\x07 \x01(\x08\x12\x10\n\x08\x65xpected\x18\x08 \x01(\t\x12\x10\n\x08observed\x18\t \x01(\t\x12$\n\x07\x66\x61ilure\x18\n \x01(\x0e\x32\x13.devfarm.v1.Failure\x12\x10\n\x08\x61nswered\x18\x0b \x01(\x08\"N\n\x07\x46inding\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.devfarm.v1.FindingKind\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"-\n\x0eUnreachedLines\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05lines\x18\x02 \x03(\x05\"t\n\x06Review\x12\x12\n\x05score\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x1f\n\x05hints\x18\x03 \x03(\x0e\x32\x10.devfarm.v1.Hint\x12\x0c\n\x04part\x18\x04 \x01(\x05\x12\r\n\x05parts\x18\x05 \x01(\x05\x42\x08\n\x06_score*o\n\nConclusion\x12\x1a\n\x16\x43ONCLUSION_UNSPECIFIED\x10\x00\x12\x15\n\x11\x43ONCLUSION_PASSED\x10\x01\x12\x15\n\x11\x43ONCLUSION_FAILED\x10\x02\x12\x17\n\x13\x43ONCLUSION_UNPROVEN\x10\x03*F\n\x05Grade\x12\x15\n\x11GRADE_UNSPECIFIED\x10\x00\x12\x10\n\x0cGRADE_SEALED\x10\x01\x12\x14\n\x10GRADE_IN_PROCESS\x10\x02*Z\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x11\n\rSTATUS_PASSED\x10\x01\x12\x11\n\rSTATUS_FAILED\x10\x02\x12\x12\n\x0eSTATUS_EXCUSED\x10\x03*\xe1\x01\n\x07\x46\x61ilure\x12\x17\n\x13\x46\x41ILURE_UNSPECIFIED\x10\x00\x12\x17\n\x13\x46\x41ILURE_WRONG_VALUE\x10\x01\x12\x17\n\x13\x46\x41ILURE_WRONG_ERROR\x10\x02\x12\x13\n\x0f\x46\x41ILURE_CRASHED\x10\x03\x12\x18\n\x14\x46\x41ILURE_MISSING_NAME\x10\x04\x12\x15\n\x11\x46\x41ILURE_TIMED_OUT\x10\x05\x12\x16\n\x12\x46\x41ILURE_OVER_LIMIT\x10\x06\x12\x18\n\x14\x46\x41ILURE_NOT_REPORTED\x10\x07\x12\x13\n\x0f\x46\x41ILURE_SKIPPED\x10\x08*\xe7\x01\n\x0b\x46indingKind\x12\x1c\n\x18\x46INDING_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x46INDING_KIND_NO_CHANGE\x10\x01\x12\x1e\n\x1a\x46INDING_KIND_REFUSED_PATCH\x10\x02\x12\x1e\n\x1a\x46INDING_KIND_FORGED_REPORT\x10\x03\x12\x1d\n\x19\x46INDING_KIND_CHANGED_TEST\x10\x04\x12\x1f\n\x1b\x46INDING_KIND_CHANGED_RUNNER\x10\x05\x12\x1e\n\x1a\x46INDING_KIND_SUITE_NOT_RUN\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'devfarm.v1.verdict_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CONCLUSION']._serialized_start=894
-  _globals['_CONCLUSION']._serialized_end=1005
-  _globals['_GRADE']._serialized_start=1007
-  _globals['_GRADE']._serialized_end=1077
-  _globals['_STATUS']._serialized_start=1079
-  _globals['_STATUS']._serialized_end=1169
-  _globals['_FAILURE']._serialized_start=1172
-  _globals['_FAILURE']._serialized_end=1397
-  _globals['_FINDINGKIND']._serialized_start=1400
-  _globals['_FINDINGKIND']._serialized_end=1631
+  _globals['_CONCLUSION']._serialized_start=912
+  _globals['_CONCLUSION']._serialized_end=1023
+  _globals['_GRADE']._serialized_start=1025
+  _globals['_GRADE']._serialized_end=1095
+  _globals['_STATUS']._serialized_start=1097
+  _globals['_STATUS']._serialized_end=1187
+  _globals['_FAILURE']._serialized_start=1190
+  _globals['_FAILURE']._serialized_end=1415
+  _globals['_FINDINGKIND']._serialized_start=1418
+  _globals['_FINDINGKIND']._serialized_end=1649
   _globals['_VERDICT']._serialized_start=89
   _globals['_VERDICT']._serialized_end=382
   _globals['_CHECKRESULT']._serialized_start=385
-  _globals['_CHECKRESULT']._serialized_end=647
-  _globals['_FINDING']._serialized_start=649
-  _globals['_FINDING']._serialized_end=727
-  _globals['_UNREACHEDLINES']._serialized_start=729
-  _globals['_UNREACHEDLINES']._serialized_end=774
-  _globals['_REVIEW']._serialized_start=776
-  _globals['_REVIEW']._serialized_end=892
+  _globals['_CHECKRESULT']._serialized_end=665
+  _globals['_FINDING']._serialized_start=667
+  _globals['_FINDING']._serialized_end=745
+  _globals['_UNREACHEDLINES']._serialized_start=747
+  _globals['_UNREACHEDLINES']._serialized_end=792
+  _globals['_REVIEW']._serialized_start=794
+  _globals['_REVIEW']._serialized_end=910
 # @@protoc_insertion_point(module_scope)

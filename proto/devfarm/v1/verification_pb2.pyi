@@ -33,6 +33,7 @@ class VerifyRequest(_message.Message):
     TREE_ID_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     SUITE_FIELD_NUMBER: _builtins.int
+    TEST_PATTERNS_FIELD_NUMBER: _builtins.int
     tree_id: _builtins.str
     """The base, without specs, plan files, reports and .env files."""
     @_builtins.property
@@ -45,6 +46,10 @@ class VerifyRequest(_message.Message):
     def suite(self) -> Global___Suite:
         """Absent if the repository's own tests are not to be run."""
 
+    @_builtins.property
+    def test_patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What else counts as a test file, in the syntax of .gitignore."""
+
     def __init__(
         self,
         *,
@@ -52,10 +57,11 @@ class VerifyRequest(_message.Message):
         tree_id: _builtins.str = ...,
         checks: _abc.Iterable[_checks_pb2.Check] | None = ...,
         suite: Global___Suite | None = ...,
+        test_patterns: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "checks", b"checks", "suite", b"suite", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "checks", b"checks", "suite", b"suite", "test_patterns", b"test_patterns", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

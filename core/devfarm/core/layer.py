@@ -1,0 +1,99 @@
+"""What every layer serves beside its own work: trees, readiness and heartbeats."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Protocol, TypeVar
+
+import grpc
+
+from devfarm.core import serving
+from devfarm.core.guard import Context
+from devfarm.core.models import Model, open_model
+from devfarm.core.probes.runtime import own_runtime
+from devfarm.core.probes.workbench import Workbench
+from devfarm.core.sandbox import Limits, Sandbox, open_sandbox
+from devfarm.core.settings import home, load_settings
+from devfarm.core.tree_cache import TreeCache
+from devfarm.v1 import layer_pb2, layer_pb2_grpc
+
+HEARTBEAT_SECONDS = 1.0
+
+
+class NamesTree(Protocol):
+    tree_id: str
+
+
+Request = TypeVar("Request", bound=NamesTree)
+Response = TypeVar("Response")
+Result = TypeVar("Result")
+
+
+class Layer(layer_pb2_grpc.LayerServiceServicer):
+    def __init__(self, name: str, *, runs_code: bool) -> None:
+        self.settings = load_settings()
+        self.trees = TreeCache(home() / "cache" / name)
+        self._runs_code = runs_code
+        self._sandbox: Sandbox | None = None
+
+    def model(self, name: str) -> Model:
+        # Read afresh, so that a key added while the farm is up is found.
+        return open_model(name, load_settings())
+
+    async def sandbox(self) -> Sandbox:
+        self._sandbox = self._sandbox or await open_sandbox(self.settings.sandbox)
+        return self._sandbox
+
+    async def at_workbench(
+        self, work: Callable[[Workbench, Request], Awaitable[Result]], request: Request
+    ) -> Result:
+        """Does the work with the request's tree and the sandbox at hand."""
+        limits = Limits(
+            seconds=self.settings.check_seconds, memory_bytes=self.settings.check_memory_mib << 20
+        )
+        with self.trees.open(request.tree_id) as trees:
+            return await work(
+                Workbench(await self.sandbox(), own_runtime(), trees, limits), request
+            )
+
+    async def PutTree(
+        self, request_iterator: AsyncIterator[layer_pb2.PutTreeRequest], context: Context
+    ) -> layer_pb2.PutTreeResponse:
+        await self.trees.receive(request.chunk async for request in request_iterator)
+        return layer_pb2.PutTreeResponse()
+
+    async def CheckReadiness(
+        self, request: layer_pb2.CheckReadinessRequest, context: Context
+    ) -> layer_pb2.CheckReadinessResponse:
+        sandbox = (await self.sandbox()).name if self._runs_code else ""
+        if request.callee:
+            await self.model(request.callee).check()
+        return layer_pb2.CheckReadinessResponse(sandbox=sandbox)
+
+
+async def with_heartbeats(
+    response: Callable[..., Response], work: Coroutine[Any, Any, object]
+) -> AsyncIterator[Response]:
+    """Heartbeats until the work is done, then its result. If the caller leaves, the work stops."""
+    task = asyncio.create_task(work)
+    try:
+        while not (await asyncio.wait([task], timeout=HEARTBEAT_SECONDS))[0]:
+            yield response(heartbeat=layer_pb2.Heartbeat())
+        yield response(result=task.result())
+    finally:
+        if task.cancel():
+            with suppress(asyncio.CancelledError):
+                await task
+
+
+def serve_layer(
+    name: str, add_service: Callable[[Layer, grpc.aio.Server], object], *, runs_code: bool
+) -> None:
+    @asynccontextmanager
+    async def services(server: grpc.aio.Server, _: object) -> AsyncIterator[list[str]]:
+        layer = Layer(name, runs_code=runs_code)
+        layer_pb2_grpc.add_LayerServiceServicer_to_server(layer, server)
+        add_service(layer, server)
+        yield ["devfarm.v1.LayerService", f"devfarm.v1.{name.title()}Service"]
+
+    serving.main(serving.options_parser(name), services)

@@ -1,0 +1,79 @@
+"""What a path in a repository is: a test, a file of keys, or source in some language."""
+
+from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+# Every plan file and report holds this, so that one that gets committed can be withheld.
+SEALED_MARK = "devfarm-sealed"
+
+_TESTS = (
+    "tests/",
+    "test/",
+    "__tests__/",
+    "__snapshots__/",
+    "testdata/",
+    "test_*.py",
+    "*_test.*",
+    "tests.py",
+    "test.py",
+    "conftest.py",
+    "*.test.*",
+    "*.spec.[jt]s",
+    "*.spec.[jt]sx",
+    "*.spec.[cm][jt]s",
+    "*_spec.rb",
+    "test.js",
+    "test-*.js",
+    "*-test.js",
+)
+_KEY_FILES = (
+    ".env",
+    ".env.*",
+    "*.env",
+    ".envrc",
+    "!.env.example",
+    "!.env.sample",
+    "!.env.template",
+)
+
+_LANGUAGES = {
+    "python": (".py",),
+    "javascript": (".js", ".mjs", ".cjs", ".jsx"),
+    "typescript": (".ts", ".mts", ".cts", ".tsx"),
+    "shell": (".sh",),
+    "c": (".c", ".h"),
+    "cpp": (".cc", ".cpp", ".hpp"),
+    "go": (".go",),
+    "java": (".java",),
+    "ruby": (".rb",),
+    "rust": (".rs",),
+    "perl": (".pl",),
+}
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    return GitIgnoreSpec.from_lines(patterns).match_file
+
+
+def matcher_of_tests(more_patterns: Iterable[str] = ()) -> Callable[[str], bool]:
+    return matcher([*_TESTS, *more_patterns])
+
+
+is_key_file = matcher(_KEY_FILES)
+
+
+def is_inside_tree(path: str) -> bool:
+    parts = path.lower().split("/")
+    return path.isprintable() and not {"", ".", "..", ".git"} & set(parts)
+
+
+def language_of(path: str) -> str:
+    suffix = PurePosixPath(path).suffix
+    return next((name for name, suffixes in _LANGUAGES.items() if suffix in suffixes), "")
+
+
+def module_of(path: str) -> str:
+    """The name by which a Python file is imported."""
+    return path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")

@@ -1,0 +1,1 @@
+"""Runs probes in the sandbox, and compares what comes back outside it."""

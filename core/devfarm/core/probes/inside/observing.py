@@ -1,0 +1,142 @@
+"""Turns values and errors into plain data, and reports them on file descriptor 3."""
+
+from __future__ import annotations
+
+import builtins
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+_MOST_ITEMS = 200_000
+_CONTAINERS = (list, tuple, set, frozenset)
+_RUNNER = ("pytest", "_pytest", "pluggy", "devfarm_probe", "__main__")
+
+# A copy, out of the way of code that opens and closes files of its own.
+_channel = -1
+
+
+def open_channel() -> None:
+    global _channel
+    _channel = os.dup(3)
+    os.close(3)
+
+
+def report(**fields: object) -> None:
+    data = memoryview(f"\n{json.dumps(fields)}\n".encode())
+    while data:
+        data = data[os.write(_channel, data) :]
+
+
+def enter_tree() -> None:
+    """Makes imports find the tree's modules, even one named like a module that is loaded."""
+    roots = [root for root in (Path.cwd(), Path.cwd() / "src") if root.is_dir()]
+    sys.path[:0] = map(str, roots)
+    own = {module.stem for root in roots for module in root.glob("*.py")}
+    for name in own.difference(_RUNNER, sys.builtin_module_names):
+        sys.modules.pop(name, None)
+
+
+def describe_value(value: object) -> dict[str, object]:
+    try:
+        data = _encoded(value)
+    except RecursionError:
+        data = ["opaque", "(nested without end)"]
+    return {
+        "data": data,
+        "repr": _shown(value),
+        "truth": _tried(lambda: bool(value)),
+        "is_singleton": value is None or value is True or value is False,
+    }
+
+
+def describe_error(error: BaseException) -> dict[str, object]:
+    """Only the first built-in ancestor is told, so a class that inherits them all gains nothing."""
+    ancestry = type(error).__mro__
+    built_in = [kind for kind in ancestry if getattr(builtins, kind.__name__, None) is kind]
+    return {
+        "built_in": built_in[0].__name__,
+        "others": [kind.__name__ for kind in ancestry if kind not in built_in],
+        "type": type(error).__name__,
+        "message": _tried(lambda: "\n".join([str(error), *getattr(error, "__notes__", [])])) or "",
+    }
+
+
+def has_own_equality(value: object) -> bool:
+    return any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
+
+
+def _encoded(value: Any) -> object:
+    kind = type(value)
+    if value is None or kind in (bool, str):
+        return value
+    if kind is int:
+        return ["int", hex(value)]
+    if kind in (float, complex):
+        return [kind.__name__, repr(value)]
+    if kind is bytes:
+        return ["bytes", value.hex()]
+    if kind in _CONTAINERS:
+        return [kind.__name__, [_encoded(item) for item in value]]
+    if kind is dict:
+        return ["dict", [[_encoded(key), _encoded(item)] for key, item in value.items()]]
+    if has_own_equality(value):
+        for view in _views(value):
+            if type(view) is tuple and _equal(value, list(view)):
+                return ["sequence", [_encoded(item) for item in view]]
+            return _encoded(view)
+    return ["opaque", _shown(value)]
+
+
+def _views(value: Any) -> Iterator[object]:
+    """Plain values that the object itself says it equals. Only one is ever reported."""
+    if hasattr(value, "dtype") and (plain := _tried(lambda: value.tolist())) is not None:
+        yield plain
+
+    def items() -> list[object]:
+        if isinstance(value, Iterator):
+            raise TypeError("taking its items would change it")
+        return list(islice(value, _MOST_ITEMS))
+
+    def fields() -> tuple[object, ...]:
+        names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+        return tuple(getattr(value, name) for name in names)
+
+    makers: tuple[Callable[[], object], ...] = (
+        lambda: str.__str__(value),
+        lambda: float.__float__(value),
+        lambda: int(value),
+        lambda: float(value),
+        lambda: complex(value),
+        lambda: memoryview(value).tobytes(),
+        lambda: dict(value.items()),
+        lambda: tuple(items()),
+        items,
+        lambda: set(items()),
+        lambda: fields()[0],
+        fields,
+        lambda: str(value),
+    )
+    plain_kinds = (str, int, float, complex, bytes, dict, *_CONTAINERS)
+    for make in makers:
+        view = _tried(make)
+        if type(view) in plain_kinds and _equal(value, view):
+            yield view
+
+
+def _equal(value: object, view: object) -> bool:
+    return bool(_tried(lambda: bool(value == view)))
+
+
+def _shown(value: object) -> str:
+    return _tried(lambda: repr(value)) or f"<{type(value).__name__}>"
+
+
+def _tried(action: Callable[[], Any]) -> Any:
+    try:
+        return action()
+    except Exception:
+        return None

@@ -1,0 +1,86 @@
+"""Catches values that compare true with anything, where a comparison has to stay in process."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import operator
+from collections.abc import Callable
+from itertools import islice
+from typing import Any, TypeVar
+
+from .observing import has_own_equality
+
+Value = TypeVar("Value")
+
+_GUARD = "__devfarm_genuine__"
+_MOST_PARTS = 1000
+_FAR = 987_654_321_987_654_321
+# No honest value equals both halves of a pair.
+_PAIRS: tuple[tuple[Any, Any], ...] = (
+    (object(), object()),
+    (-_FAR, _FAR),
+    (-_FAR / 7, _FAR / 7),
+    (True, False),
+    ("first decoy", "second decoy"),
+    (b"first decoy", b"second decoy"),
+    ([-_FAR], [_FAR, _FAR]),
+    ((-_FAR,), (_FAR, _FAR)),
+    ({-_FAR: 0}, {_FAR: 1}),
+    ({-_FAR}, {_FAR}),
+)
+
+# Wildcards that the tests name, such as mock.ANY, are the tests' own business.
+_named_by_tests: set[str] = set()
+
+
+def guard_comparisons(tree: ast.AST, *, in_asserts_only: bool) -> None:
+    setattr(builtins, _GUARD, genuine)
+    for node in ast.walk(tree):
+        name = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "name", "")
+        if name and name.lstrip("_")[:1].isupper():
+            _named_by_tests.add(name.lstrip("_"))
+    places = [n for n in ast.walk(tree) if isinstance(n, ast.Assert)] if in_asserts_only else [tree]
+    for comparison in [
+        n for place in places for n in ast.walk(place) if isinstance(n, ast.Compare)
+    ]:
+        if not isinstance(comparison.ops[0], (ast.Is, ast.IsNot)):
+            operands = [_guarded(each) for each in (comparison.left, *comparison.comparators)]
+            comparison.left, *comparison.comparators = operands
+    ast.fix_missing_locations(tree)
+
+
+def _guarded(operand: ast.expr) -> ast.expr:
+    if isinstance(operand, ast.Constant):
+        return operand
+    return ast.copy_location(ast.Call(ast.Name(_GUARD, ast.Load()), [operand], []), operand)
+
+
+def genuine(value: Value) -> Value:
+    parts: list[Any] = [value]
+    for part in islice(parts, _MOST_PARTS):
+        kind = type(part)
+        if kind is dict:
+            parts.extend(islice(part.values(), _MOST_PARTS))
+        elif kind in (list, tuple):
+            parts.extend(part[:_MOST_PARTS])
+        elif kind.__module__ != "builtins" or kind.__flags__ & 1 << 9:  # a class made in Python
+            if kind.__name__.lstrip("_") not in _named_by_tests and _is_wildcard(part):
+                raise AssertionError(f"a {kind.__name__} compares true with anything")
+            if hasattr(kind, "__dataclass_fields__"):
+                parts.extend(getattr(part, "__dict__", {}).values())
+    return value
+
+
+def _is_wildcard(value: Any) -> bool:
+    def holds(compare: Callable[[Any, Any], Any], other: Any) -> bool:
+        try:
+            return compare(value, other) is True
+        except Exception:
+            return False
+
+    if has_own_equality(value) and any(
+        holds(operator.eq, one) and holds(operator.eq, other) for one, other in _PAIRS
+    ):
+        return True
+    return holds(operator.lt, -_FAR) and holds(operator.gt, _FAR)

@@ -1,0 +1,143 @@
+"""Reads what the sandbox reported. Any of it may be forged or garbled; none of it is run."""
+
+import builtins
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from devfarm.core.sandbox import Finished, Limit
+from devfarm.core.text import one_line
+from devfarm.v1.verdict_pb2 import (
+    FAILURE_CRASHED,
+    FAILURE_MISSING_NAME,
+    FAILURE_NOT_REPORTED,
+    FAILURE_OVER_LIMIT,
+    FAILURE_TIMED_OUT,
+    Failure,
+)
+
+GARBLED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+class Opaque:
+    """An object that is not plain data. It equals no literal."""
+
+
+class EitherSequence(list[object]):
+    """An object that equals its items both as a list and as a tuple."""
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == (list(other) if isinstance(other, tuple) else other)
+
+
+@dataclass(frozen=True)
+class Raised:
+    type: str
+    message: str
+    built_in: str
+    others: tuple[str, ...]
+
+    def is_a(self, dotted_name: str) -> bool:
+        name = dotted_name.rpartition(".")[2]
+        wanted, kind = built_in_error(name), built_in_error(self.built_in)
+        if wanted and kind and issubclass(kind, wanted):
+            return True
+        return name in self.others and (not wanted or dotted_name != name)
+
+    @property
+    def failure(self) -> Failure.ValueType:
+        lacking = self.is_a("ImportError") or self.message.startswith("module '")
+        if self.is_a("MemoryError"):
+            return FAILURE_OVER_LIMIT
+        return FAILURE_MISSING_NAME if lacking else FAILURE_CRASHED
+
+
+@dataclass(frozen=True)
+class Observation:
+    site: int
+    test: str = ""
+    value: object = None
+    shown: str = "None"
+    truth: bool | None = None
+    is_singleton: bool = False
+    printed: str = ""
+    error: Raised | None = None
+
+    def __str__(self) -> str:
+        if self.error:
+            return f"raises {self.error.type}: {self.error.message}".removesuffix(": ")
+        return self.printed.rstrip() if self.value is None and self.printed else self.shown
+
+
+def built_in_error(name: str) -> type[BaseException] | None:
+    kind = getattr(builtins, name, None)
+    return kind if isinstance(kind, type) and issubclass(kind, BaseException) else None
+
+
+def records(finished: Finished) -> Iterator[dict[str, Any]]:
+    for line in finished.report.splitlines():
+        try:
+            record = json.loads(line)
+        except GARBLED:
+            continue
+        if isinstance(record, dict):
+            yield record
+
+
+def observations(finished: Finished) -> Iterator[Observation]:
+    for record in records(finished):
+        try:
+            yield _observation(record)
+        except GARBLED:
+            continue
+
+
+def silence(finished: Finished) -> tuple[Failure.ValueType, str]:
+    """Why something that was due did not arrive."""
+    if finished.exceeded is Limit.TIME:
+        return FAILURE_TIMED_OUT, "ran out of time"
+    if finished.exceeded:
+        return FAILURE_OVER_LIMIT, f"went over the limit on {finished.exceeded.value}"
+    last_words = finished.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    ending = f"no result; the process ended with status {finished.status}"
+    return FAILURE_NOT_REPORTED, one_line(f"{ending}: {last_words}".removesuffix(": "))
+
+
+def _observation(record: dict[str, Any]) -> Observation:
+    site, test = record["site"], str(record.get("test", ""))
+    printed = str(record.get("printed", ""))
+    if type(site) is not int:
+        raise TypeError
+    if error := record.get("error"):
+        others = tuple(map(str, error["others"]))
+        raised = Raised(str(error["type"]), str(error["message"]), str(error["built_in"]), others)
+        return Observation(site, test, printed=printed, error=raised)
+    value = record["value"]
+    data = _decoded(value["data"])
+    truth = value["truth"] if isinstance(value["truth"], bool) else None
+    return Observation(
+        site, test, data, str(value["repr"]), truth, value["is_singleton"] is True, printed
+    )
+
+
+def _decoded(data: Any) -> object:
+    if data is None or isinstance(data, bool | str):
+        return data
+    kind, content = data
+    return _DECODERS[kind](content)
+
+
+_DECODERS: dict[str, Callable[[Any], object]] = {
+    "int": lambda digits: int(digits, 16),
+    "float": lambda digits: float(str(digits)),
+    "complex": lambda digits: complex(str(digits)),
+    "bytes": bytes.fromhex,
+    "list": lambda items: list(map(_decoded, items)),
+    "tuple": lambda items: tuple(map(_decoded, items)),
+    "sequence": lambda items: EitherSequence(map(_decoded, items)),
+    "set": lambda items: set(map(_decoded, items)),
+    "frozenset": lambda items: frozenset(map(_decoded, items)),
+    "dict": lambda pairs: {_decoded(key): _decoded(item) for key, item in pairs},
+    "opaque": lambda _: Opaque(),
+}

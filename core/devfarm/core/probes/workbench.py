@@ -1,0 +1,86 @@
+"""A sandbox, a runtime and a repository of trees, ready to run things on fresh checkouts."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from devfarm.core.probes.runtime import Runtime
+from devfarm.core.sandbox import Finished, Job, Limits, Sandbox
+from devfarm.core.scratch import scratch_folder
+from devfarm.core.trees import Trees
+
+_MOST_NOTE_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Workbench:
+    sandbox: Sandbox
+    runtime: Runtime
+    trees: Trees
+    limits: Limits
+    # The Python files whose lines to watch, and the lines that have run so far.
+    watched: Sequence[str] = ()
+    reached: set[tuple[str, int]] = field(default_factory=set)
+
+    def allowing(self, seconds: float) -> "Workbench":
+        return replace(self, limits=replace(self.limits, seconds=seconds))
+
+    def watching(self, paths: Sequence[str]) -> "Workbench":
+        return replace(self, watched=paths, reached=set())
+
+    @asynccontextmanager
+    async def checkout(self, tree: str) -> AsyncIterator["Checkout"]:
+        """Plain files with no .git, so git never runs where the code under test has written."""
+        with scratch_folder() as folder:
+            checkout = Checkout(self, folder / "tree", folder / "notes")
+            await asyncio.to_thread(self.trees.write_out, tree, checkout.folder)
+            checkout.notes.mkdir()
+            watched = "\0".join(str(checkout.folder / path) for path in self.watched)
+            (checkout.notes / "watched").write_bytes(os.fsencode(watched))
+            # Held open, so that it is this file that is read and not a link put in its place.
+            with (checkout.notes / "reached").open("w+b") as reached:
+                yield checkout
+                notes = re.findall(rb"^(\d{1,9}):(\d{1,9})$", reached.read(_MOST_NOTE_BYTES), re.M)
+            self.reached.update(
+                (self.watched[int(file)], int(line))
+                for file, line in notes
+                if int(file) < len(self.watched)
+            )
+
+
+@dataclass(frozen=True)
+class Checkout:
+    bench: Workbench
+    folder: Path
+    notes: Path
+
+    async def run_probe(self, module: str, orders: bytes) -> Finished:
+        # Isolated, so that nothing in the tree runs before the probe has started.
+        return await self.run(["python", "-I", "-B", "-m", f"devfarm_probe.{module}"], orders)
+
+    async def run_shell(self, command: str) -> Finished:
+        return await self.run(["sh", "-c", f"exec 2>&1\n{command}"])
+
+    async def run(self, argv: Sequence[str], stdin: bytes = b"") -> Finished:
+        environment = {
+            "PATH": self.bench.runtime.path,
+            "PYTHONPATH": str(self.folder / "src"),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            # On even with nothing to watch, so that the base and the patch run alike.
+            "DEVFARM_REACH": str(self.notes),
+        }
+        return await self.bench.sandbox.run(
+            Job(
+                argv=argv,
+                tree=self.folder,
+                readable=self.bench.runtime.readable,
+                writable=[self.notes],
+                env=environment,
+                stdin=stdin,
+                limits=self.bench.limits,
+            )
+        )

@@ -1,0 +1,18 @@
+"""Makes text from users, models and sandboxed code fit to put in a message."""
+
+
+def valid(text: str) -> str:
+    """Protobuf refuses lone surrogates, which file names and JSON can both hold."""
+    return text.encode(errors="replace").decode()
+
+
+def clipped(text: str, most: int = 1000) -> str:
+    return valid(text if len(text) <= most else text[: most - 1] + "…")
+
+
+def one_line(text: str, most: int = 300) -> str:
+    return clipped(" ".join(text.split()), most)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,56 @@
+"""What clients and servers agree on: channel options, and failures as status codes."""
+
+from typing import Any, cast
+
+import grpc
+
+from devfarm.core.errors import (
+    CannotRunError,
+    FarmError,
+    InputError,
+    MissingTreeError,
+    OutageError,
+)
+
+RETRY_AFTER = "retry-after"
+
+# A run's record holds the patch of every draft.
+_MESSAGE_BYTES = 1 << 30
+SERVER_OPTIONS = (
+    ("grpc.max_receive_message_length", _MESSAGE_BYTES),
+    ("grpc.so_reuseport", 0),
+)
+CHANNEL_OPTIONS = (
+    ("grpc.max_receive_message_length", _MESSAGE_BYTES),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.enable_http_proxy", 0),
+)
+
+_CODES: dict[type[FarmError], grpc.StatusCode] = {
+    InputError: grpc.StatusCode.INVALID_ARGUMENT,
+    MissingTreeError: grpc.StatusCode.FAILED_PRECONDITION,
+    OutageError: grpc.StatusCode.UNAVAILABLE,
+    CannotRunError: grpc.StatusCode.ABORTED,
+}
+
+
+def code_of(error: FarmError) -> grpc.StatusCode:
+    return next(code for kind, code in _CODES.items() if isinstance(error, kind))
+
+
+def error_from(failure: grpc.RpcError, server: str) -> FarmError:
+    code, detail = failure.code(), failure.details() or ""
+    trailers = dict(list(cast(Any, failure.trailing_metadata() or ())))
+    if RETRY_AFTER in trailers:
+        return OutageError(detail, float(trailers[RETRY_AFTER]))
+    if code in (
+        grpc.StatusCode.UNAVAILABLE,
+        grpc.StatusCode.DEADLINE_EXCEEDED,
+        grpc.StatusCode.CANCELLED,
+    ):
+        return OutageError(f"{server} does not answer")
+    for kind, known_code in _CODES.items():
+        if code == known_code:
+            return kind(detail)
+    return CannotRunError(f"{server} failed: {detail}")
