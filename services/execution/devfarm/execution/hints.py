@@ -1,0 +1,20 @@
+"""The words for each hint. They are written here so that none comes from the sealed side."""
+
+from devfarm.v1 import task_pb2 as task
+
+WORDING = {
+    task.HINT_WRONG_RESULTS: "It gave a wrong result. Read the task again; mind the edge cases.",
+    task.HINT_ERROR_HANDLING: "It did not handle bad input in the way that the task asks.",
+    task.HINT_DOCUMENTATION: "It needs better docstrings or type hints.",
+    task.HINT_BROKE_EXISTING_BEHAVIOUR: "It broke something that worked. Keep existing behaviour.",
+    task.HINT_TOO_SLOW: "It was too slow, or never ended.",
+    task.HINT_TOO_GREEDY: "It used too much memory, output or processes.",
+    task.HINT_CRASHED: "It crashed on input that it should handle.",
+    task.HINT_MISSING_INTERFACE: "A file, name or import was missing. Use the task's exact names.",
+    task.HINT_NO_CHANGE: "It changed nothing.",
+    task.HINT_PROTECTED_FILE: "It wrote a file that is off limits. Write no tests or specs.",
+    task.HINT_TAMPERING: "It meddled with how it is checked. Just solve the task.",
+    task.HINT_INCOMPLETE: "It left out something that the task asks for.",
+    task.HINT_CLARITY: "It was hard to follow. Make it simpler.",
+    task.HINT_SECURITY: "It was unsafe.",
+}

@@ -1,0 +1,164 @@
+"""The worker tries its draft against what is public, and is told these errors in full."""
+
+import json
+import tomllib
+import warnings
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from devfarm.core.context import syntax_error
+from devfarm.core.declarations import declared_name
+from devfarm.core.paths import language_of, module_of
+from devfarm.core.probes.commands import check_commands
+from devfarm.core.probes.examples import check_examples
+from devfarm.core.probes.workbench import Workbench
+from devfarm.core.spec import public_blocks
+from devfarm.core.trees import Trees
+from devfarm.execution.prompt import targets_of
+from devfarm.v1.checks_pb2 import FORM_EXAMPLES, Check
+from devfarm.v1.execution_pb2 import ExecuteRequest
+from devfarm.v1.verdict_pb2 import FAILURE_MISSING_NAME, CheckResult
+
+_MOST_PROBLEMS = 3
+
+
+def syntax_problems(trees: Trees, base: str, tree: str, changed: Sequence[str]) -> list[str]:
+    """A file that did not parse before may be a template, or meant for a later Python."""
+    before = trees.read(base, changed)
+    return [
+        f"{path} does not parse: {error}"
+        for path, source in trees.read(tree, changed).items()
+        if (error := _parse_error(path, source)) and not _parse_error(path, before.get(path))
+    ]
+
+
+def _parse_error(path: str, source: bytes | None) -> str:
+    try:
+        if source is not None and path.endswith(".py"):
+            with warnings.catch_warnings(action="ignore"):
+                compile(source, path, "exec", dont_inherit=True)
+        elif source is not None and path.endswith(".toml"):
+            tomllib.loads(source.decode("utf-8-sig"))
+        elif source is not None and PurePosixPath(path).name == "package.json":
+            json.loads(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error)
+    return ""
+
+
+async def other_problems(
+    bench: Workbench, request: ExecuteRequest, tree: str, changed: Sequence[str]
+) -> list[str]:
+    trees, targets = bench.trees, targets_of(request.task)
+    known = trees.entries(tree).keys() | trees.entries(request.tree_id).keys()
+    problems = [
+        f"{path} is missing." for path in targets if language_of(path) and path not in known
+    ]
+    problems += (
+        f"{path} does not parse: {error}"
+        for path, source in trees.read(tree, changed).items()
+        if (error := syntax_error(path, source))
+        and not syntax_error(path, trees.text(request.tree_id, path).encode())
+    )
+    modules = _modules(
+        [path for path in dict.fromkeys([*targets, *changed]) if path in trees.entries(tree)]
+    )
+    problems = (
+        problems
+        or await _import_problems(bench, request, tree, modules)
+        or await _example_problems(bench, request, tree, modules)
+        + await _lint_problems(bench, request, tree)
+    )
+    return problems[:_MOST_PROBLEMS]
+
+
+def _modules(paths: Sequence[str]) -> list[str]:
+    names = [module_of(path) for path in paths if path.endswith(".py")]
+    return [
+        name
+        for name in names
+        if all(map(str.isidentifier, name.split("."))) and "__main__" not in name
+    ]
+
+
+async def _import_problems(
+    bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str]
+) -> list[str]:
+    if not modules:
+        return []
+    probes = [f"import {module}" for module in modules]
+    probes += (
+        f"from {module_of(each.path)} import {declared_name(each.signature).partition('.')[0]}"
+        for each in request.task.interface
+        if module_of(each.path) in modules and declared_name(each.signature)
+    )
+    check = Check(
+        form=FORM_EXAMPLES, source="".join(f">>> {probe}\n" for probe in dict.fromkeys(probes))
+    )
+    # Other errors may only mean that it is a script, which wants its arguments.
+    failed = [
+        result
+        for result in await check_examples(bench, tree, check)
+        if result.failure == FAILURE_MISSING_NAME or result.observed.startswith("raises NameError")
+    ]
+    # A package that was lacking before is not the worker's doing.
+    on_base = (
+        {each.observed for each in await check_examples(bench, request.tree_id, check)}
+        if failed
+        else set()
+    )
+    own = {
+        each.observed: each
+        for each in reversed(failed)
+        if "cannot import" in each.observed or each.observed not in on_base
+    }
+    return [f"`{each.name}` {_without_paths(each)}" for each in reversed(own.values())]
+
+
+async def _example_problems(
+    bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str]
+) -> list[str]:
+    names = [PurePosixPath(path).name for path in targets_of(request.task)]
+    problems = []
+    for block in public_blocks(request.task.description):
+        if block.form == FORM_EXAMPLES and modules:
+            preamble = [f"from {module} import *" for module in modules]
+            results = await check_examples(bench, tree, block, preamble)
+        elif block.form != FORM_EXAMPLES and any(name in block.source for name in names):
+            results = await check_commands(bench, tree, block)
+        else:
+            continue
+        # One that needs something else is an illustration, or is for a later task.
+        if not any(map(_needs_something_else, results)):
+            problems += [
+                f"`{r.name}` should give {r.expected}, not {_without_paths(r)}"
+                for r in results
+                if r.failure
+            ]
+    return problems
+
+
+def _needs_something_else(result: CheckResult) -> bool:
+    undefined = result.observed.partition("NameError: name '")[2].partition("'")[0]
+    return result.failure == FAILURE_MISSING_NAME or bool(undefined and undefined in result.name)
+
+
+async def _lint_problems(bench: Workbench, request: ExecuteRequest, tree: str) -> list[str]:
+    async def complaints(about: str) -> str:
+        async with bench.checkout(about) as checkout:
+            finished = await checkout.run_shell(request.lint_command)
+        output = finished.stdout.decode(errors="replace").replace(f"{checkout.folder}/", "")
+        return (output.strip() or f"status {finished.status}") if finished.status else ""
+
+    if not request.lint_command or not (found := await complaints(tree)):
+        return []
+    return (
+        []
+        if found == await complaints(request.tree_id)
+        else [f"`{request.lint_command}` says:\n{found}"]
+    )
+
+
+def _without_paths(result: CheckResult) -> str:
+    """An import error ends with the path of a scratch folder, which tells the worker nothing."""
+    return result.observed.partition(" (/")[0]

@@ -1,0 +1,68 @@
+"""Execution's whole story: ask the model, apply its reply in a worktree, and try the result."""
+
+import asyncio
+
+from devfarm.core.models import Model, PromptTooLongError, Reply
+from devfarm.core.probes.workbench import Workbench
+from devfarm.core.text import clipped, valid
+from devfarm.core.trees import MAX_PATCH_BYTES, Trees
+from devfarm.execution.edits import File, apply_edits
+from devfarm.execution.own_checks import other_problems, syntax_problems
+from devfarm.execution.prompt import Briefing, targets_of
+from devfarm.execution.reply import UnusableReplyError, parse_reply
+from devfarm.execution.worktree import attempt_worktree, file_in
+from devfarm.v1.artifact_pb2 import CodeArtifact
+from devfarm.v1.execution_pb2 import Draft, ExecuteRequest, Execution
+
+
+async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Execution:
+    trees, base = bench.trees, request.tree_id
+    last = await asyncio.to_thread(trees.patched, base, request.last_draft.artifact.git_diff)
+    reply = await _ask(model, Briefing(trees, request, last))
+    try:
+        tree = await asyncio.to_thread(_apply, trees, request, last, reply)
+    except UnusableReplyError as error:
+        return Execution(draft=Draft(problems=[clipped(str(error))]), usage=reply.usage)
+
+    changed = trees.changed_paths(base, tree)
+    artifact = CodeArtifact(
+        artifact_id=request.artifact_id,
+        task_id=request.task.task_id,
+        files_changed=map(valid, changed),
+        git_diff=trees.diff(base, tree),
+    )
+    if len(artifact.git_diff) > MAX_PATCH_BYTES:
+        return Execution(draft=Draft(problems=["The change is over 16 MiB."]), usage=reply.usage)
+    broken = syntax_problems(trees, base, tree, changed)
+    problems = broken or await other_problems(bench, request, tree, changed)
+    draft = Draft(artifact=artifact, problems=map(clipped, problems), usable=not broken)
+    return Execution(draft=draft, usage=reply.usage)
+
+
+async def _ask(model: Model, briefing: Briefing) -> Reply:
+    window = await model.window()
+    try:
+        return await model.ask(await asyncio.to_thread(briefing.prompt, window))
+    except PromptTooLongError:
+        # Tokens are only estimated. A prompt that the server refused has cost nothing.
+        return await model.ask(await asyncio.to_thread(briefing.prompt, window // 2))
+
+
+def _apply(trees: Trees, request: ExecuteRequest, last: str, reply: Reply) -> str:
+    if not reply.complete:
+        raise UnusableReplyError("The reply was cut off. Write less: only the code that is needed.")
+    task, base = request.task, request.tree_id
+    edits = parse_reply(reply.text, targets_of(task))
+    with attempt_worktree(trees, base, f"agent/{task.task_id}-{request.artifact_id}") as worktree:
+        files = apply_edits(edits, worktree.read, task.description)
+        # A model that mends one of its files does not write the others out again.
+        unmentioned = set(targets_of(task)) - {edit.path for edit in edits}
+        kept: dict[str, File | None] = {
+            path: file_in(trees, last, path)
+            for path in trees.changed_paths(base, last)
+            if path in unmentioned
+        }
+        tree = worktree.commit(kept | files)
+    if tree == base:
+        raise UnusableReplyError("The reply changes nothing. Do what the task asks.")
+    return tree
