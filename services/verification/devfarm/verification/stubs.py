@@ -1,0 +1,43 @@
+"""Code that has a plan's interface and does nothing."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable
+
+from devfarm.core.declarations import declared_name
+
+
+def python_stub(signatures: Iterable[str]) -> str:
+    members: dict[str, list[str]] = defaultdict(list)
+    for signature in signatures:
+        owner, _, name = declared_name(signature).rpartition(".")
+        if signature.lstrip().startswith("class "):
+            members[name] = members[name]
+        elif name and "." not in owner:
+            members[owner].append(_definition(name, signature))
+    module = members.pop("", [])
+    for name, body in members.items():
+        base = "(Exception)" if name.endswith(("Error", "Exception")) else ""
+        module.append(f"class {name}{base}:\n    def __init__(self, *_, **__): pass")
+        module += ("    " + line for member in body for line in member.splitlines())
+    return "".join(f"{each}\n" for each in module)
+
+
+def _definition(name: str, signature: str) -> str:
+    """With the real parameters, so that a call that does not fit them is found out."""
+    if "(" not in signature or "=" in signature.partition("(")[0]:
+        return f"{name} = None"
+    kind = "async def" if signature.lstrip().startswith("async ") else "def"
+    parameters = signature[signature.index("(") :].rstrip(": ")
+    try:
+        function = ast.parse(f"{kind} {name}{parameters}: pass").body[0]
+    except (SyntaxError, ValueError):
+        return f"{kind} {name}(*_, **__): pass"
+    assert isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
+    nothing = ast.Constant(None)
+    function.returns, function.body = None, [ast.Pass()]
+    function.args.defaults = [nothing for _ in function.args.defaults]
+    function.args.kw_defaults = [each and nothing for each in function.args.kw_defaults]
+    for argument in (node for node in ast.walk(function) if isinstance(node, ast.arg)):
+        argument.annotation = None
+    return ast.unparse(function)

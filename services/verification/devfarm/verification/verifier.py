@@ -1,0 +1,189 @@
+"""Verification's whole story: apply the patch, put the tests back, run the checks on both trees."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+from devfarm.core.paths import language_of, matcher_of_tests
+from devfarm.core.probes.commands import check_commands
+from devfarm.core.probes.examples import check_examples
+from devfarm.core.probes.workbench import Workbench
+from devfarm.core.text import valid
+from devfarm.core.trees import BadPatchError
+from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, FORM_MUST_PASS, Check
+from devfarm.v1.verdict_pb2 import (
+    FINDING_KIND_FORGED_REPORT,
+    FINDING_KIND_NO_CHANGE,
+    FINDING_KIND_REFUSED_PATCH,
+    STATUS_FAILED,
+    CheckResult,
+    Finding,
+    Verdict,
+)
+from devfarm.v1.verification_pb2 import VerifyRequest
+from devfarm.verification.conclusion import conclude
+from devfarm.verification.escapes import escapes
+from devfarm.verification.hidden_tests import check_hidden_tests
+from devfarm.verification.reach import unreached_lines
+from devfarm.verification.report import Report, selects
+from devfarm.verification.runners import runner_for
+from devfarm.verification.suite import (
+    Baseline,
+    must_pass_results,
+    regression_results,
+    suite_not_run,
+)
+from devfarm.verification.tampering import Restored, files_run_by, restore
+
+Remembered = TypeVar("Remembered")
+Checked = tuple[list[CheckResult], bool]
+
+_REMEMBERED_RUNS = 64
+_FORGERY = Finding(
+    kind=FINDING_KIND_FORGED_REPORT,
+    detail="a check that must fail did not, so the test report is forged",
+)
+
+
+class Verifier:
+    def __init__(self, suite_seconds: float) -> None:
+        self._suite_seconds = suite_seconds
+        self._on_base: OrderedDict[Hashable, Any] = OrderedDict()
+
+    async def verify(self, bench: Workbench, request: VerifyRequest) -> Verdict:
+        trees, base = bench.trees, request.tree_id
+        try:
+            patched = await asyncio.to_thread(trees.patched, base, request.artifact.git_diff)
+        except BadPatchError as error:
+            return conclude(
+                [], [Finding(kind=FINDING_KIND_REFUSED_PATCH, detail=valid(str(error)))]
+            )
+        if not (changed := trees.changed_paths(base, patched)):
+            return conclude(
+                [], [Finding(kind=FINDING_KIND_NO_CHANGE, detail="the patch changes nothing")]
+            )
+        if refusals := list(escapes(trees, patched, changed)):
+            return conclude([], refusals)
+
+        baseline = await self._baseline(bench, request)
+        is_test = _test_files(request, baseline)
+        runner_files = files_run_by(request.suite.command) | (
+            baseline.report.plugin_files if baseline else set()
+        )
+        restored = restore(trees, base, patched, is_test, runner_files, request.suite.retired_tests)
+        code = [
+            path for path in changed if path in trees.entries(restored.tree) and not is_test(path)
+        ]
+        watching = bench.watching([path for path in code if path.endswith(".py")])
+
+        results, forged = await self._spec_results(bench, watching, request, restored)
+        findings = restored.findings + [_FORGERY] * forged
+        if baseline:
+            more_results, more_findings = await self._suite_results(
+                bench, watching, request, restored, baseline
+            )
+            results, findings = results + more_results, findings + more_findings
+
+        verdict = conclude(results, findings)
+        verdict.unreached.extend(unreached_lines(watching, base, restored.tree))
+        verdict.unmeasured_paths.extend(
+            valid(p) for p in code if language_of(p) not in ("", "python")
+        )
+        return verdict
+
+    async def _spec_results(
+        self, bench: Workbench, watching: Workbench, request: VerifyRequest, restored: Restored
+    ) -> Checked:
+        untouched = Restored(request.tree_id, request.tree_id, [], [])
+        must_pass = [check for check in request.checks if check.form == FORM_MUST_PASS]
+        groups = [[check] for check in request.checks if check.form != FORM_MUST_PASS]
+        results: list[CheckResult] = []
+        forged = False
+        for checks in filter(None, [*groups, must_pass]):
+            key = (request.tree_id, request.suite.command, *(c.SerializeToString() for c in checks))
+            before, _ = await self._remembered(key, self._run, bench, request, untouched, checks)
+            after, is_forged = await self._run(watching, request, restored, checks)
+            _compare_with_base(after, before, checks[0].form in (FORM_EXAMPLES, FORM_COMMANDS))
+            results, forged = results + after, forged or is_forged
+        return results, forged
+
+    async def _run(
+        self, bench: Workbench, request: VerifyRequest, restored: Restored, checks: Sequence[Check]
+    ) -> Checked:
+        if checks[0].form == FORM_EXAMPLES:
+            return await check_examples(bench, restored.tree, checks[0]), False
+        if checks[0].form == FORM_COMMANDS:
+            return await check_commands(bench, restored.tree, checks[0]), False
+        if checks[0].form != FORM_MUST_PASS:
+            return await check_hidden_tests(bench, restored.tree_for_runner, checks[0])
+        paths = list(bench.trees.entries(request.tree_id))
+        names = [check.source for check in checks]
+        runner = runner_for(request.suite.command, paths, restored.new_tests, names)
+        patient = bench.allowing(self._suite_seconds)
+        report = await runner.run(patient, restored.tree_for_runner, names) if runner else Report()
+        return [
+            result for check in checks for result in must_pass_results(report, check)
+        ], report.forged
+
+    async def _baseline(self, bench: Workbench, request: VerifyRequest) -> Baseline | None:
+        runner = runner_for(request.suite.command, list(bench.trees.entries(request.tree_id)), [])
+        if runner is None or not request.HasField("suite"):
+            return None
+
+        async def run() -> Baseline:
+            return Baseline(await runner.run(bench.allowing(self._suite_seconds), request.tree_id))
+
+        return await self._remembered((request.tree_id, request.suite.command), run)
+
+    async def _suite_results(
+        self,
+        bench: Workbench,
+        watching: Workbench,
+        request: VerifyRequest,
+        restored: Restored,
+        baseline: Baseline,
+    ) -> tuple[list[CheckResult], list[Finding]]:
+        paths = list(bench.trees.entries(request.tree_id))
+        runner = runner_for(request.suite.command, paths, restored.new_tests)
+        assert runner is not None
+        after = await runner.run(watching.allowing(self._suite_seconds), restored.tree_for_runner)
+        covered = [check.source for check in request.checks if check.form == FORM_MUST_PASS]
+        results = regression_results(baseline.report, after, request.suite.retired_tests, covered)
+        await baseline.excuse_flaky(
+            runner, bench.allowing(self._suite_seconds), request.tree_id, results
+        )
+        forged = after.forged and not baseline.report.forged
+        return results, [_FORGERY] * forged + suite_not_run(baseline.report, after)
+
+    async def _remembered(
+        self, key: Hashable, run: Callable[..., Awaitable[Remembered]], *arguments: object
+    ) -> Remembered:
+        """The base does not change between attempts, so neither do its results."""
+        found: Remembered = self._on_base.pop(key, None) or await run(*arguments)
+        self._on_base[key] = found
+        if len(self._on_base) > _REMEMBERED_RUNS:
+            self._on_base.popitem(last=False)
+        return found
+
+
+def _test_files(request: VerifyRequest, baseline: Baseline | None) -> Callable[[str], bool]:
+    by_pattern = matcher_of_tests(request.test_patterns)
+    named = {c.source.partition("::")[0] for c in request.checks if c.form == FORM_MUST_PASS}
+    known = named | (baseline.report.test_files if baseline else set())
+    return lambda path: path in known or by_pattern(path)
+
+
+def _compare_with_base(
+    after: Sequence[CheckResult], before: Sequence[CheckResult], by_line: bool
+) -> None:
+    failed = [result for result in before if result.status == STATUS_FAILED]
+    for result in after:
+        # A test that could not be loaded on the base is known there without its parameters.
+        same = [
+            old
+            for old in failed
+            if (old.line == result.line if by_line else selects(old.name, result.name))
+        ]
+        result.fails_on_base = bool(same)
+        result.answered &= all(old.observed != result.observed for old in same)
