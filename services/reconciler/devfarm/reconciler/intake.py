@@ -1,0 +1,130 @@
+"""Makes a run of an order: divides its spec and its base between the two sides of the wall."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+
+from devfarm.core.errors import InputError
+from devfarm.core.settings import SEALED_HEADINGS, checked_model_name
+from devfarm.core.spec import Spec, read_spec
+from devfarm.core.text import counted, valid
+from devfarm.core.trees import Trees
+from devfarm.reconciler.events import event
+from devfarm.reconciler.run_trees import visible_tree
+from devfarm.reconciler.unknowable import unknowable
+from devfarm.reconciler.withholding import answer_paths, hidden_paths
+from devfarm.v1.artifact_pb2 import CodeArtifact
+from devfarm.v1.run_pb2 import (
+    ATTEMPT_STATE_VERIFYING,
+    REVIEW_MODE_OFF,
+    Division,
+    Order,
+    Plan,
+    Run,
+)
+from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_WARNING, Event
+from devfarm.v1.task_pb2 import TaskInput
+
+
+def take_order(order: Order, trees: Trees) -> tuple[Run, list[Event]]:
+    _check(order)
+    order.sealed_headings[:] = list(order.sealed_headings or SEALED_HEADINGS)
+    spec = read_spec(order.spec_text, order.sealed_headings)
+    answers = answer_paths(trees, order.base.tree_id, order)
+    withheld = answers | hidden_paths(trees, order.base.tree_id, order, spec)
+    run = Run(
+        run_id=secrets.token_hex(6),
+        order=order,
+        division=Division(
+            title=spec.title,
+            public_text=spec.public_text,
+            sealed_sections=spec.sealed_sections,
+            sealed_criteria=spec.criteria,
+            withheld_paths=sorted(map(os.fsencode, withheld)),
+            answer_paths=sorted(map(os.fsencode, answers)),
+        ),
+        plan=Plan(checks=spec.checks, retired_tests=spec.retired_tests),
+        warnings=[*spec.warnings, *_unread_criteria(order, spec)],
+    )
+    run.created_at.FromDatetime(datetime.now(UTC))
+    if order.HasField("patch"):
+        _take_patch(run, trees)
+    elif not spec.public_text.strip():
+        raise InputError("the whole spec is sealed; say what to build above its sealed section")
+    else:
+        run.warnings.extend(_warnings_for_worker(run, spec, trees))
+    sealed = ", ".join(spec.sealed_sections) or "nothing in the spec"
+    opening = event(EVENT_KIND_DONE, f"sealed {sealed}; withheld {counted(len(withheld), 'file')}")
+    return run, [opening, *(event(EVENT_KIND_WARNING, warning) for warning in run.warnings)]
+
+
+def task_name(order: Order) -> str:
+    """From the spec's file name, since its title is task text and verification sees this."""
+    words = re.findall("[a-z0-9]+", PurePosixPath(order.spec_path).stem.lower())
+    return "-".join(words)[:40].rstrip("-") or "task"
+
+
+def new_artifact_id() -> str:
+    return secrets.token_hex(4)
+
+
+def check_model(name: str) -> None:
+    try:
+        checked_model_name(name)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def _check(order: Order) -> None:
+    if not order.review:
+        raise InputError("the order has no review mode")
+    if order.review != REVIEW_MODE_OFF:
+        check_model(order.verification_model)
+    if order.HasField("patch"):
+        order.planning_model = order.execution_model = ""
+        return
+    if order.attempts < 1:
+        raise InputError("the order must allow at least 1 attempt")
+    check_model(order.execution_model)
+    if order.planning_model:
+        check_model(order.planning_model)
+
+
+def _take_patch(run: Run, trees: Trees) -> None:
+    base, task_id = run.order.base.tree_id, task_name(run.order)
+    patched = trees.patched(base, run.order.patch)
+    changed = trees.changed_paths(base, patched)
+    artifact = CodeArtifact(
+        artifact_id=new_artifact_id(),
+        task_id=task_id,
+        files_changed=map(valid, changed),
+        git_diff=trees.diff(base, patched),
+    )
+    run.plan.tasks.add(input=TaskInput(task_id=task_id), allowance=1)
+    run.attempts.add(number=1, task_id=task_id, state=ATTEMPT_STATE_VERIFYING, artifact=artifact)
+    answers = answer_paths(trees, patched, run.order) | set(
+        map(os.fsdecode, run.division.answer_paths)
+    )
+    if left_out := sorted(answers.intersection(changed)):
+        names = valid(", ".join(left_out))
+        run.warnings.append(f"the change to {names} is not verified: specs and keys stay outside")
+
+
+def _unread_criteria(order: Order, spec: Spec) -> Iterator[str]:
+    read_by_planner = order.planning_model and not spec.checks
+    if spec.criteria and order.review == REVIEW_MODE_OFF and not read_by_planner:
+        yield (
+            f"unchecked: no model reads the sealed prose ({counted(len(spec.criteria), 'item')}), "
+            "since the review is off"
+        )
+
+
+def _warnings_for_worker(run: Run, spec: Spec, trees: Trees) -> Iterator[str]:
+    visible = visible_tree(trees, run)
+    path_words = {word for path in trees.entries(visible) for word in re.findall(r"\w+", path)}
+    return unknowable(
+        spec, lambda name: name in path_words or bool(trees.containing(visible, name, []))
+    )

@@ -1,0 +1,119 @@
+"""The reconciler's connections to the layers."""
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from devfarm.core import wire
+from devfarm.core.errors import MissingTreeError, OutageError
+from devfarm.core.trees import Trees
+from devfarm.core.walls import refuse_unknown
+from devfarm.v1 import execution_pb2, planning_pb2, verification_pb2
+from devfarm.v1.layer_pb2 import CheckReadinessRequest, CheckReadinessResponse, PutTreeRequest
+from devfarm.v1.layer_pb2_grpc import LayerServiceStub
+from devfarm.v1.run_pb2 import LAYER_EXECUTION, LAYER_PLANNING, LAYER_VERIFICATION, Layer
+
+NAMES = {
+    LAYER_PLANNING: "planning",
+    LAYER_EXECUTION: "execution",
+    LAYER_VERIFICATION: "verification",
+}
+
+# Heartbeats catch a dead layer long before; this ends one that beats and never finishes.
+_WORK_DEADLINE = 6 * 3600
+# Readiness may install the sandbox, and a tree may be 1 GiB.
+_SHORT_DEADLINE = 600
+
+_ROUTES: dict[str, tuple[Layer.ValueType, MethodDescriptor]] = {
+    method.input_type.full_name: (layer, method)
+    for layer, file in (
+        (LAYER_PLANNING, planning_pb2.DESCRIPTOR),
+        (LAYER_EXECUTION, execution_pb2.DESCRIPTOR),
+        (LAYER_VERIFICATION, verification_pb2.DESCRIPTOR),
+    )
+    for service in file.services_by_name.values()
+    for method in service.methods
+}
+READINESS_METHOD = "/devfarm.v1.LayerService/CheckReadiness"
+
+
+def route(request: Message) -> tuple[Layer.ValueType, str]:
+    """A request's type decides where it goes, so none can be sent to the wrong side."""
+    layer, method = _ROUTES[request.DESCRIPTOR.full_name]
+    return layer, f"/{method.containing_service.full_name}/{method.name}"
+
+
+class Layers:
+    def __init__(
+        self, addresses: Mapping[Layer.ValueType, Sequence[str]], silence_seconds: float
+    ) -> None:
+        self._channels = {
+            layer: [grpc.aio.insecure_channel(each, wire.CHANNEL_OPTIONS) for each in replicas]
+            for layer, replicas in addresses.items()
+        }
+        # One channel for each replica, since a tree must go to the one that asked for it.
+        self._turns = {layer: itertools.cycle(each) for layer, each in self._channels.items()}
+        self._silence_seconds = silence_seconds
+
+    async def close(self) -> None:
+        for channel in itertools.chain(*self._channels.values()):
+            await channel.close()
+
+    async def check_readiness(
+        self, layer: Layer.ValueType, request: CheckReadinessRequest
+    ) -> CheckReadinessResponse:
+        with _translated(layer):
+            stub = LayerServiceStub(next(self._turns[layer]))
+            return await stub.CheckReadiness(request, timeout=_SHORT_DEADLINE)
+
+    async def work(self, request: Message, trees: Trees) -> Any:
+        """Returns the stream's result, sending the tree that the request names if it is lacking."""
+        layer, _ = route(request)
+        channel = next(self._turns[layer])
+        try:
+            return await self._result(channel, request)
+        except MissingTreeError:
+            with _translated(layer):
+                chunks = _put_requests(trees, getattr(request, "tree_id"))  # noqa: B009
+                await LayerServiceStub(channel).PutTree(chunks, timeout=_SHORT_DEADLINE)
+            return await self._result(channel, request)
+
+    async def _result(self, channel: grpc.aio.Channel, request: Message) -> Any:
+        layer, path = route(request)
+        response_type = GetMessageClass(_ROUTES[request.DESCRIPTOR.full_name][1].output_type)
+        method: Any = channel.unary_stream(
+            path, type(request).SerializeToString, response_type.FromString
+        )
+        call = method(request, timeout=_WORK_DEADLINE)
+        try:
+            with _translated(layer):
+                while response := await asyncio.wait_for(call.read(), self._silence_seconds):
+                    refuse_unknown(response)
+                    if response.HasField("result"):
+                        return response.result
+        except TimeoutError:
+            pass
+        finally:
+            call.cancel()
+        raise OutageError(f"{NAMES[layer]} fell silent")
+
+
+async def _put_requests(trees: Trees, tree: str) -> AsyncIterator[PutTreeRequest]:
+    chunks = trees.chunks(tree)
+    while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
+        yield PutTreeRequest(chunk=chunk)
+
+
+@contextmanager
+def _translated(layer: Layer.ValueType) -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as failure:
+        raise wire.error_from(failure, NAMES[layer]) from failure

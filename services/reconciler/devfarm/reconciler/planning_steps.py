@@ -1,0 +1,159 @@
+"""The steps before any code is written."""
+
+import asyncio
+import os
+
+from devfarm.core.errors import CannotRunError
+from devfarm.core.text import counted
+from devfarm.core.walls import violation
+from devfarm.reconciler.intake import task_name
+from devfarm.reconciler.next_step import MOST_ASKS, task_without_checks
+from devfarm.reconciler.quoting import quotes_sealed_text
+from devfarm.reconciler.run_trees import checked_base, visible_tree
+from devfarm.reconciler.turn import Turn
+from devfarm.v1 import planning_pb2
+from devfarm.v1.checks_pb2 import AUTHOR_MODEL
+from devfarm.v1.run_pb2 import (
+    LAYER_EXECUTION,
+    LAYER_PLANNING,
+    LAYER_VERIFICATION,
+    REVIEW_MODE_OFF,
+    Run,
+)
+from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_SETBACK
+from devfarm.v1.task_pb2 import TaskInput
+from devfarm.v1.verification_pb2 import Admission, AdmitChecksRequest
+
+
+async def check_readiness(turn: Turn) -> None:
+    order = turn.run.order
+    reviewer = "" if order.review == REVIEW_MODE_OFF else order.verification_model
+    callees = {LAYER_VERIFICATION: reviewer}
+    if not order.HasField("patch"):
+        callees |= {LAYER_PLANNING: order.planning_model, LAYER_EXECUTION: order.execution_model}
+    asked = (turn.check_readiness(layer, callee) for layer, callee in sorted(callees.items()))
+    problems = [each for each in await asyncio.gather(*asked, return_exceptions=True) if each]
+    if problems:
+        # What waiting cannot mend comes first.
+        raise min(problems, key=lambda problem: not isinstance(problem, CannotRunError))
+    turn.run.ready = True
+
+
+async def write_tasks(turn: Turn) -> None:
+    run = turn.run
+    visible = await asyncio.to_thread(visible_tree, turn.trees, run)
+    request = planning_pb2.WriteTasksRequest(
+        public_text=run.division.public_text,
+        tree_id=visible,
+        model=run.order.planning_model,
+        retry=run.plan.unusable_replies,
+    )
+    written = await turn.call("writing the tasks", request, planning_pb2.WrittenTasks)
+    if written.questions:
+        run.plan.questions.extend(written.questions)
+        turn.report(
+            EVENT_KIND_SETBACK, f"{counted(len(written.questions), 'question')} about the spec"
+        )
+        return
+    for task in written.tasks:
+        _drop_withheld(run, task)
+    problem = written.problem or await asyncio.to_thread(
+        _breach, turn, visible, list(written.tasks)
+    )
+    if problem:
+        run.plan.unusable_replies += 1
+        if not request.model or run.plan.unusable_replies % MOST_ASKS == 0:
+            raise CannotRunError(f"no usable plan: {problem}; try --plan direct or a larger model")
+        turn.report(EVENT_KIND_SETBACK, f"unusable plan: {problem}")
+        return
+    for number, task in enumerate(written.tasks, 1):
+        task.task_id = task_name(run.order) + (f"-{number}" if len(written.tasks) > 1 else "")
+        run.plan.tasks.add(input=task, allowance=run.order.attempts)
+    targets = ", ".join(_targets(run)) or "the worker names the files"
+    turn.report(EVENT_KIND_DONE, f"{counted(len(written.tasks), 'task')}: {targets}")
+
+
+async def write_checks(turn: Turn) -> None:
+    run, task = turn.run, task_without_checks(turn.run)
+    assert task is not None
+    request = planning_pb2.WriteChecksRequest(
+        public_text=run.division.public_text,
+        sealed_criteria=run.division.sealed_criteria,
+        task=task.input,
+        model=run.order.planning_model,
+        retry=task.check_requests,
+    )
+    doing = f"writing checks for {task.input.target_path}"
+    written = await turn.call(doing, request, planning_pb2.WrittenChecks)
+    task.check_requests += 1
+    earlier = len(run.plan.checks) + len(run.plan.refused_checks)
+    for number, check in enumerate(written.checks, earlier + 1):
+        run.plan.proposed_checks.add(
+            check_id=f"model-{number}",
+            author=AUTHOR_MODEL,
+            form=check.form,
+            source=check.source,
+            task_id=task.input.task_id,
+        )
+    kind = EVENT_KIND_DONE if written.checks else EVENT_KIND_SETBACK
+    turn.report(kind, f"wrote {counted(len(written.checks), 'check')}")
+
+
+async def admit_checks(turn: Turn) -> None:
+    plan = turn.run.plan
+    request = AdmitChecksRequest(
+        tree_id=await asyncio.to_thread(checked_base, turn.trees, turn.run),
+        checks=plan.proposed_checks,
+        target_paths=_targets(turn.run),
+        interface=[each for task in plan.tasks for each in task.input.interface],
+    )
+    admission = await turn.call("trying the checks on a stub", request, Admission)
+    plan.checks.extend(admission.admitted)
+    plan.refused_checks.extend(admission.refused)
+    plan.ClearField("proposed_checks")
+    kind = EVENT_KIND_DONE if admission.admitted else EVENT_KIND_SETBACK
+    turn.report(
+        kind, f"admitted {len(admission.admitted)} of {counted(len(request.checks), 'check')}"
+    )
+
+
+async def write_rubric(turn: Turn) -> None:
+    run = turn.run
+    request = planning_pb2.WriteRubricRequest(
+        public_text=run.division.public_text, model=run.order.planning_model
+    )
+    written = await turn.call("writing the rubric", request, planning_pb2.WrittenRubric)
+    run.plan.rubric.SetInParent()
+    run.plan.rubric.criteria.extend(written.rubric.criteria)
+    turn.report(
+        EVENT_KIND_DONE, f"wrote a rubric of {counted(len(written.rubric.criteria), 'point')}"
+    )
+
+
+def _targets(run: Run) -> list[str]:
+    tasks = (task.input for task in run.plan.tasks)
+    paths = (path for task in tasks for path in (task.target_path, *task.further_targets))
+    return list(dict.fromkeys(filter(None, paths)))
+
+
+def _drop_withheld(run: Run, task: TaskInput) -> None:
+    """A spec may mention a test file or itself; that does not make it a target."""
+    withheld = set(map(os.fsdecode, run.division.withheld_paths))
+    targets = [path for path in (task.target_path, *task.further_targets) if path not in withheld]
+    task.target_path = targets[0] if targets else ""
+    task.further_targets[:] = targets[1:]
+    task.context_files[:] = [path for path in task.context_files if path not in withheld]
+
+
+def _breach(turn: Turn, visible: str, tasks: list[TaskInput]) -> str:
+    run = turn.run
+    for task in tasks:
+        if run.order.planning_model and not task.target_path:
+            return "a task writes only withheld files"
+        files = (task.target_path, *task.further_targets, *task.context_files)
+        public = run.division.public_text + "".join(
+            turn.trees.text(visible, path) for path in files
+        )
+        if quotes_sealed_text(task, run.plan.checks, run.division.sealed_criteria, public):
+            return str(violation("a task quotes a sealed check"))
+    return ""

@@ -1,0 +1,48 @@
+"""Whether a task quotes what is sealed: the second line of defence for free text."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from devfarm.core.spec import parse_commands, parse_examples
+from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, FORM_PYTEST, Check
+from devfarm.v1.task_pb2 import TaskInput
+
+# Anything shorter, or a probe without a literal, may be written twice by chance.
+_SHORTEST_PROBE = 8
+_SHORTEST_TEXT = 16
+_LITERAL = re.compile(r"""\b\d|['"]""")
+
+
+def quotes_sealed_text(
+    task: TaskInput, checks: Iterable[Check], criteria: Iterable[str], public_text: str
+) -> bool:
+    written = _bare(task.description + "".join(each.signature for each in task.interface))
+    public = _bare(public_text)
+    phrases = [*_texts(criteria), *(phrase for check in checks for phrase in _phrases(check))]
+    return any(phrase in written and phrase not in public for phrase in phrases)
+
+
+def _phrases(check: Check) -> Iterator[str]:
+    if check.form == FORM_EXAMPLES:
+        examples = parse_examples(check.source)
+        yield from _probes(example.source for example in examples)
+        yield from _texts(example.want for example in examples if not example.exception)
+    elif check.form == FORM_COMMANDS:
+        commands = parse_commands(check.source)
+        yield from _probes(command.command for command in commands)
+        yield from _texts(command.output for command in commands)
+    elif check.form == FORM_PYTEST:
+        yield from _probes(re.findall(r"^[ \t]*assert (.+?)(?: ==| is |$)", check.source, re.M))
+
+
+def _probes(sources: Iterable[str]) -> Iterator[str]:
+    bare = (_bare(source) for source in sources if _LITERAL.search(source))
+    return (probe for probe in bare if len(probe) >= _SHORTEST_PROBE)
+
+
+def _texts(texts: Iterable[str]) -> Iterator[str]:
+    return (text for text in map(_bare, texts) if len(text) >= _SHORTEST_TEXT)
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"""[\s`'"]""", "", text).casefold()

@@ -1,0 +1,47 @@
+"""A run in a few fields, and the sums of what it spent."""
+
+from devfarm.v1.layer_pb2 import Usage
+from devfarm.v1.run_pb2 import Layer, Run, Spend
+from devfarm.v1.runs_pb2 import RunSummary
+
+
+def summarise(run: Run) -> RunSummary:
+    summary = RunSummary(
+        run_id=run.run_id,
+        created_at=run.created_at,
+        title=run.division.title,
+        spec_path=run.order.spec_path,
+        repository=run.order.base.repository,
+        outcome=run.outcome,
+        reason=run.reason,
+        branch=run.delivery.branch,
+        attempts=len(run.attempts),
+        usage=Usage(cost_usd=0),
+    )
+    for spend in run.spend:
+        _add(summary.usage, spend.usage)
+    if run.attempts:
+        last = run.attempts[-1]
+        judged = next((a for a in run.attempts if a.number == run.deciding_attempt), last)
+        summary.evidence = judged.verdict.evidence if run.deciding_attempt else summary.evidence
+        if judged.HasField("score"):
+            summary.score = judged.score
+    return summary
+
+
+def charge(run: Run, layer: Layer.ValueType, seconds: float, usage: Usage) -> None:
+    if all(spend.layer != layer for spend in run.spend):
+        run.spend.append(Spend(layer=layer, usage=Usage(cost_usd=0)))
+    spend = next(spend for spend in run.spend if spend.layer == layer)
+    spend.seconds += seconds
+    _add(spend.usage, usage)
+
+
+def _add(total: Usage, more: Usage) -> None:
+    total.calls += more.calls
+    total.input_tokens += more.input_tokens
+    total.output_tokens += more.output_tokens
+    if more.calls and not more.HasField("cost_usd"):
+        total.ClearField("cost_usd")
+    elif total.HasField("cost_usd"):
+        total.cost_usd += more.cost_usd

@@ -1,0 +1,81 @@
+"""One step's hold on a run: what it may call, and what it has to report."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from google.protobuf.message import Message
+
+from devfarm.core.text import valid
+from devfarm.core.trees import Trees
+from devfarm.reconciler.events import event
+from devfarm.reconciler.layers import READINESS_METHOD, Layers, route
+from devfarm.reconciler.store import Lease, Store
+from devfarm.reconciler.summary import charge
+from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
+from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Layer, Run
+from devfarm.v1.runs_pb2 import (
+    EVENT_KIND_STARTED,
+    EVENT_KIND_WARNING,
+    Event,
+    EventKind,
+    SentMessage,
+)
+
+Result = TypeVar("Result", bound=Message)
+
+
+@dataclass
+class Logbook:
+    """Writes what must be seen while a step is still under way."""
+
+    store: Store
+    lease: Lease
+    on_news: Callable[[], None]
+    listed_trees: set[tuple[Layer.ValueType, str]] = field(default_factory=set)
+
+    async def write(self, news: list[Event], sent: list[SentMessage]) -> None:
+        await asyncio.to_thread(self.store.log, self.lease, news, sent)
+        self.on_news()
+
+
+@dataclass
+class Turn:
+    run: Run
+    trees: Trees
+    layers: Layers
+    logbook: Logbook
+    # Committed with the run, once the step has ended.
+    news: list[Event] = field(default_factory=list)
+    _layer: Layer.ValueType = LAYER_UNSPECIFIED
+
+    async def call(self, doing: str, request: Message, _: type[Result]) -> Result:
+        """Every request is logged before it is sent, so the audit cannot lack one."""
+        self._layer, method = route(request)
+        sent = SentMessage(layer=self._layer, method=method, request=request.SerializeToString())
+        tree = getattr(request, "tree_id", "")
+        if tree and (self._layer, tree) not in self.logbook.listed_trees:
+            sent.tree_paths.extend(map(valid, await asyncio.to_thread(self.trees.entries, tree)))
+            self.logbook.listed_trees.add((self._layer, tree))
+        await self.logbook.write([event(EVENT_KIND_STARTED, doing, self._layer)], [sent])
+        began = time.monotonic()
+        result: Result = await self.layers.work(request, self.trees)
+        charge(self.run, self._layer, time.monotonic() - began, getattr(result, "usage", Usage()))
+        return result
+
+    async def check_readiness(self, layer: Layer.ValueType, callee: str) -> None:
+        request = CheckReadinessRequest(callee=callee)
+        sent = SentMessage(
+            layer=layer, method=READINESS_METHOD, request=request.SerializeToString()
+        )
+        await self.logbook.write([], [sent])
+        await self.layers.check_readiness(layer, request)
+
+    def report(self, kind: EventKind.ValueType, text: str) -> None:
+        self.news.append(event(kind, text, self._layer))
+
+    def warn(self, text: str) -> None:
+        self.run.warnings.append(valid(text))
+        self.report(EVENT_KIND_WARNING, text)

@@ -1,0 +1,57 @@
+"""Warns of what is sealed and that the worker would need to know."""
+
+import ast
+import re
+import sys
+from collections.abc import Callable, Iterator
+
+from devfarm.core.spec import Spec, parse_examples
+from devfarm.core.text import one_line
+from devfarm.v1.checks_pb2 import FORM_EXAMPLES, FORM_PYTEST, Check
+
+# Words count as the same if they start alike: "docstring", "docstrings".
+_STEM = 5
+
+
+def unknowable(spec: Spec, in_base: Callable[[str], bool]) -> Iterator[str]:
+    public_stems = _stems(spec.public_text)
+    for criterion in spec.criteria:
+        stems, quoted = _stems(criterion), one_line(criterion, 120)
+        specifics = re.findall(r"`([^`]+)`", criterion) + re.findall(r"\b\d{2,}\b", criterion)
+        if len(stems & public_stems) * 2 < len(stems) or any(
+            each not in spec.public_text for each in specifics
+        ):
+            yield f"the worker cannot know this, if only the sealed section says it: {quoted}"
+
+    public_words = set(re.findall(r"\w+", spec.public_text))
+    names = dict.fromkeys(name for check in spec.checks for name in _names_used(check))
+    if unknown := [name for name in names if name not in public_words and not in_base(name)]:
+        yield (
+            f"the checks use {', '.join(unknown)}, which neither the spec's public text "
+            "nor the repository mentions"
+        )
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in re.findall(r"\w{4,}", text.casefold())}
+
+
+def _names_used(check: Check) -> Iterator[str]:
+    if check.form == FORM_PYTEST:
+        yield from _imported(check.source)
+    elif check.form == FORM_EXAMPLES:
+        for example in parse_examples(check.source):
+            yield from _imported(example.source)
+
+
+def _imported(source: str) -> Iterator[str]:
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            dotted = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            dotted = [f"{node.module}.{alias.name}".removesuffix(".*") for alias in node.names]
+        else:
+            continue
+        for parts in (name.split(".") for name in dotted):
+            if parts[0] not in sys.stdlib_module_names and parts[0] != "pytest":
+                yield from parts
