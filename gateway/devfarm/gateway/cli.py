@@ -1,0 +1,300 @@
+"""The command line. Each command imports what it needs itself, so that `--help` is quick."""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from devfarm.core.errors import CannotRunError, FarmError, InputError
+
+app = typer.Typer(
+    help="Turn a Markdown spec into a git branch that passed checks its author never saw.",
+    epilog="Exit status: 0 passed, 1 failed, 2 bad input, 3 needs review, 4 could not run.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+models = typer.Typer(help="Get models.")
+app.add_typer(models, name="models")
+
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
+Repo = Annotated[Path, Option(metavar="DIR", help="The repository.")]
+Review = Annotated[
+    Literal["gate", "advise", "off"],
+    Option(help="Whether a model's review can veto, only advises, or is left out."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON; progress goes to standard error.")]
+LayerName = Literal["planning", "execution", "verification"]
+
+
+@app.command()
+def run(
+    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Markdown specs.")],
+    repo: Repo = Path(),
+    plan: Annotated[
+        Literal["model", "direct"],
+        Option(help="Have a model plan, or take the spec as the one task."),
+    ] = "model",
+    review: Review = "gate",
+    attempts: Annotated[int, Option(min=1, max=1000, help="Attempts for each task.")] = 4,
+    as_json: Json = False,
+) -> int:
+    """Write and verify the code for a spec, and make a branch of it."""
+    from devfarm.gateway import running
+
+    return running.run(
+        specs, repo, by_model=plan == "model", review=review, attempts=attempts, as_json=as_json
+    )
+
+
+@app.command()
+def verify(
+    spec: Annotated[Path, Argument(metavar="SPEC", help="The spec whose checks decide.")],
+    patch: Annotated[
+        Path | None, Option(metavar="FILE", help="A patch; - for standard input.")
+    ] = None,
+    branch: Annotated[str | None, Option(metavar="NAME", help="A branch.")] = None,
+    base: Annotated[
+        str | None, Option(metavar="REV", help="What the change is against.  [default: HEAD]")
+    ] = None,
+    repo: Repo = Path(),
+    review: Review = "gate",
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    summary: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a Markdown summary.")
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    """Verify anybody's change against a spec."""
+    from devfarm.gateway import running
+
+    return running.verify(
+        spec,
+        repo,
+        patch=patch,
+        branch=branch,
+        base=base,
+        review=review,
+        junit=junit,
+        summary=summary,
+        as_json=as_json,
+    )
+
+
+@app.command("list")
+def list_runs(
+    limit: Annotated[int, Option(min=1, max=1_000_000, help="How many.")] = 50,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    from devfarm.gateway import looking
+
+    looking.list_runs(limit, as_json)
+
+
+@app.command()
+def show(run_id: RunId, as_json: Json = False) -> None:
+    """Show a run's plan, attempts and checks."""
+    from devfarm.gateway import looking
+
+    looking.show(run_id, as_json)
+
+
+@app.command()
+def watch(run_id: RunId, as_json: Json = False) -> int:
+    """Follow a run to its outcome."""
+    from devfarm.gateway import running
+
+    return running.watch(run_id, as_json)
+
+
+@app.command()
+def diff(
+    run_id: RunId,
+    attempt: Annotated[int | None, Option(min=1, help="This attempt's patch alone.")] = None,
+) -> None:
+    """Print a run's patch."""
+    from devfarm.gateway import looking
+
+    looking.diff(run_id, attempt)
+
+
+@app.command()
+def audit(
+    run_id: RunId,
+    layer: Annotated[LayerName | None, Option(help="Only this layer's messages.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Print every message that each layer received."""
+    from devfarm.gateway import looking
+
+    looking.audit(run_id, layer, as_json)
+
+
+@app.command()
+def merge(
+    run_id: RunId,
+    repo: Repo = Path(),
+    unverified: Annotated[
+        bool, Option("--unverified", help="Merge a branch that has not passed.")
+    ] = False,
+) -> None:
+    """Merge a run's branch into the current one."""
+    from devfarm.gateway import looking
+
+    looking.merge(run_id, repo, unverified)
+
+
+@app.command()
+def resume(
+    run_id: RunId,
+    attempts: Annotated[
+        int | None, Option(min=1, max=1000, help="Allow this many more attempts.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="PROVIDER:NAME", help="Another model for the worker.")
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    """Go on with a run that stopped or failed."""
+    from devfarm.gateway import running
+
+    return running.resume(run_id, attempts or 0, model or "", as_json)
+
+
+@app.command()
+def settle(
+    run_id: RunId,
+    uphold: Annotated[
+        list[str] | None, Option(metavar="CHECK", help="The disputed check is right.")
+    ] = None,
+    correct: Annotated[
+        list[str] | None, Option(metavar="CHECK=VALUE", help="It should expect this instead.")
+    ] = None,
+    checks: Annotated[
+        Path | None, Option(metavar="SPEC", help="Add this spec's sealed checks.")
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    """Decide a run that needs review, and let it go on."""
+    from devfarm.gateway import running
+
+    return running.settle(run_id, uphold or [], correct or [], checks, as_json)
+
+
+@app.command()
+def init(
+    preset: Annotated[
+        Literal["local", "hybrid"] | None,
+        Option(help="local: nothing leaves this machine. hybrid: a hosted planner and reviewer."),
+    ] = None,
+) -> None:
+    """Choose models, and write them to your settings."""
+    from devfarm.gateway import presets
+
+    presets.write_preset(preset or presets.ask_which())
+
+
+@app.command()
+def doctor() -> int:
+    """Check that a run could work now."""
+    from devfarm.gateway.doctor import is_healthy
+
+    return 0 if is_healthy() else 4
+
+
+@models.command()
+def pull(
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME", help="A name in Ollama's registry, hf:OWNER/REPO, or a .gguf file."
+        ),
+    ],
+) -> None:
+    """Get a model into Ollama, installing Ollama if you have none."""
+    from devfarm.gateway import pulling
+
+    pulling.pull(name)
+
+
+@app.command()
+def up() -> None:
+    """Start a farm that stays up for later commands."""
+    from devfarm.gateway import daemon
+
+    print(
+        "The farm is up; `devfarm down` stops it." if daemon.start() else "The farm is up already."
+    )
+
+
+@app.command()
+def down() -> None:
+    """Stop the farm that `up` started."""
+    from devfarm.gateway import daemon
+
+    print("The farm has stopped." if daemon.stop() else "No farm is up.")
+
+
+@app.command(
+    context_settings={
+        "ignore_unknown_options": True,
+        "allow_extra_args": True,
+        "allow_interspersed_args": False,
+    }
+)
+def serve(
+    layer: Annotated[
+        Literal["reconciler", "planning", "execution", "verification"], Argument(metavar="LAYER")
+    ],
+    context: typer.Context,
+) -> None:
+    """Be one process of a farm; see `serve LAYER --help`."""
+    from devfarm.gateway.processes import command_of
+
+    os.execv(sys.executable, [*command_of(layer), *context.args])
+
+
+def main() -> None:
+    _prepare_environment()
+    try:
+        if sys.platform != "linux":
+            raise CannotRunError("devfarm runs on Linux, WSL 2 included")
+        if not shutil.which("git"):
+            raise CannotRunError("git is not installed; install it, and put it on PATH")
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="devfarm", standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(f"{' '.join(error.format_message().split()).rstrip('.')}; see `devfarm --help`", 2)
+    except typer.Abort:
+        sys.exit(130)
+    except (FarmError, OSError) as error:
+        _fail(str(error), 2 if isinstance(error, InputError) else 4)
+
+
+def _prepare_environment() -> None:
+    # Without the first, a child of a process that has gRPC running can crash as it starts.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Started from a git hook, these would point every git command at the user's own index.
+    for name in (
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_COMMON_DIR",
+        "GIT_OBJECT_DIRECTORY",
+    ):
+        os.environ.pop(name, None)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _fail(message: str, status: int) -> None:
+    from devfarm.gateway.terminal import note
+
+    note(f"devfarm: {message}".replace("\n", " "), "red")
+    sys.exit(status)

@@ -1,0 +1,24 @@
+"""Makes a run's branch in the user's repository, once."""
+
+from pathlib import Path
+
+from devfarm.gateway.client import Client
+from devfarm.gateway.repository import Repository
+from devfarm.v1.runs_pb2 import GetRunResponse, RecordDeliveryRequest
+
+
+def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> GetRunResponse:
+    """Any command that looks at a run delivers it, in case the one that started it never did."""
+    found = client.get_run(run_id)
+    run, delivery = found.run, found.run.delivery
+    if (
+        delivery.branch
+        and not delivery.delivered_commit
+        and (repository := Repository.of_run(run.order.base.repository, folder))
+    ):
+        delivery.delivered_commit = repository.make_branch(run)
+        request = RecordDeliveryRequest(
+            run_id=run.run_id, branch=delivery.branch, commit=delivery.delivered_commit
+        )
+        client.call(client.api.RecordDelivery, request)
+    return found

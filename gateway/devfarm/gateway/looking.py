@@ -1,0 +1,79 @@
+"""The commands that read runs."""
+
+import sys
+from pathlib import Path
+
+from rich.syntax import Syntax
+
+from devfarm.core.errors import InputError
+from devfarm.core.settings import load_settings
+from devfarm.gateway import display, merging
+from devfarm.gateway.audit import audit_json, show_audit
+from devfarm.gateway.client import connect
+from devfarm.gateway.delivery import delivered_run
+from devfarm.gateway.run_json import print_json, run_json, summary_json
+from devfarm.gateway.terminal import harmless, out
+from devfarm.gateway.words import word
+from devfarm.v1.run_pb2 import Layer, Run
+from devfarm.v1.runs_pb2 import GetRunResponse, ListRunsRequest
+
+
+def list_runs(limit: int, as_json: bool) -> None:
+    with connect(load_settings()) as client:
+        summaries = client.call(client.api.ListRuns, ListRunsRequest(limit=limit)).runs
+    if as_json:
+        print_json(list(map(summary_json, summaries)))
+    else:
+        display.show_list(summaries)
+
+
+def show(run_id: str, as_json: bool) -> None:
+    found = _look_at(run_id)
+    if as_json:
+        print_json(run_json(found))
+    else:
+        display.show_story(found)
+
+
+def diff(run_id: str, attempt: int | None) -> None:
+    patch = _patch_of(_look_at(run_id).run, attempt)
+    if sys.stdout.isatty():
+        text = harmless(patch.decode(errors="replace").replace("\r\n", "\n"))
+        out.print(
+            Syntax(text.rstrip("\n"), "diff", theme="ansi_dark", word_wrap=True), soft_wrap=False
+        )
+    else:
+        # Byte for byte, so that `git apply` can take it.
+        sys.stdout.buffer.write(patch)
+
+
+def audit(run_id: str, layer: str | None, as_json: bool) -> None:
+    with connect(load_settings()) as client:
+        found = delivered_run(client, run_id)
+        messages = client.sent_messages(found.run.run_id)
+    messages = [each for each in messages if layer in (None, word(Layer, each.layer))]
+    if as_json:
+        print_json(summary_json(found.summary) | {"messages": audit_json(messages)})
+    else:
+        show_audit(found.run.run_id, messages)
+
+
+def merge(run_id: str, folder: Path, unverified: bool) -> None:
+    merging.merge(_look_at(run_id, folder), folder, unverified=unverified)
+
+
+def _look_at(run_id: str, folder: Path = Path()) -> GetRunResponse:
+    with connect(load_settings()) as client:
+        return delivered_run(client, run_id, folder)
+
+
+def _patch_of(run: Run, number: int | None) -> bytes:
+    if number is None and run.delivery.commits:
+        return b"".join(commit.git_diff for commit in run.delivery.commits)
+    if number is not None and number > len(run.attempts):
+        raise InputError(f"run {run.run_id} has no attempt {number}; it made {len(run.attempts)}")
+    for attempt in reversed(run.attempts) if number is None else [run.attempts[number - 1]]:
+        for artifact in (attempt.artifact, *(draft.artifact for draft in reversed(attempt.drafts))):
+            if artifact.git_diff:
+                return artifact.git_diff
+    raise InputError(f"{f'attempt {number} of ' if number else ''}run {run.run_id} has no patch")

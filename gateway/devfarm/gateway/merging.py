@@ -1,0 +1,68 @@
+"""Merges a run's branch into the user's current one: the only time that their checkout changes."""
+
+from pathlib import Path
+
+from devfarm.core.errors import InputError
+from devfarm.core.git import GitError
+from devfarm.gateway.repository import Repository
+from devfarm.gateway.terminal import note, say
+from devfarm.gateway.words import standing
+from devfarm.v1.run_pb2 import OUTCOME_PASSED
+from devfarm.v1.runs_pb2 import GetRunResponse
+
+
+def merge(found: GetRunResponse, folder: Path, *, unverified: bool) -> None:
+    run, branch = found.run, found.run.delivery.branch
+    if not branch:
+        raise InputError(f"run {run.run_id} has no branch to merge ({standing(found.summary)})")
+    if run.outcome != OUTCOME_PASSED and not unverified:
+        raise InputError(
+            f"{branch} is unverified ({run.reason}); settle the run, or add --unverified"
+        )
+    if not (repository := Repository.of_run(run.order.base.repository, folder)):
+        raise InputError(
+            f"the run's repository is no longer at {run.order.base.repository}; "
+            f"use `git merge --no-ff {branch}`"
+        )
+    git, head = repository.git_with_identity(), repository.head()
+    tip = repository.commit(f"refs/heads/{branch}") or repository.make_branch(run)
+    if tip != run.delivery.delivered_commit and not unverified:
+        raise InputError(
+            f"{branch} has changed since it was verified; verify it again, or add --unverified"
+        )
+    into = git.line("branch", "--show-current") or "the detached HEAD"
+    if not git.line("rev-list", "-1", tip, f"^{head}"):
+        say(f"{branch} is already in {into}.")
+        return
+    if repository.commit("MERGE_HEAD"):
+        raise InputError(f"{repository.root} is in the middle of a merge; finish that one first")
+    try:
+        git.run(
+            "merge",
+            "--no-ff",
+            "--no-edit",
+            "--commit",
+            "--no-squash",
+            "-m",
+            f"Merge branch '{branch}'",
+            tip,
+        )
+    except GitError as error:
+        if not repository.commit("MERGE_HEAD"):
+            raise InputError(
+                f"git would not merge {branch} ({error.cause.rstrip(':')}); "
+                "commit or stash your changes"
+            ) from error
+        conflicts = ", ".join(git.line("diff", "--name-only", "--diff-filter=U").splitlines())
+        git.run("merge", "--abort")
+        raise InputError(
+            f"{branch} does not merge cleanly ({conflicts or error.cause}), "
+            "so nothing was changed; "
+            f"run the spec again, or resolve it with `git merge --no-ff {branch}`"
+        ) from error
+    say(f"Merged {branch} into {into} in {repository.root}.")
+    if head != run.order.base.commit:
+        note(
+            f"{into} has moved since the run began, so the two together have not been verified.",
+            "yellow",
+        )

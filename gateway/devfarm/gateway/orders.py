@@ -1,0 +1,124 @@
+"""Turns what the user typed into orders, refusing bad input before any process starts."""
+
+import sys
+from pathlib import Path
+
+from devfarm.core.errors import InputError
+from devfarm.core.git import GitError
+from devfarm.core.settings import Settings
+from devfarm.core.spec import MAX_SPEC_BYTES, decode_spec, read_spec
+from devfarm.core.text import valid
+from devfarm.core.trees import MAX_PATCH_BYTES
+from devfarm.gateway import project
+from devfarm.gateway.repository import Repository
+from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Order, ReviewMode
+
+
+def read_spec_file(path: Path, settings: Settings) -> str:
+    content = read_file(path, "spec", MAX_SPEC_BYTES)
+    try:
+        text = decode_spec(content)
+        read_spec(text, settings.sealed_headings)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return text
+
+
+def read_file(path: Path, what: str, most_bytes: int) -> bytes:
+    """One byte past the limit at most, so that a huge file is refused at once."""
+    try:
+        with path.open("rb") as file:
+            return file.read(most_bytes + 1)
+    except OSError as error:
+        raise InputError(
+            f"cannot read the {what} {path} ({error.strerror}); check the path"
+        ) from error
+
+
+def order_to_write(
+    settings: Settings,
+    repository: Repository,
+    spec: Path,
+    spec_text: str,
+    *,
+    by_model: bool,
+    review: str,
+    attempts: int,
+) -> Order:
+    order = _order(settings, repository, repository.head(), spec, spec_text, review)
+    facts = repository.root / project.FILE_NAME
+    order.project.CopyFrom(project.read_project(facts.read_bytes() if facts.exists() else b""))
+    order.planning_model = settings.model_for("planning") if by_model else ""
+    order.execution_model = settings.model_for("execution")
+    order.attempts = attempts
+    return order
+
+
+def order_to_verify(
+    settings: Settings,
+    repository: Repository,
+    spec: Path,
+    spec_text: str,
+    *,
+    patch: Path | None,
+    branch: str | None,
+    base: str | None,
+    review: str,
+) -> Order:
+    start = _commit(repository, base) if base else repository.head()
+    if branch:
+        tip = _commit(repository, branch)
+        try:
+            start = repository.git.line("merge-base", start, tip)
+        except GitError as error:
+            raise InputError(
+                f"{branch} shares no history with {base or 'HEAD'}; give --base"
+            ) from error
+        if start == tip:
+            raise InputError(
+                f"{base or 'HEAD'} already holds all of {branch}; name where it began with --base"
+            )
+        change = repository.trees.diff(repository.snapshot(start), repository.snapshot(tip))
+    elif patch == Path("-"):
+        change = sys.stdin.buffer.read(MAX_PATCH_BYTES + 1)
+    else:
+        assert patch is not None
+        change = read_file(patch, "patch", MAX_PATCH_BYTES)
+    if len(change) > MAX_PATCH_BYTES:
+        raise InputError("the patch is over the limit of 16 MiB; split it")
+    order = _order(settings, repository, start, spec, spec_text, review)
+    # From the base: the working tree may be the very change that is in question.
+    facts = repository.trees.read(order.base.tree_id, [project.FILE_NAME])
+    order.project.CopyFrom(project.read_project(facts.get(project.FILE_NAME, b"")))
+    order.patch = change
+    return order
+
+
+def uses_ollama(order: Order) -> bool:
+    models = (order.planning_model, order.execution_model, order.verification_model)
+    return any(model.startswith("ollama:") for model in models)
+
+
+def _commit(repository: Repository, revision: str) -> str:
+    if not (commit := repository.commit(revision)):
+        raise InputError(f"{repository.root} has no branch or commit {revision!r}")
+    return commit
+
+
+def _order(
+    settings: Settings, repository: Repository, commit: str, spec: Path, spec_text: str, review: str
+) -> Order:
+    mode = ReviewMode.Value(f"REVIEW_MODE_{review.upper()}")
+    return Order(
+        spec_path=valid(repository.path_from_root(spec)),
+        spec_text=spec_text,
+        sealed_headings=settings.sealed_headings,
+        base=Base(
+            repository=valid(str(repository.root)),
+            commit=commit,
+            tree_id=repository.snapshot(commit),
+        ),
+        verification_model="" if mode == REVIEW_MODE_OFF else settings.model_for("verification"),
+        review=mode,
+        attended=True,
+    )

@@ -1,0 +1,156 @@
+"""The user's repository. A run reads a commit and adds a branch, and touches nothing else."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from devfarm.core.errors import CannotRunError, InputError
+from devfarm.core.git import Git, GitError
+from devfarm.core.paths import is_key_file
+from devfarm.core.trees import Trees
+from devfarm.v1.run_pb2 import Run
+
+MAX_SNAPSHOT_BYTES = 1 << 30
+MAX_SNAPSHOT_FILES = 200_000
+
+_FALLBACK_IDENTITY = {"NAME": "Developer Farm", "EMAIL": "devfarm@localhost"}
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"there is no folder {folder}; check --repo")
+        try:
+            self.root = Path(Git(folder).line("rev-parse", "--show-toplevel"))
+        except GitError as error:
+            if "not a git repository" in error.cause:
+                raise InputError(
+                    f"{folder.absolute()} is not in a git repository; run `git init` and commit, "
+                    "or use --repo"
+                ) from error
+            raise InputError(f"git cannot use {folder.absolute()}: {error.cause}") from error
+        self.git = Git(self.root, _without_programs(Git(self.root)))
+        self.trees = Trees(self.git)
+
+    @classmethod
+    def of_run(cls, recorded: str, current: Path) -> "Repository | None":
+        """The checkout at hand if it is a worktree of the run's repository, else the run's own."""
+        try:
+            own = cls(Path(recorded))
+        except InputError:
+            return None
+        with suppress(InputError):
+            if (here := cls(current))._common_folder() == own._common_folder():
+                return here
+        return own
+
+    def commit(self, revision: str) -> str | None:
+        try:
+            return self.git.line(
+                "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+            )
+        except GitError:
+            return None
+
+    def head(self) -> str:
+        if not (commit := self.commit("HEAD")):
+            raise InputError(
+                f"{self.root} has no commit yet; make one: `git commit --allow-empty -m start`"
+            )
+        if len(commit) != 40:
+            raise InputError(f"{self.root} uses SHA-256 object names; only SHA-1 repositories work")
+        return commit
+
+    def snapshot(self, commit: str) -> str:
+        """The commit's tree without its files of keys, which never leave the repository."""
+        tree = self.git.line("rev-parse", f"{commit}^{{tree}}")
+        entries = self.trees.entries(tree)
+        if len(entries) > MAX_SNAPSHOT_FILES:
+            raise InputError(
+                f"the commit has {len(entries):,} files; the limit is {MAX_SNAPSHOT_FILES:,}"
+            )
+        if (size := sum(entry.size for entry in entries.values())) > MAX_SNAPSHOT_BYTES:
+            raise InputError(
+                f"the commit's files take {size / (1 << 30):.2f} GiB; the limit is 1 GiB"
+            )
+        return self.trees.without(tree, filter(is_key_file, entries))
+
+    def path_from_root(self, path: Path) -> str:
+        resolved = path.resolve()
+        return str(
+            resolved.relative_to(self.root) if resolved.is_relative_to(self.root) else resolved
+        )
+
+    def uncommitted_paths(self) -> list[str]:
+        status = self.git.run("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules")
+        return [os.fsdecode(row[3:]) for row in status.split(b"\0")[:-1]]
+
+    def make_branch(self, run: Run) -> str:
+        """Returns its tip. Made twice, it is the same branch, since the dates are the run's."""
+        delivery, commit = run.delivery, run.order.base.commit
+        if not self.commit(commit):
+            raise CannotRunError(
+                f"{self.root} no longer has commit {commit[:12]}, where the run began"
+            )
+        date = f"@{run.finished_at.seconds} +0000"
+        git = self.git_with_identity().using(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
+        tree = self.git.line("rev-parse", f"{commit}^{{tree}}")
+        for each in delivery.commits:
+            tree = self.trees.patched(tree, each.git_diff)
+            commit = git.line(
+                "commit-tree", "--no-gpg-sign", tree, "-p", commit, stdin=each.message.encode()
+            )
+        if self.snapshot(commit) != delivery.tree_id:
+            raise CannotRunError(
+                "the branch would not be the tree that was verified, so it was not made"
+            )
+        reference = f"refs/heads/{delivery.branch}"
+        try:
+            git.run("update-ref", "-m", f"devfarm: run {run.run_id}", reference, commit, "")
+        except GitError as error:
+            if not self.commit(reference):
+                raise CannotRunError(
+                    f"could not make {delivery.branch} ({error.cause}); mend that, "
+                    f"then `devfarm show {run.run_id}`"
+                ) from error
+        return commit
+
+    def git_with_identity(self) -> Git:
+        try:
+            self.git.run("var", "GIT_AUTHOR_IDENT")
+            self.git.run("var", "GIT_COMMITTER_IDENT")
+        except GitError:
+            roles = ("AUTHOR", "COMMITTER")
+            return self.git.using(
+                **{f"GIT_{r}_{k}": v for r in roles for k, v in _FALLBACK_IDENTITY.items()}
+            )
+        return self.git
+
+    def _common_folder(self) -> Path:
+        return (self.root / self.git.line("rev-parse", "--git-common-dir")).resolve()
+
+
+def _without_programs(git: Git) -> dict[str, str]:
+    """An environment in which no filter or merge driver is given generated code to read."""
+    overrides = {
+        "user.useConfigOnly": "true",
+        "core.splitIndex": "false",
+        "index.sparse": "false",
+        "apply.ignoreWhitespace": "no",
+        "gc.auto": "0",
+        **dict(_driver_overrides(git)),
+    }
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    environment = {"GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_COUNT": str(first + len(overrides))}
+    for number, (key, value) in enumerate(overrides.items(), first):
+        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return environment
+
+
+def _driver_overrides(git: Git) -> Iterator[tuple[str, str]]:
+    for key in git.line("config", "--list", "--name-only").splitlines():
+        if key.startswith("filter."):
+            yield key, "false" if key.endswith(".required") else ""
+        elif key.startswith("merge.") and key.endswith(".driver"):
+            yield key, "git merge-file %A %O %B"

@@ -1,0 +1,173 @@
+"""The commands that set a run going and see it to its outcome."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from devfarm.core.errors import InputError
+from devfarm.core.settings import Settings, load_settings
+from devfarm.core.text import counted
+from devfarm.gateway import orders, project, reports
+from devfarm.gateway.client import Client, connect
+from devfarm.gateway.delivery import delivered_run
+from devfarm.gateway.display import show_closing
+from devfarm.gateway.processes import LAYERS
+from devfarm.gateway.progress import follow, remark
+from devfarm.gateway.repository import Repository
+from devfarm.gateway.run_json import print_json, run_json
+from devfarm.gateway.terminal import note, say
+from devfarm.v1 import run_pb2
+from devfarm.v1 import runs_pb2 as api
+
+# From the worst down: of several runs, the worst gives the exit status.
+EXIT_STATUSES = {
+    run_pb2.OUTCOME_ERROR: 4,
+    run_pb2.OUTCOME_FAILED: 1,
+    run_pb2.OUTCOME_NEEDS_REVIEW: 3,
+    run_pb2.OUTCOME_PASSED: 0,
+}
+
+
+def run(
+    specs: Sequence[Path],
+    folder: Path,
+    *,
+    by_model: bool,
+    review: str,
+    attempts: int,
+    as_json: bool,
+) -> int:
+    settings = load_settings()
+    texts = [orders.read_spec_file(spec, settings) for spec in specs]
+    repository = Repository(folder)
+    wanted = [
+        orders.order_to_write(
+            settings, repository, spec, text, by_model=by_model, review=review, attempts=attempts
+        )
+        for spec, text in zip(specs, texts, strict=True)
+    ]
+    _say_what_is_left_out(repository, folder, wanted)
+    with connect(settings, LAYERS, ollama=orders.uses_ollama(wanted[0])) as client:
+        runs = {client.create_run(order, repository.trees): 0 for order in wanted}
+        return _close(_outcomes(client, runs, folder), as_json)
+
+
+def verify(
+    spec: Path,
+    folder: Path,
+    *,
+    patch: Path | None,
+    branch: str | None,
+    base: str | None,
+    review: str,
+    junit: Path | None,
+    summary: Path | None,
+    as_json: bool,
+) -> int:
+    if (patch is None) == (branch is None):
+        raise InputError("give the change to verify with either --patch FILE or --branch NAME")
+    for report in filter(None, [junit, summary]):
+        if report.is_dir() or not report.absolute().parent.is_dir():
+            raise InputError(
+                f"cannot write the report {report}; name a file in a folder that exists"
+            )
+    settings = load_settings()
+    text = orders.read_spec_file(spec, settings)
+    repository = Repository(folder)
+    order = orders.order_to_verify(
+        settings, repository, spec, text, patch=patch, branch=branch, base=base, review=review
+    )
+    with connect(settings, ["verification"], ollama=orders.uses_ollama(order)) as client:
+        (found,) = _outcomes(client, {client.create_run(order, repository.trees): 0}, folder)
+    if junit:
+        junit.write_bytes(reports.junit(found))
+    if summary:
+        summary.write_text(reports.markdown(found), encoding="utf-8")
+    return _close([found], as_json)
+
+
+def resume(run_id: str, attempts: int, model: str, as_json: bool) -> int:
+    request = api.ResumeRunRequest(run_id=run_id, attempts=attempts, execution_model=model)
+    with _farm_for(load_settings(), run_id) as (client, found):
+        seen = client.call(client.api.ResumeRun, request).sequence
+        return _close(_outcomes(client, {found.run.run_id: seen}), as_json)
+
+
+def settle(
+    run_id: str,
+    upheld: Sequence[str],
+    corrections: Sequence[str],
+    checks: Path | None,
+    as_json: bool,
+) -> int:
+    settings = load_settings()
+    request = api.SettleRunRequest(
+        run_id=run_id, spec_text=orders.read_spec_file(checks, settings) if checks else ""
+    )
+    decided: dict[str, str | None] = dict.fromkeys(upheld)
+    for check_id, equals, value in (each.partition("=") for each in corrections):
+        if not equals or check_id in decided:
+            raise InputError("write each correction once, as CHECK=VALUE, such as model-2=3.5")
+        decided[check_id] = value
+    with _farm_for(settings, run_id) as (client, found):
+        lines = {each.check_id: each.line for each in found.run.disputes}
+        for check_id, correction in decided.items():
+            request.rulings.add(
+                check_id=check_id, line=lines.get(check_id, 0), correction=correction
+            )
+        seen = client.call(client.api.SettleRun, request).sequence
+        return _close(_outcomes(client, {found.run.run_id: seen}), as_json)
+
+
+def watch(run_id: str, as_json: bool) -> int:
+    with connect(load_settings()) as client:
+        found = client.get_run(run_id)
+        if found.summary.paused and client.is_private:
+            raise InputError(
+                f"run {found.run.run_id} is paused; go on with `devfarm resume {found.run.run_id}`"
+            )
+        return _close(_outcomes(client, {found.run.run_id: 0}), as_json)
+
+
+@contextmanager
+def _farm_for(settings: Settings, run_id: str) -> Iterator[tuple[Client, api.GetRunResponse]]:
+    with connect(settings, LAYERS, ollama=True) as client:
+        yield client, client.get_run(run_id)
+
+
+def _say_what_is_left_out(
+    repository: Repository, folder: Path, wanted: Sequence[run_pb2.Order]
+) -> None:
+    if folder.resolve() != repository.root:
+        remark(f"the spec's paths are taken from the repository's root, {repository.root}")
+    used = {project.FILE_NAME, *(order.spec_path for order in wanted)}
+    if left_out := [path for path in repository.uncommitted_paths() if path not in used]:
+        changes = counted(len(left_out), "uncommitted change")
+        remark(f"the run starts from HEAD, without your {changes}")
+
+
+def _outcomes(
+    client: Client, runs: Mapping[str, int], folder: Path = Path()
+) -> list[api.GetRunResponse]:
+    try:
+        follow(client, runs)
+    except KeyboardInterrupt:
+        state, command = ("paused", "resume") if client.is_private else ("still running", "watch")
+        for run_id in runs:
+            note(f"Run {run_id} is {state}; go on with `devfarm {command} {run_id}`.")
+        raise
+    return [delivered_run(client, run_id, folder) for run_id in runs]
+
+
+def _close(finished: Sequence[api.GetRunResponse], as_json: bool) -> int:
+    for found in finished:
+        run = found.run
+        if run.outcome == run_pb2.OUTCOME_ERROR:
+            note(f"devfarm: {run.reason}; then `devfarm resume {run.run_id}`", "red")
+        elif not as_json:
+            say()
+            show_closing(found)
+    if as_json:
+        print_json(run_json(finished[0]) if len(finished) == 1 else list(map(run_json, finished)))
+    outcomes = {found.run.outcome for found in finished}
+    return next((status for outcome, status in EXIT_STATUSES.items() if outcome in outcomes), 0)
