@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
+from devfarm.gateway.choices import Choices
 
 app = typer.Typer(
     help="Turn a Markdown spec into a git branch that passed checks its author never saw.",
@@ -30,6 +31,23 @@ Review = Annotated[
     Option(help="Whether a model's review can veto, only advises, or is left out."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON; progress goes to standard error.")]
+Install = Annotated[
+    bool, Option("--install", help="Allow downloads of the project's and the plan's packages.")
+]
+Usd = Annotated[
+    float | None, Option("--budget", metavar="USD", min=0, help="The most that a run may cost.")
+]
+Tokens = Annotated[
+    int | None,
+    Option("--token-budget", metavar="N", min=0, max=10**15, help="The most tokens it may use."),
+]
+Seconds = Annotated[
+    float | None,
+    Option("--time-budget", metavar="SECONDS", min=0, help="The longest that it may work."),
+]
+Detach = Annotated[
+    bool, Option("--detach", help="Leave it to a farm that stays up, and print the run's id.")
+]
 LayerName = Literal["planning", "execution", "verification"]
 
 
@@ -43,14 +61,20 @@ def run(
     ] = "model",
     review: Review = "gate",
     attempts: Annotated[int, Option(min=1, max=1000, help="Attempts for each task.")] = 4,
+    usd: Usd = None,
+    tokens: Tokens = None,
+    seconds: Seconds = None,
+    install: Install = False,
+    detach: Detach = False,
     as_json: Json = False,
 ) -> int:
     """Write and verify the code for a spec, and make a branch of it."""
     from devfarm.gateway import running
 
-    return running.run(
-        specs, repo, by_model=plan == "model", review=review, attempts=attempts, as_json=as_json
+    choices = Choices(
+        plan == "model", review, attempts, install, usd, tokens, seconds, detach, as_json
     )
+    return running.run(specs, repo, choices)
 
 
 @app.command()
@@ -69,6 +93,7 @@ def verify(
     summary: Annotated[
         Path | None, Option(metavar="FILE", help="Write a Markdown summary.")
     ] = None,
+    install: Install = False,
     as_json: Json = False,
 ) -> int:
     """Verify anybody's change against a spec."""
@@ -77,13 +102,12 @@ def verify(
     return running.verify(
         spec,
         repo,
+        Choices(review=review, install=install, as_json=as_json),
         patch=patch,
         branch=branch,
         base=base,
-        review=review,
         junit=junit,
         summary=summary,
-        as_json=as_json,
     )
 
 
@@ -160,12 +184,44 @@ def resume(
     model: Annotated[
         str | None, Option(metavar="PROVIDER:NAME", help="Another model for the worker.")
     ] = None,
+    usd: Usd = None,
+    tokens: Tokens = None,
+    seconds: Seconds = None,
+    install: Install = False,
+    detach: Detach = False,
     as_json: Json = False,
 ) -> int:
     """Go on with a run that stopped or failed."""
     from devfarm.gateway import running
 
-    return running.resume(run_id, attempts or 0, model or "", as_json)
+    choices = Choices(
+        attempts=attempts or 0,
+        install=install,
+        usd=usd,
+        tokens=tokens,
+        seconds=seconds,
+        detach=detach,
+        as_json=as_json,
+    )
+    return running.resume(run_id, model or "", choices)
+
+
+@app.command()
+def cancel(run_id: RunId, as_json: Json = False) -> None:
+    """Stop a run. It can be resumed."""
+    from devfarm.gateway import upkeep
+
+    upkeep.cancel(run_id, as_json)
+
+
+@app.command()
+def gc(
+    days: Annotated[int, Option(min=0, max=36500, help="Keep runs that are this recent.")] = 30,
+) -> None:
+    """Drop old runs. Their branches stay."""
+    from devfarm.gateway import upkeep
+
+    upkeep.collect_garbage(days)
 
 
 @app.command()

@@ -10,8 +10,11 @@ from devfarm.core.spec import MAX_SPEC_BYTES, decode_spec, read_spec
 from devfarm.core.text import valid
 from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.gateway import project
+from devfarm.gateway.choices import Choices
+from devfarm.gateway.local_environment import local_environment
 from devfarm.gateway.repository import Repository
-from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Order, ReviewMode
+from devfarm.v1.environment_pb2 import Environment
+from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Budget, Order, ReviewMode
 
 
 def read_spec_file(path: Path, settings: Settings) -> str:
@@ -36,21 +39,14 @@ def read_file(path: Path, what: str, most_bytes: int) -> bytes:
 
 
 def order_to_write(
-    settings: Settings,
-    repository: Repository,
-    spec: Path,
-    spec_text: str,
-    *,
-    by_model: bool,
-    review: str,
-    attempts: int,
+    settings: Settings, repository: Repository, spec: Path, spec_text: str, choices: Choices
 ) -> Order:
-    order = _order(settings, repository, repository.head(), spec, spec_text, review)
+    order = _order(settings, repository, repository.head(), spec, spec_text, choices)
     facts = repository.root / project.FILE_NAME
     order.project.CopyFrom(project.read_project(facts.read_bytes() if facts.exists() else b""))
-    order.planning_model = settings.model_for("planning") if by_model else ""
+    order.planning_model = settings.model_for("planning") if choices.by_model else ""
     order.execution_model = settings.model_for("execution")
-    order.attempts = attempts
+    order.attempts = choices.attempts
     return order
 
 
@@ -59,11 +55,11 @@ def order_to_verify(
     repository: Repository,
     spec: Path,
     spec_text: str,
+    choices: Choices,
     *,
     patch: Path | None,
     branch: str | None,
     base: str | None,
-    review: str,
 ) -> Order:
     start = _commit(repository, base) if base else repository.head()
     if branch:
@@ -86,12 +82,16 @@ def order_to_verify(
         change = read_file(patch, "patch", MAX_PATCH_BYTES)
     if len(change) > MAX_PATCH_BYTES:
         raise InputError("the patch is over the limit of 16 MiB; split it")
-    order = _order(settings, repository, start, spec, spec_text, review)
+    order = _order(settings, repository, start, spec, spec_text, choices)
     # From the base: the working tree may be the very change that is in question.
     facts = repository.trees.read(order.base.tree_id, [project.FILE_NAME])
     order.project.CopyFrom(project.read_project(facts.get(project.FILE_NAME, b"")))
     order.patch = change
     return order
+
+
+def budget_of(choices: Choices) -> Budget:
+    return Budget(usd=choices.usd, tokens=choices.tokens, seconds=choices.seconds)
 
 
 def uses_ollama(order: Order) -> bool:
@@ -106,9 +106,16 @@ def _commit(repository: Repository, revision: str) -> str:
 
 
 def _order(
-    settings: Settings, repository: Repository, commit: str, spec: Path, spec_text: str, review: str
+    settings: Settings,
+    repository: Repository,
+    commit: str,
+    spec: Path,
+    spec_text: str,
+    choices: Choices,
 ) -> Order:
-    mode = ReviewMode.Value(f"REVIEW_MODE_{review.upper()}")
+    mode = ReviewMode.Value(f"REVIEW_MODE_{choices.review.upper()}")
+    environment = Environment() if settings.server else local_environment(repository.root)
+    environment.may_install = choices.install
     return Order(
         spec_path=valid(repository.path_from_root(spec)),
         spec_text=spec_text,
@@ -120,5 +127,7 @@ def _order(
         ),
         verification_model="" if mode == REVIEW_MODE_OFF else settings.model_for("verification"),
         review=mode,
-        attended=True,
+        attended=not choices.detach,
+        budget=budget_of(choices),
+        environment=environment,
     )

@@ -16,7 +16,7 @@ from devfarm.gateway.client import Client
 from devfarm.gateway.terminal import err, plain
 from devfarm.gateway.words import word
 from devfarm.v1 import runs_pb2 as api
-from devfarm.v1.run_pb2 import Layer
+from devfarm.v1.run_pb2 import Layer, Run
 
 _STYLES = {
     api.EVENT_KIND_STARTED: "dim",
@@ -56,6 +56,14 @@ def follow(client: Client, runs: Mapping[str, int]) -> None:
                 steps.current[run_id] = (line, time.monotonic())
             else:
                 err.print(line)
+
+
+def show_opening(run: Run) -> None:
+    """What a run's first events say, for one that is not followed."""
+    sealed = ", ".join(run.division.sealed_sections) or "nothing in the spec"
+    err.print(_line(api.Event(text=f"sealed {sealed}"), run.run_id))
+    for warning in run.warnings:
+        err.print(_line(api.Event(kind=api.EVENT_KIND_WARNING, text=warning), run.run_id))
 
 
 def remark(text: str) -> None:

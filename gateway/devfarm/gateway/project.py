@@ -15,6 +15,7 @@ class _Facts(BaseModel):
 
     test_command: str = ""
     lint_command: str = ""
+    setup: str = ""
     tests: list[str] = []
     withheld: list[str] = []
 
@@ -36,6 +37,7 @@ def read_project(content: bytes) -> Project:
     return Project(
         test_command=facts.test_command,
         lint_command=facts.lint_command,
+        setup_command=facts.setup,
         test_patterns=facts.tests,
         withheld_patterns=facts.withheld,
     )

@@ -7,12 +7,13 @@ from pathlib import Path
 from devfarm.core.errors import InputError
 from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
-from devfarm.gateway import orders, project, reports
+from devfarm.gateway import daemon, orders, project, reports
+from devfarm.gateway.choices import Choices
 from devfarm.gateway.client import Client, connect
 from devfarm.gateway.delivery import delivered_run
 from devfarm.gateway.display import show_closing
 from devfarm.gateway.processes import LAYERS
-from devfarm.gateway.progress import follow, remark
+from devfarm.gateway.progress import follow, remark, show_opening
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.run_json import print_json, run_json
 from devfarm.gateway.terminal import note, say
@@ -28,41 +29,30 @@ EXIT_STATUSES = {
 }
 
 
-def run(
-    specs: Sequence[Path],
-    folder: Path,
-    *,
-    by_model: bool,
-    review: str,
-    attempts: int,
-    as_json: bool,
-) -> int:
+def run(specs: Sequence[Path], folder: Path, choices: Choices) -> int:
     settings = load_settings()
     texts = [orders.read_spec_file(spec, settings) for spec in specs]
     repository = Repository(folder)
     wanted = [
-        orders.order_to_write(
-            settings, repository, spec, text, by_model=by_model, review=review, attempts=attempts
-        )
+        orders.order_to_write(settings, repository, spec, text, choices)
         for spec, text in zip(specs, texts, strict=True)
     ]
     _say_what_is_left_out(repository, folder, wanted)
-    with connect(settings, LAYERS, ollama=orders.uses_ollama(wanted[0])) as client:
+    with _farm(settings, choices, ollama=orders.uses_ollama(wanted[0])) as client:
         runs = {client.create_run(order, repository.trees): 0 for order in wanted}
-        return _close(_outcomes(client, runs, folder), as_json)
+        return _see_through(client, runs, choices, folder)
 
 
 def verify(
     spec: Path,
     folder: Path,
+    choices: Choices,
     *,
     patch: Path | None,
     branch: str | None,
     base: str | None,
-    review: str,
     junit: Path | None,
     summary: Path | None,
-    as_json: bool,
 ) -> int:
     if (patch is None) == (branch is None):
         raise InputError("give the change to verify with either --patch FILE or --branch NAME")
@@ -75,7 +65,7 @@ def verify(
     text = orders.read_spec_file(spec, settings)
     repository = Repository(folder)
     order = orders.order_to_verify(
-        settings, repository, spec, text, patch=patch, branch=branch, base=base, review=review
+        settings, repository, spec, text, choices, patch=patch, branch=branch, base=base
     )
     with connect(settings, ["verification"], ollama=orders.uses_ollama(order)) as client:
         (found,) = _outcomes(client, {client.create_run(order, repository.trees): 0}, folder)
@@ -83,14 +73,20 @@ def verify(
         junit.write_bytes(reports.junit(found))
     if summary:
         summary.write_text(reports.markdown(found), encoding="utf-8")
-    return _close([found], as_json)
+    return _close([found], choices.as_json)
 
 
-def resume(run_id: str, attempts: int, model: str, as_json: bool) -> int:
-    request = api.ResumeRunRequest(run_id=run_id, attempts=attempts, execution_model=model)
-    with _farm_for(load_settings(), run_id) as (client, found):
+def resume(run_id: str, model: str, choices: Choices) -> int:
+    with _farm(load_settings(), choices) as client:
+        request = api.ResumeRunRequest(
+            run_id=client.get_run(run_id).run.run_id,
+            attempts=choices.attempts,
+            execution_model=model,
+            budget=orders.budget_of(choices),
+            may_install=choices.install,
+        )
         seen = client.call(client.api.ResumeRun, request).sequence
-        return _close(_outcomes(client, {found.run.run_id: seen}), as_json)
+        return _see_through(client, {request.run_id: seen}, choices)
 
 
 def settle(
@@ -109,7 +105,8 @@ def settle(
         if not equals or check_id in decided:
             raise InputError("write each correction once, as CHECK=VALUE, such as model-2=3.5")
         decided[check_id] = value
-    with _farm_for(settings, run_id) as (client, found):
+    with _farm(settings, Choices()) as client:
+        found = client.get_run(run_id)
         lines = {each.check_id: each.line for each in found.run.disputes}
         for check_id, correction in decided.items():
             request.rulings.add(
@@ -130,9 +127,31 @@ def watch(run_id: str, as_json: bool) -> int:
 
 
 @contextmanager
-def _farm_for(settings: Settings, run_id: str) -> Iterator[tuple[Client, api.GetRunResponse]]:
-    with connect(settings, LAYERS, ollama=True) as client:
-        yield client, client.get_run(run_id)
+def _farm(settings: Settings, choices: Choices, *, ollama: bool = True) -> Iterator[Client]:
+    if choices.detach and not settings.server:
+        daemon.start()
+    with connect(settings, LAYERS, ollama=ollama) as client:
+        yield client
+
+
+def _see_through(
+    client: Client, runs: Mapping[str, int], choices: Choices, folder: Path = Path()
+) -> int:
+    if not choices.detach:
+        return _close(_outcomes(client, runs, folder), choices.as_json)
+    started = [client.get_run(run_id) for run_id in runs]
+    for found in started:
+        show_opening(found.run)
+        if not choices.as_json:
+            say(found.run.run_id)
+    if choices.as_json:
+        _print_runs(started)
+    note(f"Running; follow it with `devfarm watch {next(iter(runs))}`, or see `devfarm list`.")
+    return 0
+
+
+def _print_runs(runs: Sequence[api.GetRunResponse]) -> None:
+    print_json(run_json(runs[0]) if len(runs) == 1 else list(map(run_json, runs)))
 
 
 def _say_what_is_left_out(
@@ -168,6 +187,6 @@ def _close(finished: Sequence[api.GetRunResponse], as_json: bool) -> int:
             say()
             show_closing(found)
     if as_json:
-        print_json(run_json(finished[0]) if len(finished) == 1 else list(map(run_json, finished)))
+        _print_runs(finished)
     outcomes = {found.run.outcome for found in finished}
     return next((status for outcome, status in EXIT_STATUSES.items() if outcome in outcomes), 0)

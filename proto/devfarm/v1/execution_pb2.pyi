@@ -7,6 +7,7 @@ message here can hold a check, a rubric, a score or a reviewer's reason.
 
 from collections import abc as _abc
 from devfarm.v1 import artifact_pb2 as _artifact_pb2
+from devfarm.v1 import environment_pb2 as _environment_pb2
 from devfarm.v1 import layer_pb2 as _layer_pb2
 from devfarm.v1 import task_pb2 as _task_pb2
 from google.protobuf import descriptor as _descriptor
@@ -35,6 +36,7 @@ class ExecuteRequest(_message.Message):
     HINTS_FIELD_NUMBER: _builtins.int
     RETRY_FIELD_NUMBER: _builtins.int
     LINT_COMMAND_FIELD_NUMBER: _builtins.int
+    ENVIRONMENT_FIELD_NUMBER: _builtins.int
     tree_id: _builtins.str
     """The visible tree, with the patches of the run's finished tasks applied."""
     artifact_id: _builtins.str
@@ -53,6 +55,8 @@ class ExecuteRequest(_message.Message):
     def hints(self) -> _containers.RepeatedScalarFieldContainer[_task_pb2.Hint.ValueType]:
         """Why the last attempt failed."""
 
+    @_builtins.property
+    def environment(self) -> _environment_pb2.Environment: ...
     def __init__(
         self,
         *,
@@ -64,10 +68,11 @@ class ExecuteRequest(_message.Message):
         hints: _abc.Iterable[_task_pb2.Hint.ValueType] | None = ...,
         retry: _builtins.int = ...,
         lint_command: _builtins.str = ...,
+        environment: _environment_pb2.Environment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["last_draft", b"last_draft", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment", "last_draft", b"last_draft", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "hints", b"hints", "last_draft", b"last_draft", "lint_command", b"lint_command", "model", b"model", "retry", b"retry", "task", b"task", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "environment", b"environment", "hints", b"hints", "last_draft", b"last_draft", "lint_command", b"lint_command", "model", b"model", "retry", b"retry", "task", b"task", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,6 +10,7 @@ request holds only what the worker may see.
 
 from collections import abc as _abc
 from devfarm.v1 import checks_pb2 as _checks_pb2
+from devfarm.v1 import environment_pb2 as _environment_pb2
 from devfarm.v1 import layer_pb2 as _layer_pb2
 from devfarm.v1 import task_pb2 as _task_pb2
 from google.protobuf import descriptor as _descriptor
@@ -94,6 +95,7 @@ class WrittenTasks(_message.Message):
     PROBLEM_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
+    PACKAGES_FIELD_NUMBER: _builtins.int
     problem: _builtins.str
     """Why the reply was unusable."""
     @_builtins.property
@@ -106,6 +108,10 @@ class WrittenTasks(_message.Message):
     def questions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In place of tasks, if the spec is too vague to check."""
 
+    @_builtins.property
+    def packages(self) -> _environment_pb2.Packages:
+        """The third-party packages that the code will import."""
+
     def __init__(
         self,
         *,
@@ -113,10 +119,11 @@ class WrittenTasks(_message.Message):
         problem: _builtins.str = ...,
         usage: _layer_pb2.Usage | None = ...,
         questions: _abc.Iterable[_builtins.str] | None = ...,
+        packages: _environment_pb2.Packages | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["problem", b"problem", "questions", b"questions", "tasks", b"tasks", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages", "problem", b"problem", "questions", b"questions", "tasks", b"tasks", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

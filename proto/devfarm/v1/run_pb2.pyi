@@ -8,6 +8,7 @@ what the store keeps, so a field's number and meaning never change.
 from collections import abc as _abc
 from devfarm.v1 import artifact_pb2 as _artifact_pb2
 from devfarm.v1 import checks_pb2 as _checks_pb2
+from devfarm.v1 import environment_pb2 as _environment_pb2
 from devfarm.v1 import execution_pb2 as _execution_pb2
 from devfarm.v1 import layer_pb2 as _layer_pb2
 from devfarm.v1 import task_pb2 as _task_pb2
@@ -41,13 +42,13 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     nothing was tampered with, and the reviewer did not veto.
     """
     OUTCOME_FAILED: _Outcome.ValueType  # 2
-    """The attempts ran out. There is no branch."""
+    """The attempts or the budget ran out. There is no branch."""
     OUTCOME_NEEDS_REVIEW: _Outcome.ValueType  # 3
     """Nothing failed that can be trusted, and nothing proves it either. The branch
     is marked unverified.
     """
     OUTCOME_ERROR: _Outcome.ValueType  # 4
-    """It could not run. It can be resumed."""
+    """It could not run, or was cancelled. It can be resumed."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper):
     """How a run ended."""
@@ -58,13 +59,13 @@ OUTCOME_PASSED: Outcome.ValueType  # 1
 nothing was tampered with, and the reviewer did not veto.
 """
 OUTCOME_FAILED: Outcome.ValueType  # 2
-"""The attempts ran out. There is no branch."""
+"""The attempts or the budget ran out. There is no branch."""
 OUTCOME_NEEDS_REVIEW: Outcome.ValueType  # 3
 """Nothing failed that can be trusted, and nothing proves it either. The branch
 is marked unverified.
 """
 OUTCOME_ERROR: Outcome.ValueType  # 4
-"""It could not run. It can be resumed."""
+"""It could not run, or was cancelled. It can be resumed."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 class _ReviewMode:
@@ -234,6 +235,10 @@ class Order(_message.Message):
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     PATCH_FIELD_NUMBER: _builtins.int
     ATTENDED_FIELD_NUMBER: _builtins.int
+    BUDGET_FIELD_NUMBER: _builtins.int
+    ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    PLAN_ONLY_FIELD_NUMBER: _builtins.int
+    GIVEN_PLAN_FIELD_NUMBER: _builtins.int
     spec_path: _builtins.str
     """The spec's path: from the repository's root if it is inside, else absolute."""
     spec_text: _builtins.str
@@ -251,12 +256,24 @@ class Order(_message.Message):
     """Whether a person is waiting. If so, a model that is down from the start is
     an error within seconds and is not waited for.
     """
+    plan_only: _builtins.bool
+    """Whether to stop once there is a plan. The run then needs review, and has no branch."""
     @_builtins.property
     def sealed_headings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def base(self) -> Global___Base: ...
     @_builtins.property
     def project(self) -> Global___Project: ...
+    @_builtins.property
+    def budget(self) -> Global___Budget: ...
+    @_builtins.property
+    def environment(self) -> _environment_pb2.Environment:
+        """Its folders and the user's consent. The reconciler adds the rest."""
+
+    @_builtins.property
+    def given_plan(self) -> Global___GivenPlan:
+        """From a plan file. If present, no model plans, and the spec's text is all public."""
+
     def __init__(
         self,
         *,
@@ -272,16 +289,104 @@ class Order(_message.Message):
         attempts: _builtins.int = ...,
         patch: _builtins.bytes | None = ...,
         attended: _builtins.bool = ...,
+        budget: Global___Budget | None = ...,
+        environment: _environment_pb2.Environment | None = ...,
+        plan_only: _builtins.bool = ...,
+        given_plan: Global___GivenPlan | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "base", b"base", "patch", b"patch", "project", b"project"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "base", b"base", "budget", b"budget", "environment", b"environment", "given_plan", b"given_plan", "patch", b"patch", "project", b"project"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "attempts", b"attempts", "attended", b"attended", "base", b"base", "execution_model", b"execution_model", "patch", b"patch", "planning_model", b"planning_model", "project", b"project", "review", b"review", "sealed_headings", b"sealed_headings", "spec_path", b"spec_path", "spec_text", b"spec_text", "verification_model", b"verification_model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "attempts", b"attempts", "attended", b"attended", "base", b"base", "budget", b"budget", "environment", b"environment", "execution_model", b"execution_model", "given_plan", b"given_plan", "patch", b"patch", "plan_only", b"plan_only", "planning_model", b"planning_model", "project", b"project", "review", b"review", "sealed_headings", b"sealed_headings", "spec_path", b"spec_path", "spec_text", b"spec_text", "verification_model", b"verification_model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__patch: _TypeAlias = _typing.Literal["patch"]  # noqa: Y015
     _WhichOneofArgType__patch: _TypeAlias = _typing.Literal["_patch", b"_patch"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__patch) -> _WhichOneofReturnType__patch | None: ...
 
 Global___Order: _TypeAlias = Order  # noqa: Y015
+
+@_typing.final
+class Budget(_message.Message):
+    """What a run may spend in all. It is checked before each call, so the last call
+    may go over it. A run that has spent it fails, and can be resumed with more.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USD_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    usd: _builtins.float
+    tokens: _builtins.int
+    """Input and output together."""
+    seconds: _builtins.float
+    """The time that the layers worked, without any spent waiting."""
+    def __init__(
+        self,
+        *,
+        usd: _builtins.float | None = ...,
+        tokens: _builtins.int | None = ...,
+        seconds: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "_tokens", b"_tokens", "_usd", b"_usd", "seconds", b"seconds", "tokens", b"tokens", "usd", b"usd"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "_tokens", b"_tokens", "_usd", b"_usd", "seconds", b"seconds", "tokens", b"tokens", "usd", b"usd"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
+    _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__tokens: _TypeAlias = _typing.Literal["tokens"]  # noqa: Y015
+    _WhichOneofArgType__tokens: _TypeAlias = _typing.Literal["_tokens", b"_tokens"]  # noqa: Y015
+    _WhichOneofReturnType__usd: _TypeAlias = _typing.Literal["usd"]  # noqa: Y015
+    _WhichOneofArgType__usd: _TypeAlias = _typing.Literal["_usd", b"_usd"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tokens) -> _WhichOneofReturnType__tokens | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usd) -> _WhichOneofReturnType__usd | None: ...
+
+Global___Budget: _TypeAlias = Budget  # noqa: Y015
+
+@_typing.final
+class GivenPlan(_message.Message):
+    """A plan that a person has read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASKS_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
+    RETIRED_TESTS_FIELD_NUMBER: _builtins.int
+    RUBRIC_FIELD_NUMBER: _builtins.int
+    PACKAGES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.TaskInput]:
+        """Without ids. A check's task_id is the target path of its task."""
+
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedCompositeFieldContainer[_checks_pb2.Check]:
+        """Those by a model are admitted anew."""
+
+    @_builtins.property
+    def retired_tests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def rubric(self) -> _checks_pb2.Rubric: ...
+    @_builtins.property
+    def packages(self) -> _environment_pb2.Packages: ...
+    def __init__(
+        self,
+        *,
+        tasks: _abc.Iterable[_task_pb2.TaskInput] | None = ...,
+        checks: _abc.Iterable[_checks_pb2.Check] | None = ...,
+        retired_tests: _abc.Iterable[_builtins.str] | None = ...,
+        rubric: _checks_pb2.Rubric | None = ...,
+        packages: _environment_pb2.Packages | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages", "rubric", b"rubric"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "packages", b"packages", "retired_tests", b"retired_tests", "rubric", b"rubric", "tasks", b"tasks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GivenPlan: _TypeAlias = GivenPlan  # noqa: Y015
 
 @_typing.final
 class Base(_message.Message):
@@ -322,8 +427,10 @@ class Project(_message.Message):
     LINT_COMMAND_FIELD_NUMBER: _builtins.int
     TEST_PATTERNS_FIELD_NUMBER: _builtins.int
     WITHHELD_PATTERNS_FIELD_NUMBER: _builtins.int
+    SETUP_COMMAND_FIELD_NUMBER: _builtins.int
     test_command: _builtins.str
     lint_command: _builtins.str
+    setup_command: _builtins.str
     @_builtins.property
     def test_patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Both in the syntax of .gitignore, and added to the built-in patterns."""
@@ -337,10 +444,11 @@ class Project(_message.Message):
         lint_command: _builtins.str = ...,
         test_patterns: _abc.Iterable[_builtins.str] | None = ...,
         withheld_patterns: _abc.Iterable[_builtins.str] | None = ...,
+        setup_command: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lint_command", b"lint_command", "test_command", b"test_command", "test_patterns", b"test_patterns", "withheld_patterns", b"withheld_patterns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lint_command", b"lint_command", "setup_command", b"setup_command", "test_command", b"test_command", "test_patterns", b"test_patterns", "withheld_patterns", b"withheld_patterns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -405,12 +513,16 @@ class Plan(_message.Message):
     UNUSABLE_REPLIES_FIELD_NUMBER: _builtins.int
     SETTLED_AFTER_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
+    PACKAGES_FIELD_NUMBER: _builtins.int
+    ENVIRONMENT_READY_FIELD_NUMBER: _builtins.int
     unusable_replies: _builtins.int
     """How many of the planning model's replies held no usable tasks."""
     settled_after: _builtins.int
     """The last attempt made before a person changed the checks. The verdicts up to
     it say nothing about the checks as they are now.
     """
+    environment_ready: _builtins.bool
+    """Whether the environment has been prepared for these tasks."""
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlannedTask]: ...
     @_builtins.property
@@ -433,6 +545,8 @@ class Plan(_message.Message):
         review, and has no branch.
         """
 
+    @_builtins.property
+    def packages(self) -> _environment_pb2.Packages: ...
     def __init__(
         self,
         *,
@@ -445,10 +559,12 @@ class Plan(_message.Message):
         unusable_replies: _builtins.int = ...,
         settled_after: _builtins.int = ...,
         questions: _abc.Iterable[_builtins.str] | None = ...,
+        packages: _environment_pb2.Packages | None = ...,
+        environment_ready: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["rubric", b"rubric"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages", "rubric", b"rubric"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "proposed_checks", b"proposed_checks", "questions", b"questions", "refused_checks", b"refused_checks", "retired_tests", b"retired_tests", "rubric", b"rubric", "settled_after", b"settled_after", "tasks", b"tasks", "unusable_replies", b"unusable_replies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "environment_ready", b"environment_ready", "packages", b"packages", "proposed_checks", b"proposed_checks", "questions", b"questions", "refused_checks", b"refused_checks", "retired_tests", b"retired_tests", "rubric", b"rubric", "settled_after", b"settled_after", "tasks", b"tasks", "unusable_replies", b"unusable_replies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -71,6 +71,16 @@ class RunServiceStub:
                 request_serializer=devfarm_dot_v1_dot_runs__pb2.ResumeRunRequest.SerializeToString,
                 response_deserializer=devfarm_dot_v1_dot_runs__pb2.ResumeRunResponse.FromString,
                 _registered_method=True)
+        self.CancelRun = channel.unary_unary(
+                '/devfarm.v1.RunService/CancelRun',
+                request_serializer=devfarm_dot_v1_dot_runs__pb2.CancelRunRequest.SerializeToString,
+                response_deserializer=devfarm_dot_v1_dot_runs__pb2.CancelRunResponse.FromString,
+                _registered_method=True)
+        self.DropRuns = channel.unary_unary(
+                '/devfarm.v1.RunService/DropRuns',
+                request_serializer=devfarm_dot_v1_dot_runs__pb2.DropRunsRequest.SerializeToString,
+                response_deserializer=devfarm_dot_v1_dot_runs__pb2.DropRunsResponse.FromString,
+                _registered_method=True)
         self.SettleRun = channel.unary_unary(
                 '/devfarm.v1.RunService/SettleRun',
                 request_serializer=devfarm_dot_v1_dot_runs__pb2.SettleRunRequest.SerializeToString,
@@ -144,6 +154,22 @@ class RunServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CancelRun(self, request, context):
+        """Stops a run, with its model call and its sandbox. It ends as an error, and so
+        can be resumed. INVALID_ARGUMENT if it has an outcome already.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DropRuns(self, request, context):
+        """Drops finished runs, and the trees that no other run needs. A run whose branch
+        was never made is kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SettleRun(self, request, context):
         """Decides what a run in needs_review could not, and lets it go on.
         """
@@ -202,6 +228,16 @@ def add_RunServiceServicer_to_server(servicer, server):
                     servicer.ResumeRun,
                     request_deserializer=devfarm_dot_v1_dot_runs__pb2.ResumeRunRequest.FromString,
                     response_serializer=devfarm_dot_v1_dot_runs__pb2.ResumeRunResponse.SerializeToString,
+            ),
+            'CancelRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelRun,
+                    request_deserializer=devfarm_dot_v1_dot_runs__pb2.CancelRunRequest.FromString,
+                    response_serializer=devfarm_dot_v1_dot_runs__pb2.CancelRunResponse.SerializeToString,
+            ),
+            'DropRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.DropRuns,
+                    request_deserializer=devfarm_dot_v1_dot_runs__pb2.DropRunsRequest.FromString,
+                    response_serializer=devfarm_dot_v1_dot_runs__pb2.DropRunsResponse.SerializeToString,
             ),
             'SettleRun': grpc.unary_unary_rpc_method_handler(
                     servicer.SettleRun,
@@ -410,6 +446,60 @@ class RunService:
             '/devfarm.v1.RunService/ResumeRun',
             devfarm_dot_v1_dot_runs__pb2.ResumeRunRequest.SerializeToString,
             devfarm_dot_v1_dot_runs__pb2.ResumeRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/devfarm.v1.RunService/CancelRun',
+            devfarm_dot_v1_dot_runs__pb2.CancelRunRequest.SerializeToString,
+            devfarm_dot_v1_dot_runs__pb2.CancelRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DropRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/devfarm.v1.RunService/DropRuns',
+            devfarm_dot_v1_dot_runs__pb2.DropRunsRequest.SerializeToString,
+            devfarm_dot_v1_dot_runs__pb2.DropRunsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -58,6 +58,14 @@ class RunServiceStub:
     """Takes a run over at once and goes on from its last checkpoint.
     INVALID_ARGUMENT if it passed or needs review.
     """
+    CancelRun: _grpc.UnaryUnaryMultiCallable[_runs_pb2.CancelRunRequest, _runs_pb2.CancelRunResponse]
+    """Stops a run, with its model call and its sandbox. It ends as an error, and so
+    can be resumed. INVALID_ARGUMENT if it has an outcome already.
+    """
+    DropRuns: _grpc.UnaryUnaryMultiCallable[_runs_pb2.DropRunsRequest, _runs_pb2.DropRunsResponse]
+    """Drops finished runs, and the trees that no other run needs. A run whose branch
+    was never made is kept.
+    """
     SettleRun: _grpc.UnaryUnaryMultiCallable[_runs_pb2.SettleRunRequest, _runs_pb2.SettleRunResponse]
     """Decides what a run in needs_review could not, and lets it go on."""
     RecordDelivery: _grpc.UnaryUnaryMultiCallable[_runs_pb2.RecordDeliveryRequest, _runs_pb2.RecordDeliveryResponse]
@@ -89,6 +97,14 @@ class RunServiceAsyncStub(RunServiceStub):
     ResumeRun: _aio.UnaryUnaryMultiCallable[_runs_pb2.ResumeRunRequest, _runs_pb2.ResumeRunResponse]  # type: ignore[assignment]
     """Takes a run over at once and goes on from its last checkpoint.
     INVALID_ARGUMENT if it passed or needs review.
+    """
+    CancelRun: _aio.UnaryUnaryMultiCallable[_runs_pb2.CancelRunRequest, _runs_pb2.CancelRunResponse]  # type: ignore[assignment]
+    """Stops a run, with its model call and its sandbox. It ends as an error, and so
+    can be resumed. INVALID_ARGUMENT if it has an outcome already.
+    """
+    DropRuns: _aio.UnaryUnaryMultiCallable[_runs_pb2.DropRunsRequest, _runs_pb2.DropRunsResponse]  # type: ignore[assignment]
+    """Drops finished runs, and the trees that no other run needs. A run whose branch
+    was never made is kept.
     """
     SettleRun: _aio.UnaryUnaryMultiCallable[_runs_pb2.SettleRunRequest, _runs_pb2.SettleRunResponse]  # type: ignore[assignment]
     """Decides what a run in needs_review could not, and lets it go on."""
@@ -160,6 +176,26 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_runs_pb2.ResumeRunResponse, _abc.Awaitable[_runs_pb2.ResumeRunResponse]]:
         """Takes a run over at once and goes on from its last checkpoint.
         INVALID_ARGUMENT if it passed or needs review.
+        """
+
+    @_abc_1.abstractmethod
+    def CancelRun(
+        self,
+        request: _runs_pb2.CancelRunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runs_pb2.CancelRunResponse, _abc.Awaitable[_runs_pb2.CancelRunResponse]]:
+        """Stops a run, with its model call and its sandbox. It ends as an error, and so
+        can be resumed. INVALID_ARGUMENT if it has an outcome already.
+        """
+
+    @_abc_1.abstractmethod
+    def DropRuns(
+        self,
+        request: _runs_pb2.DropRunsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runs_pb2.DropRunsResponse, _abc.Awaitable[_runs_pb2.DropRunsResponse]]:
+        """Drops finished runs, and the trees that no other run needs. A run whose branch
+        was never made is kept.
         """
 
     @_abc_1.abstractmethod

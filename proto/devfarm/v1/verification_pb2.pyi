@@ -8,6 +8,7 @@ nothing of the task's text, the worker, its model or how many tries it took.
 from collections import abc as _abc
 from devfarm.v1 import artifact_pb2 as _artifact_pb2
 from devfarm.v1 import checks_pb2 as _checks_pb2
+from devfarm.v1 import environment_pb2 as _environment_pb2
 from devfarm.v1 import layer_pb2 as _layer_pb2
 from devfarm.v1 import task_pb2 as _task_pb2
 from devfarm.v1 import verdict_pb2 as _verdict_pb2
@@ -34,6 +35,7 @@ class VerifyRequest(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     SUITE_FIELD_NUMBER: _builtins.int
     TEST_PATTERNS_FIELD_NUMBER: _builtins.int
+    ENVIRONMENT_FIELD_NUMBER: _builtins.int
     tree_id: _builtins.str
     """The base, without specs, plan files, reports and .env files."""
     @_builtins.property
@@ -50,6 +52,8 @@ class VerifyRequest(_message.Message):
     def test_patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What else counts as a test file, in the syntax of .gitignore."""
 
+    @_builtins.property
+    def environment(self) -> _environment_pb2.Environment: ...
     def __init__(
         self,
         *,
@@ -58,10 +62,11 @@ class VerifyRequest(_message.Message):
         checks: _abc.Iterable[_checks_pb2.Check] | None = ...,
         suite: Global___Suite | None = ...,
         test_patterns: _abc.Iterable[_builtins.str] | None = ...,
+        environment: _environment_pb2.Environment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "suite", b"suite"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "environment", b"environment", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "checks", b"checks", "suite", b"suite", "test_patterns", b"test_patterns", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "checks", b"checks", "environment", b"environment", "suite", b"suite", "test_patterns", b"test_patterns", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -215,6 +220,7 @@ class AdmitChecksRequest(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     TARGET_PATHS_FIELD_NUMBER: _builtins.int
     INTERFACE_FIELD_NUMBER: _builtins.int
+    ENVIRONMENT_FIELD_NUMBER: _builtins.int
     tree_id: _builtins.str
     @_builtins.property
     def checks(self) -> _containers.RepeatedCompositeFieldContainer[_checks_pb2.Check]: ...
@@ -224,6 +230,8 @@ class AdmitChecksRequest(_message.Message):
 
     @_builtins.property
     def interface(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.Declaration]: ...
+    @_builtins.property
+    def environment(self) -> _environment_pb2.Environment: ...
     def __init__(
         self,
         *,
@@ -231,10 +239,11 @@ class AdmitChecksRequest(_message.Message):
         checks: _abc.Iterable[_checks_pb2.Check] | None = ...,
         target_paths: _abc.Iterable[_builtins.str] | None = ...,
         interface: _abc.Iterable[_task_pb2.Declaration] | None = ...,
+        environment: _environment_pb2.Environment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "interface", b"interface", "target_paths", b"target_paths", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "environment", b"environment", "interface", b"interface", "target_paths", b"target_paths", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -312,3 +321,84 @@ class RefusedCheck(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RefusedCheck: _TypeAlias = RefusedCheck  # noqa: Y015
+
+@_typing.final
+class PrepareEnvironmentRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TREE_ID_FIELD_NUMBER: _builtins.int
+    ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    tree_id: _builtins.str
+    @_builtins.property
+    def environment(self) -> _environment_pb2.Environment: ...
+    def __init__(
+        self,
+        *,
+        tree_id: _builtins.str = ...,
+        environment: _environment_pb2.Environment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment", "tree_id", b"tree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrepareEnvironmentRequest: _TypeAlias = PrepareEnvironmentRequest  # noqa: Y015
+
+@_typing.final
+class PrepareEnvironmentResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEARTBEAT_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def heartbeat(self) -> _layer_pb2.Heartbeat: ...
+    @_builtins.property
+    def result(self) -> Global___PreparedEnvironment: ...
+    def __init__(
+        self,
+        *,
+        heartbeat: _layer_pb2.Heartbeat | None = ...,
+        result: Global___PreparedEnvironment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["heartbeat", b"heartbeat", "result", b"result", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["heartbeat", b"heartbeat", "result", b"result", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["heartbeat", "result"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___PrepareEnvironmentResponse: _TypeAlias = PrepareEnvironmentResponse  # noqa: Y015
+
+@_typing.final
+class PreparedEnvironment(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    LACKING_FIELD_NUMBER: _builtins.int
+    UNMET_MANIFESTS_FIELD_NUMBER: _builtins.int
+    description: _builtins.str
+    """One line that says what it holds. Empty if that is only the runtime."""
+    @_builtins.property
+    def lacking(self) -> _environment_pb2.Packages:
+        """Those of the plan's packages that it lacks."""
+
+    @_builtins.property
+    def unmet_manifests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The manifests whose packages it lacks."""
+
+    def __init__(
+        self,
+        *,
+        description: _builtins.str = ...,
+        lacking: _environment_pb2.Packages | None = ...,
+        unmet_manifests: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lacking", b"lacking"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "lacking", b"lacking", "unmet_manifests", b"unmet_manifests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PreparedEnvironment: _TypeAlias = PreparedEnvironment  # noqa: Y015

@@ -50,6 +50,11 @@ class VerificationServiceStub:
                 request_serializer=devfarm_dot_v1_dot_verification__pb2.AdmitChecksRequest.SerializeToString,
                 response_deserializer=devfarm_dot_v1_dot_verification__pb2.AdmitChecksResponse.FromString,
                 _registered_method=True)
+        self.PrepareEnvironment = channel.unary_stream(
+                '/devfarm.v1.VerificationService/PrepareEnvironment',
+                request_serializer=devfarm_dot_v1_dot_verification__pb2.PrepareEnvironmentRequest.SerializeToString,
+                response_deserializer=devfarm_dot_v1_dot_verification__pb2.PrepareEnvironmentResponse.FromString,
+                _registered_method=True)
 
 
 class VerificationServiceServicer:
@@ -79,6 +84,14 @@ class VerificationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PrepareEnvironment(self, request, context):
+        """Makes the environment ready, and says what it lacks. Any other call makes
+        it too, so a replica that was not asked needs nothing more.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_VerificationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -96,6 +109,11 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     servicer.AdmitChecks,
                     request_deserializer=devfarm_dot_v1_dot_verification__pb2.AdmitChecksRequest.FromString,
                     response_serializer=devfarm_dot_v1_dot_verification__pb2.AdmitChecksResponse.SerializeToString,
+            ),
+            'PrepareEnvironment': grpc.unary_stream_rpc_method_handler(
+                    servicer.PrepareEnvironment,
+                    request_deserializer=devfarm_dot_v1_dot_verification__pb2.PrepareEnvironmentRequest.FromString,
+                    response_serializer=devfarm_dot_v1_dot_verification__pb2.PrepareEnvironmentResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -180,6 +198,33 @@ class VerificationService:
             '/devfarm.v1.VerificationService/AdmitChecks',
             devfarm_dot_v1_dot_verification__pb2.AdmitChecksRequest.SerializeToString,
             devfarm_dot_v1_dot_verification__pb2.AdmitChecksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PrepareEnvironment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/devfarm.v1.VerificationService/PrepareEnvironment',
+            devfarm_dot_v1_dot_verification__pb2.PrepareEnvironmentRequest.SerializeToString,
+            devfarm_dot_v1_dot_verification__pb2.PrepareEnvironmentResponse.FromString,
             options,
             channel_credentials,
             insecure,

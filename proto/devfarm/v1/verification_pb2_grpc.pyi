@@ -44,6 +44,10 @@ class VerificationServiceStub:
     A check must load, use only the declared interface, and fail against an
     importable stub that does nothing.
     """
+    PrepareEnvironment: _grpc.UnaryStreamMultiCallable[_verification_pb2.PrepareEnvironmentRequest, _verification_pb2.PrepareEnvironmentResponse]
+    """Makes the environment ready, and says what it lacks. Any other call makes
+    it too, so a replica that was not asked needs nothing more.
+    """
 
 @_typing.type_check_only
 class VerificationServiceAsyncStub(VerificationServiceStub):
@@ -58,6 +62,10 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     """Decides which model-written checks may be trusted, before any code exists.
     A check must load, use only the declared interface, and fail against an
     importable stub that does nothing.
+    """
+    PrepareEnvironment: _aio.UnaryStreamMultiCallable[_verification_pb2.PrepareEnvironmentRequest, _verification_pb2.PrepareEnvironmentResponse]  # type: ignore[assignment]
+    """Makes the environment ready, and says what it lacks. Any other call makes
+    it too, so a replica that was not asked needs nothing more.
     """
 
 class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -88,6 +96,16 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         """Decides which model-written checks may be trusted, before any code exists.
         A check must load, use only the declared interface, and fail against an
         importable stub that does nothing.
+        """
+
+    @_abc_1.abstractmethod
+    def PrepareEnvironment(
+        self,
+        request: _verification_pb2.PrepareEnvironmentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.PrepareEnvironmentResponse], _abc.AsyncIterator[_verification_pb2.PrepareEnvironmentResponse]]:
+        """Makes the environment ready, and says what it lacks. Any other call makes
+        it too, so a replica that was not asked needs nothing more.
         """
 
 def add_VerificationServiceServicer_to_server(servicer: VerificationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

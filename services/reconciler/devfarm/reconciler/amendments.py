@@ -3,12 +3,14 @@
 from devfarm.core.errors import InputError
 from devfarm.core.spec import parse_commands, parse_examples, read_spec
 from devfarm.core.text import counted
+from devfarm.reconciler.conclusion import finish
 from devfarm.reconciler.events import event
 from devfarm.reconciler.intake import check_model
 from devfarm.reconciler.next_step import task_in_hand
 from devfarm.v1.checks_pb2 import AUTHOR_USER, FORM_EXAMPLES, Check
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_VERIFYING,
+    OUTCOME_ERROR,
     OUTCOME_FAILED,
     OUTCOME_NEEDS_REVIEW,
     OUTCOME_PASSED,
@@ -40,10 +42,21 @@ def resume(run: Run, request: ResumeRunRequest) -> list[Event]:
     if request.execution_model:
         check_model(request.execution_model)
         run.order.execution_model = request.execution_model
+    run.order.budget.MergeFrom(request.budget)
+    if request.may_install:
+        run.order.environment.may_install = True
+        run.plan.environment_ready = False
     _reopen(run)
     return [
         event(EVENT_KIND_DONE, "resumed" + (f" with {counted(more, 'more attempt')}" * bool(more)))
     ]
+
+
+def cancel(run: Run) -> list[Event]:
+    if run.outcome:
+        raise InputError(f"run {run.run_id} has ended; there is nothing to cancel")
+    finish(run, OUTCOME_ERROR, "the run was cancelled")
+    return [event(EVENT_KIND_DONE, "cancelled")]
 
 
 def settle(run: Run, request: SettleRunRequest) -> list[Event]:

@@ -5,6 +5,7 @@ import asyncio
 from devfarm.core.errors import CannotRunError
 from devfarm.core.text import counted
 from devfarm.reconciler import judgement
+from devfarm.reconciler.environment_step import environment_of
 from devfarm.reconciler.intake import new_artifact_id
 from devfarm.reconciler.next_step import (
     MOST_ASKS,
@@ -52,6 +53,7 @@ async def execute(turn: Turn) -> None:
         hints=run.attempts[attempt.number - 2].hints if attempt.number > 1 else [],
         retry=len(drafts),
         lint_command=run.order.project.lint_command,
+        environment=await asyncio.to_thread(environment_of, turn.trees, run),
     )
     verb = "redrafting" if attempt.drafts else "writing"
     doing = f"attempt {attempt.number}: {verb} {task.input.target_path or 'the code'}"
@@ -83,6 +85,7 @@ async def verify(turn: Turn) -> None:
         # A tree that is half built may break a test that a later task mends.
         suite=suite if is_final(run, attempt) else None,
         test_patterns=run.order.project.test_patterns,
+        environment=await asyncio.to_thread(environment_of, turn.trees, run),
     )
     verdict = await turn.call(f"attempt {attempt.number}: running the checks", request, Verdict)
     judgement.take_verdict(run, attempt, verdict)

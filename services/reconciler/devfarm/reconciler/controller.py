@@ -11,6 +11,7 @@ from devfarm.core.settings import Settings
 from devfarm.core.tree_cache import TreeCache
 from devfarm.reconciler import attempt_steps, planning_steps
 from devfarm.reconciler.conclusion import conclude, finish
+from devfarm.reconciler.environment_step import prepare_environment
 from devfarm.reconciler.events import event
 from devfarm.reconciler.layers import Layers
 from devfarm.reconciler.next_step import Step, next_step
@@ -23,6 +24,7 @@ from devfarm.v1.runs_pb2 import EVENT_KIND_WAITING, Event
 STEPS: dict[Step, Callable[[Turn], Awaitable[None]]] = {
     Step.CHECK_READINESS: planning_steps.check_readiness,
     Step.WRITE_TASKS: planning_steps.write_tasks,
+    Step.PREPARE_ENVIRONMENT: prepare_environment,
     Step.WRITE_CHECKS: planning_steps.write_checks,
     Step.ADMIT_CHECKS: planning_steps.admit_checks,
     Step.WRITE_RUBRIC: planning_steps.write_rubric,

@@ -80,9 +80,11 @@ class Layers:
         try:
             return await self._result(channel, request)
         except MissingTreeError:
-            with _translated(layer):
-                chunks = _put_requests(trees, getattr(request, "tree_id"))  # noqa: B009
-                await LayerServiceStub(channel).PutTree(chunks, timeout=_SHORT_DEADLINE)
+            naming = (request, getattr(request, "environment", None))
+            for tree in filter(None, {getattr(each, "tree_id", "") for each in naming}):
+                with _translated(layer):
+                    chunks = _put_requests(trees, tree)
+                    await LayerServiceStub(channel).PutTree(chunks, timeout=_SHORT_DEADLINE)
             return await self._result(channel, request)
 
     async def _result(self, channel: grpc.aio.Channel, request: Message) -> Any:

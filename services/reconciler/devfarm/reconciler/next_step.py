@@ -22,6 +22,7 @@ MOST_ASKS = 3
 class Step(enum.Enum):
     CHECK_READINESS = enum.auto()
     WRITE_TASKS = enum.auto()
+    PREPARE_ENVIRONMENT = enum.auto()
     WRITE_CHECKS = enum.auto()
     ADMIT_CHECKS = enum.auto()
     WRITE_RUBRIC = enum.auto()
@@ -38,6 +39,8 @@ def next_step(run: Run) -> Step | None:
         return Step.CHECK_READINESS
     if not run.plan.tasks:
         return Step.CONCLUDE if run.plan.questions else Step.WRITE_TASKS
+    if not run.plan.environment_ready:
+        return Step.PREPARE_ENVIRONMENT
     if run.plan.proposed_checks:
         return Step.ADMIT_CHECKS
     if task_without_checks(run) is not None:

@@ -6,6 +6,7 @@ import os
 from devfarm.core.errors import CannotRunError
 from devfarm.core.text import counted
 from devfarm.core.walls import violation
+from devfarm.reconciler.environment_step import environment_of
 from devfarm.reconciler.intake import task_name
 from devfarm.reconciler.next_step import MOST_ASKS, task_without_checks
 from devfarm.reconciler.quoting import quotes_sealed_text
@@ -69,6 +70,7 @@ async def write_tasks(turn: Turn) -> None:
     for number, task in enumerate(written.tasks, 1):
         task.task_id = task_name(run.order) + (f"-{number}" if len(written.tasks) > 1 else "")
         run.plan.tasks.add(input=task, allowance=run.order.attempts)
+    run.plan.packages.CopyFrom(written.packages)
     targets = ", ".join(_targets(run)) or "the worker names the files"
     turn.report(EVENT_KIND_DONE, f"{counted(len(written.tasks), 'task')}: {targets}")
 
@@ -106,6 +108,7 @@ async def admit_checks(turn: Turn) -> None:
         checks=plan.proposed_checks,
         target_paths=_targets(turn.run),
         interface=[each for task in plan.tasks for each in task.input.interface],
+        environment=await asyncio.to_thread(environment_of, turn.trees, turn.run),
     )
     admission = await turn.call("trying the checks on a stub", request, Admission)
     plan.checks.extend(admission.admitted)

@@ -90,6 +90,17 @@ class RunService(RunServiceServicer):
         sequence = await self._go_on(request.run_id, lambda run: amendments.resume(run, request))
         return api.ResumeRunResponse(sequence=sequence)
 
+    async def CancelRun(
+        self, request: api.CancelRunRequest, context: Context
+    ) -> api.CancelRunResponse:
+        await self._go_on(request.run_id, amendments.cancel)
+        return api.CancelRunResponse()
+
+    async def DropRuns(
+        self, request: api.DropRunsRequest, context: Context
+    ) -> api.DropRunsResponse:
+        raise NotImplementedError
+
     async def SettleRun(
         self, request: api.SettleRunRequest, context: Context
     ) -> api.SettleRunResponse:

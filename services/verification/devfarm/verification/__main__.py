@@ -29,6 +29,14 @@ class VerificationService(stubs.VerificationServiceServicer):
     ) -> AsyncIterator[api.AdmitChecksResponse]:
         return with_heartbeats(api.AdmitChecksResponse, self._layer.at_workbench(admit, request))
 
+    def PrepareEnvironment(
+        self, request: api.PrepareEnvironmentRequest, context: Context
+    ) -> AsyncIterator[api.PrepareEnvironmentResponse]:
+        async def work() -> api.PreparedEnvironment:
+            return api.PreparedEnvironment(lacking=request.environment.packages)
+
+        return with_heartbeats(api.PrepareEnvironmentResponse, work())
+
     def Review(
         self, request: api.ReviewRequest, context: Context
     ) -> AsyncIterator[api.ReviewResponse]:
