@@ -150,6 +150,11 @@ class ScriptedModel:
                 },
             }
 
+    def forget(self):
+        """Drops the scripts and the requests so far."""
+        with self._lock:
+            self._scripts, self._descriptions, self._requests = {}, {}, []
+
     def route(self, path, reply):
         """Answers every path that starts with `path` with this reply."""
         self._routes = {path: reply} | {p: r for p, r in self._routes.items() if p != path}
