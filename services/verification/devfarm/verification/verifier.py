@@ -101,7 +101,7 @@ class Verifier:
         results: list[CheckResult] = []
         forged = False
         for checks in filter(None, [*groups, must_pass]):
-            key = (request.tree_id, request.suite.command, *(c.SerializeToString() for c in checks))
+            key = _key(request, checks)
             before, _ = await self._remembered(key, self._run, bench, request, untouched, checks)
             after, is_forged = await self._run(watching, request, restored, checks)
             _compare_with_base(after, before, checks[0].form in (FORM_EXAMPLES, FORM_COMMANDS))
@@ -134,7 +134,7 @@ class Verifier:
         async def run() -> Baseline:
             return Baseline(await runner.run(bench.allowing(self._suite_seconds), request.tree_id))
 
-        return await self._remembered((request.tree_id, request.suite.command), run)
+        return await self._remembered(_key(request), run)
 
     async def _suite_results(
         self,
@@ -165,6 +165,12 @@ class Verifier:
         if len(self._on_base) > _REMEMBERED_RUNS:
             self._on_base.popitem(last=False)
         return found
+
+
+def _key(request: VerifyRequest, checks: Sequence[Check] = ()) -> Hashable:
+    """All that a result on the base depends on."""
+    messages = (request.environment, *checks)
+    return request.tree_id, request.suite.command, *(m.SerializeToString() for m in messages)
 
 
 def _test_files(request: VerifyRequest, baseline: Baseline | None) -> Callable[[str], bool]:
