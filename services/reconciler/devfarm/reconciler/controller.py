@@ -15,8 +15,8 @@ from devfarm.reconciler.environment_step import prepare_environment
 from devfarm.reconciler.events import event
 from devfarm.reconciler.layers import Layers
 from devfarm.reconciler.next_step import Step, next_step
-from devfarm.reconciler.run_trees import open_base
 from devfarm.reconciler.store import Lease, LeaseLostError, Store
+from devfarm.reconciler.tree_store import open_base
 from devfarm.reconciler.turn import Logbook, Turn
 from devfarm.v1.run_pb2 import OUTCOME_ERROR, Run
 from devfarm.v1.runs_pb2 import EVENT_KIND_WAITING, Event

@@ -11,8 +11,8 @@ from devfarm.reconciler import amendments
 from devfarm.reconciler.controller import Controller
 from devfarm.reconciler.intake import take_order
 from devfarm.reconciler.layers import NAMES, Layers
-from devfarm.reconciler.run_trees import open_base
 from devfarm.reconciler.store import Store
+from devfarm.reconciler.tree_store import open_base
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.layer_pb2 import CheckReadinessRequest
 from devfarm.v1.run_pb2 import Layer, Run
