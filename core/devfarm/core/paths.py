@@ -7,6 +7,7 @@ from pathspec import GitIgnoreSpec
 
 # Every plan file and report holds this, so that one that gets committed can be withheld.
 SEALED_MARK = "devfarm-sealed"
+PLAN_SUFFIX = ".plan.toml"
 
 _TESTS = (
     "tests/",

@@ -53,7 +53,7 @@ LayerName = Literal["planning", "execution", "verification"]
 
 @app.command()
 def run(
-    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Markdown specs.")],
+    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Specs or plan files.")],
     repo: Repo = Path(),
     plan: Annotated[
         Literal["model", "direct"],
@@ -75,6 +75,22 @@ def run(
         plan == "model", review, attempts, install, usd, tokens, seconds, detach, as_json
     )
     return running.run(specs, repo, choices)
+
+
+@app.command("plan")
+def plan_spec(
+    spec: Annotated[Path, Argument(metavar="SPEC", help="A Markdown spec.")],
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Where to write.  [default: SPEC.plan.toml]")
+    ] = None,
+    repo: Repo = Path(),
+    install: Install = False,
+    as_json: Json = False,
+) -> int:
+    """Write a spec's tasks and checks to a file that you can edit and run."""
+    from devfarm.gateway import running
+
+    return running.plan(spec, repo, output, Choices(attempts=1, install=install, as_json=as_json))
 
 
 @app.command()
@@ -168,11 +184,14 @@ def merge(
     unverified: Annotated[
         bool, Option("--unverified", help="Merge a branch that has not passed.")
     ] = False,
+    with_checks: Annotated[
+        bool, Option("--with-checks", help="Add the sealed checks as ordinary tests.")
+    ] = False,
 ) -> None:
     """Merge a run's branch into the current one."""
     from devfarm.gateway import looking
 
-    looking.merge(run_id, repo, unverified)
+    looking.merge(run_id, repo, unverified=unverified, with_checks=with_checks)
 
 
 @app.command()

@@ -171,7 +171,7 @@ def _next_steps(found: GetRunResponse) -> list[str]:
     }[run.outcome]
     if run.plan.questions:
         return [f"answer the questions in {run.order.spec_path}, and run it again"]
-    if run.order.HasField("patch") and run.outcome not in (
+    if (run.order.HasField("patch") or run.order.plan_only) and run.outcome not in (
         run_pb2.OUTCOME_UNSPECIFIED,
         run_pb2.OUTCOME_ERROR,
     ):

@@ -58,8 +58,8 @@ def audit(run_id: str, layer: str | None, as_json: bool) -> None:
         show_audit(found.run.run_id, messages)
 
 
-def merge(run_id: str, folder: Path, unverified: bool) -> None:
-    merging.merge(_look_at(run_id, folder), folder, unverified=unverified)
+def merge(run_id: str, folder: Path, *, unverified: bool, with_checks: bool) -> None:
+    merging.merge(_look_at(run_id, folder), folder, unverified=unverified, with_checks=with_checks)
 
 
 def _look_at(run_id: str, folder: Path = Path()) -> GetRunResponse:

@@ -1,17 +1,20 @@
 """Merges a run's branch into the user's current one: the only time that their checkout changes."""
 
+import itertools
 from pathlib import Path
 
 from devfarm.core.errors import InputError
 from devfarm.core.git import GitError
+from devfarm.core.trees import EXECUTABLE, FILE
+from devfarm.gateway.ordinary_tests import files_of_tests
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.terminal import note, say
 from devfarm.gateway.words import standing
-from devfarm.v1.run_pb2 import OUTCOME_PASSED
+from devfarm.v1.run_pb2 import OUTCOME_PASSED, Run
 from devfarm.v1.runs_pb2 import GetRunResponse
 
 
-def merge(found: GetRunResponse, folder: Path, *, unverified: bool) -> None:
+def merge(found: GetRunResponse, folder: Path, *, unverified: bool, with_checks: bool) -> None:
     run, branch = found.run, found.run.delivery.branch
     if not branch:
         raise InputError(f"run {run.run_id} has no branch to merge ({standing(found.summary)})")
@@ -24,16 +27,29 @@ def merge(found: GetRunResponse, folder: Path, *, unverified: bool) -> None:
             f"the run's repository is no longer at {run.order.base.repository}; "
             f"use `git merge --no-ff {branch}`"
         )
-    git, head = repository.git_with_identity(), repository.head()
+    git, head = repository.git, repository.head()
     tip = repository.commit(f"refs/heads/{branch}") or repository.make_branch(run)
     if tip != run.delivery.delivered_commit and not unverified:
         raise InputError(
             f"{branch} has changed since it was verified; verify it again, or add --unverified"
         )
+    if with_checks:
+        tip = _with_checks(repository, run, tip, head)
     into = git.line("branch", "--show-current") or "the detached HEAD"
     if not git.line("rev-list", "-1", tip, f"^{head}"):
         say(f"{branch} is already in {into}.")
         return
+    _merge_or_change_nothing(repository, branch, tip)
+    say(f"Merged {branch} into {into} in {repository.root}.")
+    if head != run.order.base.commit:
+        note(
+            f"{into} has moved since the run began, so the two together have not been verified.",
+            "yellow",
+        )
+
+
+def _merge_or_change_nothing(repository: Repository, branch: str, tip: str) -> None:
+    git = repository.git_with_identity()
     if repository.commit("MERGE_HEAD"):
         raise InputError(f"{repository.root} is in the middle of a merge; finish that one first")
     try:
@@ -60,9 +76,25 @@ def merge(found: GetRunResponse, folder: Path, *, unverified: bool) -> None:
             "so nothing was changed; "
             f"run the spec again, or resolve it with `git merge --no-ff {branch}`"
         ) from error
-    say(f"Merged {branch} into {into} in {repository.root}.")
-    if head != run.order.base.commit:
-        note(
-            f"{into} has moved since the run began, so the two together have not been verified.",
-            "yellow",
-        )
+
+
+def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> str:
+    """A commit on the tip that adds the checks, under names that no other file has."""
+    trees = repository.trees
+    taken = {**trees.entries(tip), **trees.entries(head)}
+    added = {}
+    for wanted, text in files_of_tests(run, trees.entries(tip)):
+        entry = trees.store(text.encode(), EXECUTABLE if wanted.endswith(".sh") else FILE)
+        stem, _, ending = wanted.partition(".")
+        names = (f"{stem}{f'_{n}' if n > 1 else ''}.{ending}" for n in itertools.count(1))
+        path = next(name for name in names if taken.get(name, entry) == entry)
+        if path not in taken:
+            added[path] = taken[path] = entry
+    if not added:
+        note("There are no checks to add.")
+        return tip
+    say(f"Adding {', '.join(added)}.")
+    message = f"Add the checks as tests\n\nDevfarm-Run: {run.run_id}\n".encode()
+    return repository.git_with_identity().line(
+        "commit-tree", "--no-gpg-sign", trees.changed(tip, added), "-p", tip, stdin=message
+    )

@@ -18,8 +18,8 @@ from pydantic import ValidationError
 from devfarm.core import programs
 from devfarm.core.errors import CannotRunError, InputError, OutageError
 from devfarm.core.models.connections import connection_options
-from devfarm.core.models.faults import one_line
 from devfarm.core.models.ollama_chat import ABSENT_MODEL, ollama_endpoint
+from devfarm.core.text import one_line
 
 if TYPE_CHECKING:
     import ollama

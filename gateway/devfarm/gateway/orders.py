@@ -12,19 +12,26 @@ from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.gateway import project
 from devfarm.gateway.choices import Choices
 from devfarm.gateway.local_environment import local_environment
+from devfarm.gateway.plan_file import is_plan_file, read_plan
 from devfarm.gateway.repository import Repository
 from devfarm.v1.environment_pb2 import Environment
 from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Budget, Order, ReviewMode
 
 
-def read_spec_file(path: Path, settings: Settings) -> str:
+def read_spec_file(path: Path, settings: Settings, *, or_plan: bool = False) -> Order:
+    """The part of an order that the file holds."""
     content = read_file(path, "spec", MAX_SPEC_BYTES)
     try:
         text = decode_spec(content)
-        read_spec(text, settings.sealed_headings)
+        if not is_plan_file(path):
+            read_spec(text, settings.sealed_headings)
+            return Order(spec_text=text)
+        if not or_plan:
+            raise InputError("only `devfarm run` takes a plan file; give the Markdown spec")
+        text, plan = read_plan(content, settings)
+        return Order(spec_text=text, given_plan=plan)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return text
 
 
 def read_file(path: Path, what: str, most_bytes: int) -> bytes:
@@ -39,9 +46,9 @@ def read_file(path: Path, what: str, most_bytes: int) -> bytes:
 
 
 def order_to_write(
-    settings: Settings, repository: Repository, spec: Path, spec_text: str, choices: Choices
+    settings: Settings, repository: Repository, spec: Path, written: Order, choices: Choices
 ) -> Order:
-    order = _order(settings, repository, repository.head(), spec, spec_text, choices)
+    order = _order(settings, repository, repository.head(), spec, written, choices)
     facts = repository.root / project.FILE_NAME
     order.project.CopyFrom(project.read_project(facts.read_bytes() if facts.exists() else b""))
     order.planning_model = settings.model_for("planning") if choices.by_model else ""
@@ -54,7 +61,7 @@ def order_to_verify(
     settings: Settings,
     repository: Repository,
     spec: Path,
-    spec_text: str,
+    written: Order,
     choices: Choices,
     *,
     patch: Path | None,
@@ -82,7 +89,7 @@ def order_to_verify(
         change = read_file(patch, "patch", MAX_PATCH_BYTES)
     if len(change) > MAX_PATCH_BYTES:
         raise InputError("the patch is over the limit of 16 MiB; split it")
-    order = _order(settings, repository, start, spec, spec_text, choices)
+    order = _order(settings, repository, start, spec, written, choices)
     # From the base: the working tree may be the very change that is in question.
     facts = repository.trees.read(order.base.tree_id, [project.FILE_NAME])
     order.project.CopyFrom(project.read_project(facts.get(project.FILE_NAME, b"")))
@@ -110,7 +117,7 @@ def _order(
     repository: Repository,
     commit: str,
     spec: Path,
-    spec_text: str,
+    written: Order,
     choices: Choices,
 ) -> Order:
     mode = ReviewMode.Value(f"REVIEW_MODE_{choices.review.upper()}")
@@ -118,7 +125,8 @@ def _order(
     environment.may_install = choices.install
     return Order(
         spec_path=valid(repository.path_from_root(spec)),
-        spec_text=spec_text,
+        spec_text=written.spec_text,
+        given_plan=written.given_plan if written.HasField("given_plan") else None,
         sealed_headings=settings.sealed_headings,
         base=Base(
             repository=valid(str(repository.root)),

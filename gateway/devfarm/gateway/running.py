@@ -1,10 +1,12 @@
 """The commands that set a run going and see it to its outcome."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from devfarm.core.errors import InputError
+from devfarm.core.paths import PLAN_SUFFIX
 from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
 from devfarm.gateway import daemon, orders, project, reports
@@ -12,6 +14,7 @@ from devfarm.gateway.choices import Choices
 from devfarm.gateway.client import Client, connect
 from devfarm.gateway.delivery import delivered_run
 from devfarm.gateway.display import show_closing
+from devfarm.gateway.plan_file import is_plan_file, plan_text
 from devfarm.gateway.processes import LAYERS
 from devfarm.gateway.progress import follow, remark, show_opening
 from devfarm.gateway.repository import Repository
@@ -31,7 +34,7 @@ EXIT_STATUSES = {
 
 def run(specs: Sequence[Path], folder: Path, choices: Choices) -> int:
     settings = load_settings()
-    texts = [orders.read_spec_file(spec, settings) for spec in specs]
+    texts = [orders.read_spec_file(spec, settings, or_plan=True) for spec in specs]
     repository = Repository(folder)
     wanted = [
         orders.order_to_write(settings, repository, spec, text, choices)
@@ -41,6 +44,30 @@ def run(specs: Sequence[Path], folder: Path, choices: Choices) -> int:
     with _farm(settings, choices, ollama=orders.uses_ollama(wanted[0])) as client:
         runs = {client.create_run(order, repository.trees): 0 for order in wanted}
         return _see_through(client, runs, choices, folder)
+
+
+def plan(spec: Path, folder: Path, output: Path | None, choices: Choices) -> int:
+    settings = load_settings()
+    written = orders.read_spec_file(spec, settings)
+    output = output or spec.with_suffix(PLAN_SUFFIX)
+    if not is_plan_file(output) or not output.absolute().parent.is_dir():
+        raise InputError(f"cannot write {output}; name a .toml file in a folder that exists")
+    if output.exists():
+        raise InputError(f"{output} exists and may hold your edits; remove it, or use --output")
+    repository = Repository(folder)
+    order = orders.order_to_write(settings, repository, spec, written, choices)
+    order.plan_only = True
+    _say_what_is_left_out(repository, folder, [order])
+    with connect(settings, LAYERS, ollama=orders.uses_ollama(order)) as client:
+        (found,) = _outcomes(client, {client.create_run(order, repository.trees): 0}, folder)
+    if found.run.outcome != run_pb2.OUTCOME_NEEDS_REVIEW or found.run.plan.questions:
+        return _close([found], choices.as_json)
+    output.write_text(plan_text(found.run), encoding="utf-8")
+    if choices.as_json:
+        print_json(run_json(found) | {"plan": str(output)})
+    else:
+        say(f"\nWrote {output}. Read and edit it, then: devfarm run {shlex.quote(str(output))}")
+    return 0
 
 
 def verify(
@@ -98,7 +125,7 @@ def settle(
 ) -> int:
     settings = load_settings()
     request = api.SettleRunRequest(
-        run_id=run_id, spec_text=orders.read_spec_file(checks, settings) if checks else ""
+        run_id=run_id, spec_text=orders.read_spec_file(checks, settings).spec_text if checks else ""
     )
     decided: dict[str, str | None] = dict.fromkeys(upheld)
     for check_id, equals, value in (each.partition("=") for each in corrections):
@@ -182,7 +209,8 @@ def _close(finished: Sequence[api.GetRunResponse], as_json: bool) -> int:
     for found in finished:
         run = found.run
         if run.outcome == run_pb2.OUTCOME_ERROR:
-            note(f"devfarm: {run.reason}; then `devfarm resume {run.run_id}`", "red")
+            again = "plan again" if run.order.plan_only else f"`devfarm resume {run.run_id}`"
+            note(f"devfarm: {run.reason}; then {again}", "red")
         elif not as_json:
             say()
             show_closing(found)

@@ -255,6 +255,7 @@ class CheckResult(_message.Message):
     OBSERVED_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     ANSWERED_FIELD_NUMBER: _builtins.int
+    PRINTED_FIELD_NUMBER: _builtins.int
     check_id: _builtins.str
     """The Check that it is part of. Empty for the repository's other tests."""
     name: _builtins.str
@@ -274,6 +275,8 @@ class CheckResult(_message.Message):
     """Whether the code gave an answer of its own: it did not crash, return nothing
     or do just what the base does. Only such answers can dispute a check.
     """
+    printed: _builtins.bool
+    """Whether an example's result was printed, and not returned."""
     def __init__(
         self,
         *,
@@ -288,10 +291,11 @@ class CheckResult(_message.Message):
         observed: _builtins.str = ...,
         failure: Global___Failure.ValueType = ...,
         answered: _builtins.bool = ...,
+        printed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "author", b"author", "check_id", b"check_id", "expected", b"expected", "fails_on_base", b"fails_on_base", "failure", b"failure", "grade", b"grade", "line", b"line", "name", b"name", "observed", b"observed", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "author", b"author", "check_id", b"check_id", "expected", b"expected", "fails_on_base", b"fails_on_base", "failure", b"failure", "grade", b"grade", "line", b"line", "name", b"name", "observed", b"observed", "printed", b"printed", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -14,6 +14,7 @@ from typing import Any
 from devfarm.core.errors import CannotRunError, FarmError, OutageError
 from devfarm.core.models.model import PromptTooLongError
 from devfarm.core.settings import home
+from devfarm.core.text import one_line
 
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|(prompt|input) is too long|request too large"
@@ -125,7 +126,7 @@ class Endpoint:
 
     def quote(self, text: str) -> str:
         """Another program's words, fit to print: one short line, without the key."""
-        return one_line(text.replace(self.key, "[key]") if self.key else text)
+        return printable_line(text.replace(self.key, "[key]") if self.key else text)
 
     @asynccontextmanager
     async def silence_limit(self, seconds: float) -> AsyncIterator[Callable[[], None]]:
@@ -144,9 +145,8 @@ class Endpoint:
             ) from None
 
 
-def one_line(text: str) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return line if len(line) <= 240 else line[:237] + "..."
+def printable_line(text: str) -> str:
+    return one_line("".join(c if c.isprintable() else " " for c in text), 240)
 
 
 def _table(value: object) -> dict[str, Any]:

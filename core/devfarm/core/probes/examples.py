@@ -57,6 +57,7 @@ async def check_examples(
         result = result_of(
             check, example.source, example.line, step.expectation.text, seen, sealed=step.sealed
         )
+        result.printed = any(each.value is None and each.printed for each in arrived[site])
         results.append((result, step.is_setup))
     return without_setup(results)
 

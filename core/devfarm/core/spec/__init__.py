@@ -2,6 +2,7 @@
 
 from devfarm.core.spec.commands import Command, parse_commands
 from devfarm.core.spec.examples import Example, parse_examples
+from devfarm.core.spec.forms import refuse_malformed
 from devfarm.core.spec.other_specs import is_spec
 from devfarm.core.spec.paths import named_paths
 from devfarm.core.spec.reader import MAX_SPEC_BYTES, Spec, decode_spec, public_blocks, read_spec
@@ -18,4 +19,5 @@ __all__ = [
     "parse_examples",
     "public_blocks",
     "read_spec",
+    "refuse_malformed",
 ]

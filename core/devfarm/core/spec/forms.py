@@ -42,14 +42,18 @@ def source_of(block: Block) -> str:
 def check_of(block: Block, form: checks_pb2.Form.ValueType, check_id: str) -> checks_pb2.Check:
     """Raises InputError, with the spec's line number, if the block is malformed."""
     source, line = source_of(block), block.text_line
+    refuse_malformed(form, source, line)
+    return checks_pb2.Check(
+        check_id=check_id, author=checks_pb2.AUTHOR_USER, form=form, source=source, line=line
+    )
+
+
+def refuse_malformed(form: checks_pb2.Form.ValueType, source: str, line: int = 1) -> None:
     if form == checks_pb2.FORM_EXAMPLES:
         parse_examples(source, line)
     elif form == checks_pb2.FORM_COMMANDS:
         parse_commands(source, line)
-    elif error := syntax_error(source, allow_await=False):
+    elif form == checks_pb2.FORM_PYTEST and (error := syntax_error(source, allow_await=False)):
         raise InputError(
             f"line {line + (error.lineno or 1) - 1}: the tests are not valid Python ({error.msg})"
         )
-    return checks_pb2.Check(
-        check_id=check_id, author=checks_pb2.AUTHOR_USER, form=form, source=source, line=line
-    )

@@ -15,6 +15,7 @@ from devfarm.core.templates import render
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import Trees
 from devfarm.planning.asking import ask, room_beside
+from devfarm.planning.packages import packages_of
 from devfarm.planning.vagueness import QUESTIONS, says_nothing
 from devfarm.v1.planning_pb2 import WriteTasksRequest, WrittenTasks
 from devfarm.v1.task_pb2 import TaskInput
@@ -29,6 +30,7 @@ _SCHEMA = record_of(
             description=TEXT,
             interface=list_of(TEXT, 0, 12),
             context_files=list_of(TEXT, 0, _MOST_CONTEXT_FILES),
+            packages=list_of(TEXT, 0, 6),
         ),
         0,
         _MOST_TASKS,
@@ -67,6 +69,7 @@ async def write_tasks(
         written.tasks.extend(
             _planned_tasks(plan.get("tasks"), text, set(trees.entries(request.tree_id)))
         )
+        written.packages.CopyFrom(packages_of(plan["tasks"], trees.entries(request.tree_id)))
     except _UnusablePlanError as problem:
         written.problem = valid(str(problem)) if reply.complete else "the reply was cut off"
     return written

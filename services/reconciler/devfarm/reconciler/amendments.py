@@ -62,6 +62,8 @@ def cancel(run: Run) -> list[Event]:
 def settle(run: Run, request: SettleRunRequest) -> list[Event]:
     if run.outcome != OUTCOME_NEEDS_REVIEW:
         raise InputError(f"run {run.run_id} does not need review; there is nothing to settle")
+    if run.order.plan_only:
+        raise InputError(f"run {run.run_id} only made a plan; give its file to `devfarm run`")
     if run.plan.questions:
         raise InputError("answer the questions in the spec itself, and run it again")
     if {(r.check_id, r.line) for r in request.rulings} != {

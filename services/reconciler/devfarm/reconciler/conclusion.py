@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from devfarm.core.text import counted, one_line
 from devfarm.reconciler.disputes import find_disputes
-from devfarm.reconciler.intake import task_name
 from devfarm.reconciler.next_step import accepted_attempts, attempts_at, task_in_hand
 from devfarm.reconciler.run_trees import tree_with
+from devfarm.reconciler.tasks import task_name
 from devfarm.reconciler.turn import Turn
 from devfarm.v1.run_pb2 import (
     OUTCOME_FAILED,
@@ -28,6 +28,9 @@ async def conclude(turn: Turn) -> None:
         finish(
             run, OUTCOME_NEEDS_REVIEW, "the spec is too vague to check; answer the questions in it"
         )
+        return
+    if run.order.plan_only:
+        finish(run, OUTCOME_NEEDS_REVIEW, "only a plan was asked for")
         return
     if unfinished is None:
         verdict = delivered[-1].verdict
@@ -52,6 +55,8 @@ async def conclude(turn: Turn) -> None:
         kept = next(draft for draft in attempt.drafts if draft.artifact == attempt.artifact)
         for problem in kept.problems:
             turn.warn(f"the worker's own checks still say: {one_line(problem)}")
+    if packages := [*run.plan.packages.python, *run.plan.packages.node]:
+        turn.warn(f"the branch was verified with {', '.join(packages)}; list them in your manifest")
     mark = "" if run.outcome == OUTCOME_PASSED else "-unverified"
     run.delivery.branch = f"agent/{task_name(run.order)}-{delivered[-1].artifact.artifact_id}{mark}"
     run.delivery.commits.extend(_commit(run, attempt) for attempt in delivered)

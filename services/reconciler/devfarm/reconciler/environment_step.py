@@ -32,7 +32,8 @@ async def prepare_environment(turn: Turn) -> None:
         environment=await asyncio.to_thread(environment_of, turn.trees, run),
     )
     prepared = await turn.call("preparing the environment", request, PreparedEnvironment)
-    if lacking := [*prepared.lacking.python, *prepared.lacking.node]:
+    lacking = [*prepared.lacking.python, *prepared.lacking.node]
+    if lacking and not run.order.plan_only:
         raise CannotRunError(
             f"the plan needs new packages ({', '.join(lacking)}); allow them with --install"
         )

@@ -5,7 +5,6 @@ import re
 import secrets
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import PurePosixPath
 
 from devfarm.core.errors import InputError
 from devfarm.core.settings import SEALED_HEADINGS, checked_model_name
@@ -14,6 +13,7 @@ from devfarm.core.text import counted, valid
 from devfarm.core.trees import Trees
 from devfarm.reconciler.events import event
 from devfarm.reconciler.run_trees import visible_tree
+from devfarm.reconciler.tasks import take_given_plan, task_name
 from devfarm.reconciler.unknowable import unknowable
 from devfarm.reconciler.withholding import answer_paths, hidden_paths
 from devfarm.v1.artifact_pb2 import CodeArtifact
@@ -34,7 +34,8 @@ def take_order(order: Order, trees: Trees) -> tuple[Run, list[Event]]:
     order.sealed_headings[:] = list(order.sealed_headings or SEALED_HEADINGS)
     spec = read_spec(order.spec_text, order.sealed_headings)
     answers = answer_paths(trees, order.base.tree_id, order)
-    withheld = answers | hidden_paths(trees, order.base.tree_id, order, spec)
+    checks = [*spec.checks, *order.given_plan.checks]
+    withheld = answers | hidden_paths(trees, order.base.tree_id, order, checks)
     run = Run(
         run_id=secrets.token_hex(6),
         order=order,
@@ -56,15 +57,12 @@ def take_order(order: Order, trees: Trees) -> tuple[Run, list[Event]]:
         raise InputError("the whole spec is sealed; say what to build above its sealed section")
     else:
         run.warnings.extend(_warnings_for_worker(run, spec, trees))
-    sealed = ", ".join(spec.sealed_sections) or "nothing in the spec"
+    if order.HasField("given_plan"):
+        take_given_plan(run, trees)
+        run.division.sealed_sections.append("the plan's checks and rubric")
+    sealed = ", ".join(run.division.sealed_sections) or "nothing in the spec"
     opening = event(EVENT_KIND_DONE, f"sealed {sealed}; withheld {counted(len(withheld), 'file')}")
     return run, [opening, *(event(EVENT_KIND_WARNING, warning) for warning in run.warnings)]
-
-
-def task_name(order: Order) -> str:
-    """From the spec's file name, since its title is task text and verification sees this."""
-    words = re.findall("[a-z0-9]+", PurePosixPath(order.spec_path).stem.lower())
-    return "-".join(words)[:40].rstrip("-") or "task"
 
 
 def new_artifact_id() -> str:
@@ -89,6 +87,8 @@ def _check(order: Order) -> None:
     if order.attempts < 1:
         raise InputError("the order must allow at least 1 attempt")
     check_model(order.execution_model)
+    if order.HasField("given_plan"):
+        order.planning_model = ""
     if order.planning_model:
         check_model(order.planning_model)
 
@@ -115,9 +115,10 @@ def _take_patch(run: Run, trees: Trees) -> None:
 
 def _unread_criteria(order: Order, spec: Spec) -> Iterator[str]:
     read_by_planner = order.planning_model and not spec.checks
-    if spec.criteria and order.review == REVIEW_MODE_OFF and not read_by_planner:
+    criteria = len(spec.criteria) + len(order.given_plan.rubric.criteria)
+    if criteria and order.review == REVIEW_MODE_OFF and not read_by_planner:
         yield (
-            f"unchecked: no model reads the sealed prose ({counted(len(spec.criteria), 'item')}), "
+            f"unchecked: no model reads the sealed prose ({counted(criteria, 'item')}), "
             "since the review is off"
         )
 

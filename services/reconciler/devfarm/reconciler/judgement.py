@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from devfarm.core.text import one_line
 from devfarm.reconciler.next_step import MOST_ASKS, is_final
+from devfarm.reconciler.tasks import targets_of
 from devfarm.v1.execution_pb2 import Draft
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_ACCEPTED,
@@ -101,8 +102,7 @@ def _reject_whole(run: Run, attempt: Attempt, reason: str, hints: Iterable[Hint.
 
 def _repair_task(run: Run) -> PlannedTask:
     planned = [task.input for task in run.plan.tasks]
-    targets = [path for task in planned for path in (task.target_path, *task.further_targets)]
-    first, *further = dict.fromkeys(filter(None, targets))
+    first, *further = targets_of(run)
     task = TaskInput(
         task_id=planned[0].task_id.removesuffix("-1") + "-repair",
         description=f"{run.division.public_text.rstrip()}\n\n"

@@ -47,6 +47,8 @@ def next_step(run: Run) -> Step | None:
         return Step.WRITE_CHECKS
     if _lacks_rubric(run):
         return Step.WRITE_RUBRIC
+    if run.order.plan_only:
+        return Step.CONCLUDE
     if (attempt := open_attempt(run)) is not None:
         return {
             ATTEMPT_STATE_DRAFTING: Step.EXECUTE,

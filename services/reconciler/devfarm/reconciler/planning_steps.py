@@ -1,16 +1,13 @@
 """The steps before any code is written."""
 
 import asyncio
-import os
 
-from devfarm.core.errors import CannotRunError
+from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.text import counted
-from devfarm.core.walls import violation
 from devfarm.reconciler.environment_step import environment_of
-from devfarm.reconciler.intake import task_name
 from devfarm.reconciler.next_step import MOST_ASKS, task_without_checks
-from devfarm.reconciler.quoting import quotes_sealed_text
 from devfarm.reconciler.run_trees import checked_base, visible_tree
+from devfarm.reconciler.tasks import add_tasks, targets_of
 from devfarm.reconciler.turn import Turn
 from devfarm.v1 import planning_pb2
 from devfarm.v1.checks_pb2 import AUTHOR_MODEL
@@ -19,19 +16,19 @@ from devfarm.v1.run_pb2 import (
     LAYER_PLANNING,
     LAYER_VERIFICATION,
     REVIEW_MODE_OFF,
-    Run,
 )
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_SETBACK
-from devfarm.v1.task_pb2 import TaskInput
 from devfarm.v1.verification_pb2 import Admission, AdmitChecksRequest
 
 
 async def check_readiness(turn: Turn) -> None:
     order = turn.run.order
-    reviewer = "" if order.review == REVIEW_MODE_OFF else order.verification_model
-    callees = {LAYER_VERIFICATION: reviewer}
+    reviewed = order.review != REVIEW_MODE_OFF and not order.plan_only
+    callees = {LAYER_VERIFICATION: order.verification_model if reviewed else ""}
     if not order.HasField("patch"):
-        callees |= {LAYER_PLANNING: order.planning_model, LAYER_EXECUTION: order.execution_model}
+        callees[LAYER_PLANNING] = order.planning_model
+        if not order.plan_only:
+            callees[LAYER_EXECUTION] = order.execution_model
     asked = (turn.check_readiness(layer, callee) for layer, callee in sorted(callees.items()))
     problems = [each for each in await asyncio.gather(*asked, return_exceptions=True) if each]
     if problems:
@@ -56,22 +53,20 @@ async def write_tasks(turn: Turn) -> None:
             EVENT_KIND_SETBACK, f"{counted(len(written.questions), 'question')} about the spec"
         )
         return
-    for task in written.tasks:
-        _drop_withheld(run, task)
-    problem = written.problem or await asyncio.to_thread(
-        _breach, turn, visible, list(written.tasks)
-    )
+    problem = written.problem
+    if not problem:
+        try:
+            await asyncio.to_thread(add_tasks, run, turn.trees, written.tasks)
+        except InputError as error:
+            problem = str(error)
     if problem:
         run.plan.unusable_replies += 1
         if not request.model or run.plan.unusable_replies % MOST_ASKS == 0:
             raise CannotRunError(f"no usable plan: {problem}; try --plan direct or a larger model")
         turn.report(EVENT_KIND_SETBACK, f"unusable plan: {problem}")
         return
-    for number, task in enumerate(written.tasks, 1):
-        task.task_id = task_name(run.order) + (f"-{number}" if len(written.tasks) > 1 else "")
-        run.plan.tasks.add(input=task, allowance=run.order.attempts)
     run.plan.packages.CopyFrom(written.packages)
-    targets = ", ".join(_targets(run)) or "the worker names the files"
+    targets = ", ".join(targets_of(run)) or "the worker names the files"
     turn.report(EVENT_KIND_DONE, f"{counted(len(written.tasks), 'task')}: {targets}")
 
 
@@ -106,7 +101,7 @@ async def admit_checks(turn: Turn) -> None:
     request = AdmitChecksRequest(
         tree_id=await asyncio.to_thread(checked_base, turn.trees, turn.run),
         checks=plan.proposed_checks,
-        target_paths=_targets(turn.run),
+        target_paths=targets_of(turn.run),
         interface=[each for task in plan.tasks for each in task.input.interface],
         environment=await asyncio.to_thread(environment_of, turn.trees, turn.run),
     )
@@ -131,32 +126,3 @@ async def write_rubric(turn: Turn) -> None:
     turn.report(
         EVENT_KIND_DONE, f"wrote a rubric of {counted(len(written.rubric.criteria), 'point')}"
     )
-
-
-def _targets(run: Run) -> list[str]:
-    tasks = (task.input for task in run.plan.tasks)
-    paths = (path for task in tasks for path in (task.target_path, *task.further_targets))
-    return list(dict.fromkeys(filter(None, paths)))
-
-
-def _drop_withheld(run: Run, task: TaskInput) -> None:
-    """A spec may mention a test file or itself; that does not make it a target."""
-    withheld = set(map(os.fsdecode, run.division.withheld_paths))
-    targets = [path for path in (task.target_path, *task.further_targets) if path not in withheld]
-    task.target_path = targets[0] if targets else ""
-    task.further_targets[:] = targets[1:]
-    task.context_files[:] = [path for path in task.context_files if path not in withheld]
-
-
-def _breach(turn: Turn, visible: str, tasks: list[TaskInput]) -> str:
-    run = turn.run
-    for task in tasks:
-        if run.order.planning_model and not task.target_path:
-            return "a task writes only withheld files"
-        files = (task.target_path, *task.further_targets, *task.context_files)
-        public = run.division.public_text + "".join(
-            turn.trees.text(visible, path) for path in files
-        )
-        if quotes_sealed_text(task, run.plan.checks, run.division.sealed_criteria, public):
-            return str(violation("a task quotes a sealed check"))
-    return ""

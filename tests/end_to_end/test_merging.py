@@ -1,0 +1,148 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.calculator import PROSE_SPEC, RIGHT, SPEC, reply
+from tests.farm import DIRECT, ROOT
+
+EVERY_FORM = """\
+Write `shapes.py`.
+
+## Acceptance
+
+```pycon
+>>> from shapes import *
+>>> third([1, 2])
+{'of': [0.3333333333, 0.6666666667]}
+>>> count()
+3
+>>> Box()
+Box(...)
+>>> await later()
+True
+>>> fail()
+Traceback (most recent call last):
+shapes.Crooked: so it is
+```
+
+```console
+$ python shapes.py > made; cat made
+3
+$ exit 4
+[4]
+```
+
+```python
+from shapes import third
+
+
+def test_nothing():
+    assert third([]) == {"of": []}
+```
+""".replace("Box()\n", "Box()  # doctest: +ELLIPSIS\n")
+SHAPES = """\
+class Crooked(Exception):
+    pass
+
+
+class Box:
+    def __repr__(self):
+        return "Box(empty)"
+
+
+def third(numbers):
+    return {"of": [each / 3 for each in numbers]}
+
+
+def count():
+    print(3)
+
+
+async def later():
+    return True
+
+
+def fail():
+    raise Crooked
+
+
+if __name__ == "__main__":
+    count()
+"""
+WORD_COUNT = """\
+if (process.argv.length > 2) process.exit(2);
+console.log(require("fs").readFileSync(0, "utf8").split(/\\s+/).filter(Boolean).length);
+"""
+GREETING = "Write `hi.sh`.\n\n## Tests\n\n```console\n$ sh hi.sh \"it's\"\nhi it's\n```\n"
+
+
+def run_to_a_branch(devfarm, repo, spec=SPEC, path="calculator.py", code=RIGHT):
+    repo.commit({"spec.md": spec})
+    devfarm.model.script("coder", reply(code, path))
+    return devfarm("run", "spec.md", *DIRECT, "--attempts", 1, "--json").json
+
+
+def test_merging_never_fast_forwards_and_is_done_once(devfarm, repo):
+    run = run_to_a_branch(devfarm, repo)
+
+    assert devfarm("merge", run["run_id"][:6]).status == 0
+
+    assert len(repo.git("log", "-1", "--format=%P").split()) == 2
+    assert (repo.path / "calculator.py").read_text() == RIGHT
+    assert "already in main" in devfarm("merge", run["run_id"]).stdout
+
+
+def test_a_base_that_moved_is_mentioned_and_a_conflict_changes_nothing(devfarm, repo):
+    run = run_to_a_branch(devfarm, repo)
+    clashing = repo.commit({"calculator.py": "mine = 1\n"})
+
+    refused = devfarm("merge", run["run_id"])
+
+    assert refused.status == 2
+    assert "calculator.py" in refused.stderr
+    assert repo.git("status", "--porcelain") == ""
+    assert repo.git("rev-parse", "HEAD").strip() == clashing
+
+    repo.commit({"calculator.py": None, "other.txt": ""})
+    merged = devfarm("merge", run["run_id"])
+    assert merged.status == 0
+    assert "have not been verified" in merged.stderr
+
+
+def test_a_branch_that_is_unverified_or_was_changed_needs_a_flag(devfarm, repo):
+    unproven = run_to_a_branch(devfarm, repo, PROSE_SPEC + "Put it in `calculator.py`.\n")
+    passed = run_to_a_branch(devfarm, repo)
+    repo.git("branch", "--force", passed["branch"], unproven["branch"])
+
+    assert "is unverified" in devfarm("merge", unproven["run_id"]).stderr
+    assert "has changed since" in devfarm("merge", passed["run_id"]).stderr
+    assert devfarm("merge", unproven["run_id"], "--unverified").status == 0
+
+
+@pytest.mark.parametrize(
+    ("spec", "path", "code", "runner"),
+    [
+        (EVERY_FORM, "shapes.py", SHAPES, "pytest -p no:cacheprovider"),
+        ((ROOT / "examples/wordcount-node.md").read_text(), "wc.js", WORD_COUNT, "node --test"),
+        (GREETING, "hi.sh", 'echo "hi $1"\n', "./test_spec.sh"),
+    ],
+    ids=["python", "node", "shell"],
+)
+def test_merged_checks_are_ordinary_tests_that_can_fail(devfarm, repo, spec, path, code, runner):
+    run = run_to_a_branch(devfarm, repo, spec, path, code)
+    search_path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+    def status_of_tests():
+        env = os.environ | {"PATH": search_path, "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.run(runner, shell=True, cwd=repo.path, env=env).returncode
+
+    assert devfarm("merge", run["run_id"], "--with-checks").status == 0
+
+    assert status_of_tests() == 0
+    assert repo.git("status", "--porcelain") == ""
+    assert "no checks to add" in devfarm("merge", run["run_id"], "--with-checks").stderr
+    repo.write({path: code.replace("3", "4").replace("2", "1").replace("hi ", "ho ")})
+    assert status_of_tests() == 1
