@@ -8,6 +8,7 @@ message here can hold a check, a rubric, a score or a reviewer's reason.
 from collections import abc as _abc
 from devfarm.v1 import artifact_pb2 as _artifact_pb2
 from devfarm.v1 import environment_pb2 as _environment_pb2
+from devfarm.v1 import harness_pb2 as _harness_pb2
 from devfarm.v1 import layer_pb2 as _layer_pb2
 from devfarm.v1 import task_pb2 as _task_pb2
 from google.protobuf import descriptor as _descriptor
@@ -37,6 +38,8 @@ class ExecuteRequest(_message.Message):
     RETRY_FIELD_NUMBER: _builtins.int
     LINT_COMMAND_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    HARNESS_FIELD_NUMBER: _builtins.int
+    REPEAT_FIELD_NUMBER: _builtins.int
     tree_id: _builtins.str
     """The visible tree, with the patches of the run's finished tasks applied."""
     artifact_id: _builtins.str
@@ -45,6 +48,8 @@ class ExecuteRequest(_message.Message):
     """How many drafts of this task came before. It varies the sampling."""
     lint_command: _builtins.str
     """The project's lint command, for the worker to check itself with."""
+    repeat: _builtins.int
+    """Present in a probe. Each repeat number samples differently, whatever the harness."""
     @_builtins.property
     def task(self) -> _task_pb2.TaskInput: ...
     @_builtins.property
@@ -57,6 +62,10 @@ class ExecuteRequest(_message.Message):
 
     @_builtins.property
     def environment(self) -> _environment_pb2.Environment: ...
+    @_builtins.property
+    def harness(self) -> _harness_pb2.Harness:
+        """Absent means the built-in one."""
+
     def __init__(
         self,
         *,
@@ -69,12 +78,16 @@ class ExecuteRequest(_message.Message):
         retry: _builtins.int = ...,
         lint_command: _builtins.str = ...,
         environment: _environment_pb2.Environment | None = ...,
+        harness: _harness_pb2.Harness | None = ...,
+        repeat: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment", "last_draft", b"last_draft", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "environment", b"environment", "harness", b"harness", "last_draft", b"last_draft", "repeat", b"repeat", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "environment", b"environment", "hints", b"hints", "last_draft", b"last_draft", "lint_command", b"lint_command", "model", b"model", "retry", b"retry", "task", b"task", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "artifact_id", b"artifact_id", "environment", b"environment", "harness", b"harness", "hints", b"hints", "last_draft", b"last_draft", "lint_command", b"lint_command", "model", b"model", "repeat", b"repeat", "retry", b"retry", "task", b"task", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__repeat: _TypeAlias = _typing.Literal["repeat"]  # noqa: Y015
+    _WhichOneofArgType__repeat: _TypeAlias = _typing.Literal["_repeat", b"_repeat"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__repeat) -> _WhichOneofReturnType__repeat | None: ...
 
 Global___ExecuteRequest: _TypeAlias = ExecuteRequest  # noqa: Y015
 
@@ -110,19 +123,25 @@ class Execution(_message.Message):
 
     DRAFT_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    EXCHANGE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def draft(self) -> Global___Draft: ...
     @_builtins.property
     def usage(self) -> _layer_pb2.Usage: ...
+    @_builtins.property
+    def exchange(self) -> _harness_pb2.Exchange:
+        """Only in a probe, and cut short if long."""
+
     def __init__(
         self,
         *,
         draft: Global___Draft | None = ...,
         usage: _layer_pb2.Usage | None = ...,
+        exchange: _harness_pb2.Exchange | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

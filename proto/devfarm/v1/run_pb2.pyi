@@ -8,9 +8,12 @@ what the store keeps, so a field's number and meaning never change.
 from collections import abc as _abc
 from devfarm.v1 import artifact_pb2 as _artifact_pb2
 from devfarm.v1 import checks_pb2 as _checks_pb2
+from devfarm.v1 import editor_pb2 as _editor_pb2
 from devfarm.v1 import environment_pb2 as _environment_pb2
 from devfarm.v1 import execution_pb2 as _execution_pb2
+from devfarm.v1 import harness_pb2 as _harness_pb2
 from devfarm.v1 import layer_pb2 as _layer_pb2
+from devfarm.v1 import optimization_pb2 as _optimization_pb2
 from devfarm.v1 import task_pb2 as _task_pb2
 from devfarm.v1 import verdict_pb2 as _verdict_pb2
 from devfarm.v1 import verification_pb2 as _verification_pb2
@@ -128,6 +131,8 @@ class _LayerEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Layer.ValueType
     LAYER_PLANNING: _Layer.ValueType  # 1
     LAYER_EXECUTION: _Layer.ValueType  # 2
     LAYER_VERIFICATION: _Layer.ValueType  # 3
+    LAYER_OPTIMIZATION: _Layer.ValueType  # 4
+    LAYER_EDITOR: _Layer.ValueType  # 5
 
 class Layer(_Layer, metaclass=_LayerEnumTypeWrapper):
     """The processes that the reconciler calls."""
@@ -136,7 +141,39 @@ LAYER_UNSPECIFIED: Layer.ValueType  # 0
 LAYER_PLANNING: Layer.ValueType  # 1
 LAYER_EXECUTION: Layer.ValueType  # 2
 LAYER_VERIFICATION: Layer.ValueType  # 3
+LAYER_OPTIMIZATION: Layer.ValueType  # 4
+LAYER_EDITOR: Layer.ValueType  # 5
 Global___Layer: _TypeAlias = Layer  # noqa: Y015
+
+class _Flag:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FlagEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Flag.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FLAG_UNSPECIFIED: _Flag.ValueType  # 0
+    FLAG_QUOTES_CHECK: _Flag.ValueType  # 1
+    """It holds words of a case's sealed checks."""
+    FLAG_PASTES_SOLUTION: _Flag.ValueType  # 2
+    """It holds code that the worker wrote for a training case."""
+    FLAG_INJECTION: _Flag.ValueType  # 3
+    """It resembles prompt injection."""
+    FLAG_UNNAMED_SKILL: _Flag.ValueType  # 4
+    """It leaves a skill that the instructions never name, and that so has no effect."""
+
+class Flag(_Flag, metaclass=_FlagEnumTypeWrapper):
+    """Something in an edit that a person should look at before approving it."""
+
+FLAG_UNSPECIFIED: Flag.ValueType  # 0
+FLAG_QUOTES_CHECK: Flag.ValueType  # 1
+"""It holds words of a case's sealed checks."""
+FLAG_PASTES_SOLUTION: Flag.ValueType  # 2
+"""It holds code that the worker wrote for a training case."""
+FLAG_INJECTION: Flag.ValueType  # 3
+"""It resembles prompt injection."""
+FLAG_UNNAMED_SKILL: Flag.ValueType  # 4
+"""It leaves a skill that the instructions never name, and that so has no effect."""
+Global___Flag: _TypeAlias = Flag  # noqa: Y015
 
 @_typing.final
 class Run(_message.Message):
@@ -157,6 +194,10 @@ class Run(_message.Message):
     SPEND_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     DECIDING_ATTEMPT_FIELD_NUMBER: _builtins.int
+    HARNESS_FIELD_NUMBER: _builtins.int
+    IMPROVEMENT_FIELD_NUMBER: _builtins.int
+    PROBE_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     outcome: Global___Outcome.ValueType
     """Unspecified while the run goes on."""
@@ -190,6 +231,24 @@ class Run(_message.Message):
     def spend(self) -> _containers.RepeatedCompositeFieldContainer[Global___Spend]: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def harness(self) -> _harness_pb2.Harness:
+        """The one that was in force when the run began. It stays for the whole run."""
+
+    @_builtins.property
+    def improvement(self) -> Global___Improvement:
+        """Present if the run tries harnesses on cases, and writes no code of its own. It then
+        passes if it leaves a proposal or a protected case, and never has a branch.
+        """
+
+    @_builtins.property
+    def probe(self) -> _optimization_pb2.Probe:
+        """Present if the run is a probe, inside an improvement."""
+
+    @_builtins.property
+    def transcript(self) -> _containers.RepeatedCompositeFieldContainer[_harness_pb2.Exchange]:
+        """A probe's model calls, in order."""
+
     def __init__(
         self,
         *,
@@ -208,10 +267,14 @@ class Run(_message.Message):
         spend: _abc.Iterable[Global___Spend] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         deciding_attempt: _builtins.int = ...,
+        harness: _harness_pb2.Harness | None = ...,
+        improvement: Global___Improvement | None = ...,
+        probe: _optimization_pb2.Probe | None = ...,
+        transcript: _abc.Iterable[_harness_pb2.Exchange] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "delivery", b"delivery", "division", b"division", "finished_at", b"finished_at", "order", b"order", "plan", b"plan"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "delivery", b"delivery", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "order", b"order", "plan", b"plan", "probe", b"probe"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "created_at", b"created_at", "deciding_attempt", b"deciding_attempt", "delivery", b"delivery", "disputes", b"disputes", "division", b"division", "finished_at", b"finished_at", "order", b"order", "outcome", b"outcome", "plan", b"plan", "ready", b"ready", "reason", b"reason", "run_id", b"run_id", "spend", b"spend", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "created_at", b"created_at", "deciding_attempt", b"deciding_attempt", "delivery", b"delivery", "disputes", b"disputes", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "order", b"order", "outcome", b"outcome", "plan", b"plan", "probe", b"probe", "ready", b"ready", "reason", b"reason", "run_id", b"run_id", "spend", b"spend", "transcript", b"transcript", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -786,3 +849,174 @@ class Spend(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Spend: _TypeAlias = Spend  # noqa: Y015
+
+@_typing.final
+class Improvement(_message.Message):
+    """A search for a better harness than the run's own."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROTECTING_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
+    EDITOR_MODEL_FIELD_NUMBER: _builtins.int
+    CASES_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    PROBES_FIELD_NUMBER: _builtins.int
+    ADVICE_FIELD_NUMBER: _builtins.int
+    PROBE_FIELD_NUMBER: _builtins.int
+    UNUSABLE_REPLIES_FIELD_NUMBER: _builtins.int
+    protecting: _builtins.bool
+    """Whether it only tries its one case, to admit that as a protected one."""
+    editor_model: _builtins.str
+    unusable_replies: _builtins.int
+    """How many replies of the editor whose turn it is were unusable."""
+    @_builtins.property
+    def rules(self) -> _optimization_pb2.Rules: ...
+    @_builtins.property
+    def cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
+        """A case's number is its place here, from 0."""
+
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
+        """One for each editor that has answered."""
+
+    @_builtins.property
+    def probes(self) -> _containers.RepeatedCompositeFieldContainer[Global___FinishedProbe]:
+        """In the order in which they ended."""
+
+    @_builtins.property
+    def advice(self) -> _optimization_pb2.Advice:
+        """The last that optimization gave. Absent when it must be asked again."""
+
+    @_builtins.property
+    def probe(self) -> Global___Run:
+        """The probe that is under way."""
+
+    def __init__(
+        self,
+        *,
+        protecting: _builtins.bool = ...,
+        rules: _optimization_pb2.Rules | None = ...,
+        editor_model: _builtins.str = ...,
+        cases: _abc.Iterable[Global___Case] | None = ...,
+        candidates: _abc.Iterable[Global___Candidate] | None = ...,
+        probes: _abc.Iterable[Global___FinishedProbe] | None = ...,
+        advice: _optimization_pb2.Advice | None = ...,
+        probe: Global___Run | None = ...,
+        unusable_replies: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["advice", b"advice", "probe", b"probe", "rules", b"rules"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advice", b"advice", "candidates", b"candidates", "cases", b"cases", "editor_model", b"editor_model", "probe", b"probe", "probes", b"probes", "protecting", b"protecting", "rules", b"rules", "unusable_replies", b"unusable_replies"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Improvement: _TypeAlias = Improvement  # noqa: Y015
+
+@_typing.final
+class Case(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    HELD_OUT_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The run that it was taken from. Empty for a spec that was given as an order."""
+    held_out: _builtins.bool
+    label: _builtins.str
+    @_builtins.property
+    def start(self) -> Global___Run:
+        """A run as it stands before its first attempt. Each probe starts as a copy of it."""
+
+    def __init__(
+        self,
+        *,
+        start: Global___Run | None = ...,
+        run_id: _builtins.str = ...,
+        held_out: _builtins.bool = ...,
+        label: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["held_out", b"held_out", "label", b"label", "run_id", b"run_id", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Case: _TypeAlias = Case  # noqa: Y015
+
+@_typing.final
+class Candidate(_message.Message):
+    """What one editor made."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OFFER_FIELD_NUMBER: _builtins.int
+    EDIT_FIELD_NUMBER: _builtins.int
+    HARNESS_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    FLAGS_FIELD_NUMBER: _builtins.int
+    refusal: _builtins.str
+    """Why it was never run. Empty if it was, or if it changed nothing."""
+    @_builtins.property
+    def offer(self) -> _optimization_pb2.Offer: ...
+    @_builtins.property
+    def edit(self) -> _editor_pb2.Edit: ...
+    @_builtins.property
+    def harness(self) -> _harness_pb2.Harness:
+        """Absent if none of its replies was usable."""
+
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[Global___Flag.ValueType]: ...
+    def __init__(
+        self,
+        *,
+        offer: _optimization_pb2.Offer | None = ...,
+        edit: _editor_pb2.Edit | None = ...,
+        harness: _harness_pb2.Harness | None = ...,
+        refusal: _builtins.str = ...,
+        flags: _abc.Iterable[Global___Flag.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["edit", b"edit", "harness", b"harness", "offer", b"offer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edit", b"edit", "flags", b"flags", "harness", b"harness", "offer", b"offer", "refusal", b"refusal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Candidate: _TypeAlias = Candidate  # noqa: Y015
+
+@_typing.final
+class FinishedProbe(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    HINTS_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_FIELD_NUMBER: _builtins.int
+    outcome: Global___Outcome.ValueType
+    reason: _builtins.str
+    @_builtins.property
+    def result(self) -> _optimization_pb2.ProbeResult: ...
+    @_builtins.property
+    def hints(self) -> _containers.RepeatedScalarFieldContainer[_task_pb2.Hint.ValueType]: ...
+    @_builtins.property
+    def transcript(self) -> _containers.RepeatedCompositeFieldContainer[_harness_pb2.Exchange]:
+        """Kept for a training case's first pass and first failure under each harness."""
+
+    def __init__(
+        self,
+        *,
+        result: _optimization_pb2.ProbeResult | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        reason: _builtins.str = ...,
+        hints: _abc.Iterable[_task_pb2.Hint.ValueType] | None = ...,
+        transcript: _abc.Iterable[_harness_pb2.Exchange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hints", b"hints", "outcome", b"outcome", "reason", b"reason", "result", b"result", "transcript", b"transcript"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FinishedProbe: _TypeAlias = FinishedProbe  # noqa: Y015
