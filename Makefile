@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-system lint format stubs lock
+.PHONY: demo test test-system chaos lint format stubs lock
 
 demo: .venv/product
 	@$(BIN)/python scripts/demo.py
@@ -12,6 +12,9 @@ test: .venv/tools
 
 test-system: .venv/tools
 	$(BIN)/pytest tests/system
+
+chaos: .venv/tools
+	$(BIN)/python -m benchmarks.chaos $(CHAOS)
 
 lint: .venv/tools
 	$(BIN)/ruff check .
