@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from devfarm.core.context import excerpt
 from devfarm.core.errors import CannotRunError
+from devfarm.core.harness import built_in_harness, skills_for
 from devfarm.core.models import Prompt, estimate_tokens
 from devfarm.core.paths import language_of
 from devfarm.core.templates import render
@@ -21,6 +22,8 @@ _LONGEST_REPLY = 8192
 _FILE_FRAME_TOKENS = 40
 # The first answer is the model's best guess; later ones must differ from it.
 _TEMPERATURES = (0.0, 0.6, 0.8)
+# More than any task has drafts, so that no two repeats of a probe share a seed.
+_SEEDS_PER_REPEAT = 1000
 _REMOVAL = re.compile(r"\b(delete|remove|rename|move)\b[^.`\n]*`[^`]+\.\w+`", re.IGNORECASE)
 
 
@@ -42,7 +45,7 @@ class Briefing:
     last: str
 
     def prompt(self, window: int) -> Prompt:
-        task, retry = self.request.task, self.request.retry
+        task = self.request.task
         targets = self._sources(targets_of(task))
         context = self._sources([path for path in task.context_files if path not in targets])
         large = [
@@ -50,9 +53,7 @@ class Briefing:
             for path, text in (targets or context).items()
             if estimate_tokens(text) > _SMALL_FILE_TOKENS
         ]
-        system = render(
-            __package__, "worker", large=large, python=all(path.endswith(".py") for path in large)
-        )
+        system = self._system(large)
         reply_tokens = min(window // 4, _LONGEST_REPLY)
         room = window - reply_tokens - estimate_tokens(system + self._user([], [], []))
         if room < 0:
@@ -64,9 +65,33 @@ class Briefing:
         room -= sum(estimate_tokens(each.text) + _FILE_FRAME_TOKENS for each in last_draft)
         shown_context, _ = self._fitted(context, room // 2, room // 2, None)
         user = self._user(shown_context, shown_targets, last_draft)
-        return Prompt(
-            system, user, reply_tokens, _TEMPERATURES[min(retry, len(_TEMPERATURES) - 1)], retry
+        return Prompt(system, user, reply_tokens, *self._sampling())
+
+    def _system(self, large: list[str]) -> str:
+        request = self.request
+        harness = request.harness if request.HasField("harness") else built_in_harness()
+        about = [self._subject(), request.task.language, *targets_of(request.task)]
+        return render(
+            __package__,
+            "worker",
+            instructions=harness.instructions,
+            skills=skills_for(harness, "\n".join(about)),
+            large=large,
+            python=all(path.endswith(".py") for path in large),
         )
+
+    def _sampling(self) -> tuple[float, int]:
+        """The temperature and the seed."""
+        retry = self.request.retry
+        temperature = _TEMPERATURES[min(retry, len(_TEMPERATURES) - 1)]
+        if not self.request.HasField("repeat"):
+            return temperature, retry
+        # Repeats of the best guess would be one sample, counted several times.
+        return temperature or _TEMPERATURES[1], self.request.repeat * _SEEDS_PER_REPEAT + retry
+
+    def _subject(self) -> str:
+        task = self.request.task
+        return "\n".join([task.description, *(each.signature for each in task.interface)])
 
     def _sources(self, paths: list[str]) -> dict[str, str]:
         entries = self.trees.entries(self.request.tree_id)
@@ -83,8 +108,7 @@ class Briefing:
         self, sources: dict[str, str], room: int, ample: int, needed_in: int | None
     ) -> tuple[list[Shown], int]:
         """Smallest first, so that what the small files leave goes to the large ones."""
-        task = self.request.task
-        about = "\n".join([task.description, *(each.signature for each in task.interface)])
+        about = self._subject()
         fitted: dict[str, str] = {}
         for number, path in enumerate(sorted(sources, key=lambda each: len(sources[each]))):
             share = room // (len(sources) - number) - _FILE_FRAME_TOKENS
