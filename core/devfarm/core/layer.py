@@ -1,27 +1,35 @@
 """What every layer serves beside its own work: trees, readiness and heartbeats."""
 
+import argparse
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 import grpc
 
 from devfarm.core import serving
+from devfarm.core.environments.assembly import Assembly
+from devfarm.core.environments.cache import FolderCache
+from devfarm.core.errors import InputError
 from devfarm.core.guard import Context
 from devfarm.core.models import Model, open_model
-from devfarm.core.probes.runtime import own_runtime
+from devfarm.core.probes.runtime import Runtime
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.sandbox import Limits, Sandbox, open_sandbox
 from devfarm.core.settings import home, load_settings
 from devfarm.core.tree_cache import TreeCache
 from devfarm.v1 import layer_pb2, layer_pb2_grpc
+from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
 
 HEARTBEAT_SECONDS = 1.0
 
 
 class NamesTree(Protocol):
     tree_id: str
+
+    @property
+    def environment(self) -> Environment: ...
 
 
 Request = TypeVar("Request", bound=NamesTree)
@@ -30,10 +38,12 @@ Result = TypeVar("Result")
 
 
 class Layer(layer_pb2_grpc.LayerServiceServicer):
-    def __init__(self, name: str, *, runs_code: bool) -> None:
+    def __init__(self, name: str, *, runs_code: bool, is_local: bool) -> None:
         self.settings = load_settings()
         self.trees = TreeCache(home() / "cache" / name)
+        self._environments = FolderCache(home() / "cache" / f"{name}-environments")
         self._runs_code = runs_code
+        self._is_local = is_local
         self._sandbox: Sandbox | None = None
 
     def model(self, name: str) -> Model:
@@ -47,14 +57,36 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
     async def at_workbench(
         self, work: Callable[[Workbench, Request], Awaitable[Result]], request: Request
     ) -> Result:
-        """Does the work with the request's tree and the sandbox at hand."""
+        """Does the work with the request's tree, its packages and the sandbox at hand."""
         limits = Limits(
             seconds=self.settings.check_seconds, memory_bytes=self.settings.check_memory_mib << 20
         )
         with self.trees.open(request.tree_id) as trees:
-            return await work(
-                Workbench(await self.sandbox(), own_runtime(), trees, limits), request
+            async with self._environment(request) as (runtime, _):
+                return await work(Workbench(await self.sandbox(), runtime, trees, limits), request)
+
+    async def prepare_environment(self, request: NamesTree) -> PreparedEnvironment:
+        async with self._environment(request) as (_, prepared):
+            return prepared
+
+    @asynccontextmanager
+    async def _environment(
+        self, request: NamesTree
+    ) -> AsyncIterator[tuple[Runtime, PreparedEnvironment]]:
+        wanted = request.environment
+        if (wanted.virtual_environment or wanted.node_modules) and not self._is_local:
+            raise InputError(
+                "this farm lends none of its own folders; let it build the packages: --install"
             )
+        if wanted.may_install and not wanted.tree_id:
+            raise InputError("an environment that may be installed must name its own tree")
+        tree = wanted.tree_id or request.tree_id
+        async with AsyncExitStack() as stack:
+            trees = stack.enter_context(self.trees.open(tree))
+            assembly = Assembly(
+                stack, self._environments, await self.sandbox(), Runtime(), trees, tree, wanted
+            )
+            yield await assembly.runtime(), assembly.prepared
 
     async def PutTree(
         self, request_iterator: AsyncIterator[layer_pb2.PutTreeRequest], context: Context
@@ -90,8 +122,10 @@ def serve_layer(
     name: str, add_service: Callable[[Layer, grpc.aio.Server], object], *, runs_code: bool
 ) -> None:
     @asynccontextmanager
-    async def services(server: grpc.aio.Server, _: object) -> AsyncIterator[list[str]]:
-        layer = Layer(name, runs_code=runs_code)
+    async def services(
+        server: grpc.aio.Server, options: argparse.Namespace
+    ) -> AsyncIterator[list[str]]:
+        layer = Layer(name, runs_code=runs_code, is_local=options.supervised)
         layer_pb2_grpc.add_LayerServiceServicer_to_server(layer, server)
         add_service(layer, server)
         yield ["devfarm.v1.LayerService", f"devfarm.v1.{name.title()}Service"]

@@ -30,6 +30,7 @@ class Environment(_message.Message):
     SETUP_COMMAND_FIELD_NUMBER: _builtins.int
     TREE_ID_FIELD_NUMBER: _builtins.int
     PACKAGES_FIELD_NUMBER: _builtins.int
+    LANGUAGES_FIELD_NUMBER: _builtins.int
     virtual_environment: _builtins.str
     """Folders on the farm's own machine, whose third-party packages are lent to the
     sandbox, read-only. Only a farm that the gateway started accepts them; any
@@ -48,6 +49,10 @@ class Environment(_message.Message):
     def packages(self) -> Global___Packages:
         """What the plan needs besides. Installed without install scripts."""
 
+    @_builtins.property
+    def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The languages whose runtime it must have, such as "typescript"."""
+
     def __init__(
         self,
         *,
@@ -57,10 +62,11 @@ class Environment(_message.Message):
         setup_command: _builtins.str = ...,
         tree_id: _builtins.str = ...,
         packages: Global___Packages | None = ...,
+        languages: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["may_install", b"may_install", "node_modules", b"node_modules", "packages", b"packages", "setup_command", b"setup_command", "tree_id", b"tree_id", "virtual_environment", b"virtual_environment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["languages", b"languages", "may_install", b"may_install", "node_modules", b"node_modules", "packages", b"packages", "setup_command", b"setup_command", "tree_id", b"tree_id", "virtual_environment", b"virtual_environment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -91,3 +97,37 @@ class Packages(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Packages: _TypeAlias = Packages  # noqa: Y015
+
+@_typing.final
+class PreparedEnvironment(_message.Message):
+    """What an environment holds and lacks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    LACKING_FIELD_NUMBER: _builtins.int
+    UNMET_MANIFESTS_FIELD_NUMBER: _builtins.int
+    description: _builtins.str
+    """One line that says what it holds. Empty if that is only the runtime."""
+    @_builtins.property
+    def lacking(self) -> Global___Packages:
+        """Those of the plan's packages that it lacks."""
+
+    @_builtins.property
+    def unmet_manifests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The manifests whose packages it lacks."""
+
+    def __init__(
+        self,
+        *,
+        description: _builtins.str = ...,
+        lacking: Global___Packages | None = ...,
+        unmet_manifests: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lacking", b"lacking"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "lacking", b"lacking", "unmet_manifests", b"unmet_manifests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PreparedEnvironment: _TypeAlias = PreparedEnvironment  # noqa: Y015

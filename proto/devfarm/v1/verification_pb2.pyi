@@ -80,8 +80,13 @@ class Suite(_message.Message):
 
     COMMAND_FIELD_NUMBER: _builtins.int
     RETIRED_TESTS_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
     command: _builtins.str
-    """A shell command that runs them. Empty to use pytest."""
+    """A shell command that runs them. Empty to use pytest, `node --test`, or both."""
+    report: _builtins.str
+    """The JUnit XML files that the command writes: a path in the tree, perhaps with
+    wildcards. Without it, the command is one test that its exit status decides.
+    """
     @_builtins.property
     def retired_tests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tests that the spec says no longer apply."""
@@ -91,10 +96,11 @@ class Suite(_message.Message):
         *,
         command: _builtins.str = ...,
         retired_tests: _abc.Iterable[_builtins.str] | None = ...,
+        report: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "retired_tests", b"retired_tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "report", b"report", "retired_tests", b"retired_tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -354,12 +360,12 @@ class PrepareEnvironmentResponse(_message.Message):
     @_builtins.property
     def heartbeat(self) -> _layer_pb2.Heartbeat: ...
     @_builtins.property
-    def result(self) -> Global___PreparedEnvironment: ...
+    def result(self) -> _environment_pb2.PreparedEnvironment: ...
     def __init__(
         self,
         *,
         heartbeat: _layer_pb2.Heartbeat | None = ...,
-        result: Global___PreparedEnvironment | None = ...,
+        result: _environment_pb2.PreparedEnvironment | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["heartbeat", b"heartbeat", "result", b"result", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -370,35 +376,3 @@ class PrepareEnvironmentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
 Global___PrepareEnvironmentResponse: _TypeAlias = PrepareEnvironmentResponse  # noqa: Y015
-
-@_typing.final
-class PreparedEnvironment(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    DESCRIPTION_FIELD_NUMBER: _builtins.int
-    LACKING_FIELD_NUMBER: _builtins.int
-    UNMET_MANIFESTS_FIELD_NUMBER: _builtins.int
-    description: _builtins.str
-    """One line that says what it holds. Empty if that is only the runtime."""
-    @_builtins.property
-    def lacking(self) -> _environment_pb2.Packages:
-        """Those of the plan's packages that it lacks."""
-
-    @_builtins.property
-    def unmet_manifests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The manifests whose packages it lacks."""
-
-    def __init__(
-        self,
-        *,
-        description: _builtins.str = ...,
-        lacking: _environment_pb2.Packages | None = ...,
-        unmet_manifests: _abc.Iterable[_builtins.str] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["lacking", b"lacking"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "lacking", b"lacking", "unmet_manifests", b"unmet_manifests"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___PreparedEnvironment: _TypeAlias = PreparedEnvironment  # noqa: Y015

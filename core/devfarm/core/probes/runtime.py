@@ -1,4 +1,4 @@
-"""The sandbox's languages: this Python with pytest alone, and Node.js if there is one.
+"""What the sandbox holds beside the tree. At the least, that is this Python with pytest alone.
 
 None of devfarm's other dependencies is in it. Code that leaned on them would pass here and fail
 in the user's project.
@@ -6,14 +6,16 @@ in the user's project.
 
 import functools
 import importlib.util
-import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from devfarm.core.scratch import held_folder
+
+PROBES = Path(__file__).resolve().with_name("inside")
 
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -25,34 +27,95 @@ _START_REACH = (
 
 @dataclass(frozen=True)
 class Runtime:
-    path: str
-    readable: tuple[Path, ...]
+    programs: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # The links that make up each checkout's node_modules.
+    node_modules: Mapping[str, Path] = field(default_factory=dict)
+
+    def __add__(self, other: "Runtime") -> "Runtime":
+        """Where both have something of one name, this one's is used."""
+        return Runtime(
+            self.programs + other.programs,
+            self.readable + other.readable,
+            {**other.variables, **self.variables},
+            {**other.node_modules, **self.node_modules},
+        )
+
+    @property
+    def path(self) -> str:
+        return ":".join([*map(str, self.programs), _SYSTEM_PATH])
+
+    @property
+    def identity(self) -> tuple[Path, ...]:
+        """Packages are kept in folders named by their content, so this changes when they do."""
+        return self.readable
+
+
+@dataclass(frozen=True)
+class Python:
+    program: Path
+    minor: int
+
+    @property
+    def prefix(self) -> Path:
+        return self.program.parent.parent
+
+    def libraries(self) -> list[Path]:
+        return [
+            path.resolve() for name in ("lib", "lib64") if (path := self.prefix / name).exists()
+        ]
+
+    def site_in(self, venv: Path) -> Path:
+        return venv / f"lib/python3.{self.minor}/site-packages"
+
+    def system_sites(self) -> list[Path]:
+        debian = (f"local/lib/python3.{self.minor}/dist-packages", "lib/python3/dist-packages")
+        return [self.site_in(self.prefix), *(self.prefix / folder for folder in debian)]
+
+
+def own_python() -> Python:
+    program = Path(sys.executable).resolve()
+    if not program.is_relative_to(Path(sys.base_prefix).resolve()):
+        program = Path(sys._base_executable).resolve()  # type: ignore[attr-defined]
+    return Python(program, sys.version_info.minor)
+
+
+def write_empty_venv(root: Path, python: Python) -> None:
+    site = python.site_in(root)
+    site.mkdir(parents=True)
+    (root / "lib64").symlink_to("lib")
+    (root / "bin").mkdir()
+    for name in ("python", "python3", f"python3.{python.minor}"):
+        (root / "bin" / name).symlink_to(python.program)
+    (root / "pyvenv.cfg").write_text(
+        f"home = {python.program.parent}\nversion = 3.{python.minor}\n"
+        "include-system-site-packages = false\n"
+    )
+    (site / "devfarm_probe").symlink_to(PROBES)
+    (site / "devfarm_reach.pth").write_text(_START_REACH)
+    write_launcher(root, "pytest")
+
+
+def write_launcher(venv: Path, module: str) -> None:
+    (venv / "bin" / module).write_text(f'#!/bin/sh\nexec python -m {module} "$@"\n')
+    (venv / "bin" / module).chmod(0o700)
+
+
+def venv_runtime(root: Path, python: Python) -> Runtime:
+    return Runtime((root / "bin",), (root, python.program, *python.libraries(), PROBES))
 
 
 @functools.cache
 def own_runtime() -> Runtime:
     """A virtual environment made of links, so that making it copies nothing."""
-    root = held_folder(Path(tempfile.gettempdir())) / "runtime"
-    python = Path(sys.executable).resolve()
-    if not python.is_relative_to(Path(sys.base_prefix).resolve()):
-        python = Path(sys._base_executable).resolve()  # type: ignore[attr-defined]
-    packages = root / "lib" / f"python3.{sys.version_info.minor}" / "site-packages"
-    links = {root / "bin/python": python, root / "bin/python3": python}
-    links[packages / "devfarm_probe"] = Path(__file__).resolve().with_name("inside")
+    root, python = held_folder(Path(tempfile.gettempdir())) / "runtime", own_python()
+    write_empty_venv(root, python)
+    sources = []
     for name in _PYTEST:
         found: Any = importlib.util.find_spec(name)
         source = Path(found.origin).resolve()
-        source = source.parent if found.submodule_search_locations else source
-        links[packages / source.name] = source
-    if node := shutil.which("node"):
-        links[root / "bin/node"] = Path(node).resolve()
-    for link, source in links.items():
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(source)
-    (root / "pyvenv.cfg").write_text(f"home = {python.parent}\n")
-    (packages / "devfarm_reach.pth").write_text(_START_REACH)
-    (root / "bin/pytest").write_text('#!/bin/sh\nexec python -m pytest "$@"\n')
-    (root / "bin/pytest").chmod(0o700)
-    libraries = [Path(sys.base_prefix, name).resolve() for name in {"lib", sys.platlibdir}]
-    readable = (root, *filter(Path.exists, libraries), *dict.fromkeys(links.values()))
-    return Runtime(f"{root / 'bin'}:{_SYSTEM_PATH}", readable)
+        sources.append(source.parent if found.submodule_search_locations else source)
+    for source in sources:
+        (python.site_in(root) / source.name).symlink_to(source)
+    return venv_runtime(root, python) + Runtime(readable=tuple(sources))

@@ -3,14 +3,14 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from devfarm.core.probes.runtime import Runtime
 from devfarm.core.sandbox import Finished, Job, Limits, Sandbox
-from devfarm.core.scratch import scratch_folder
+from devfarm.core.scratch import remove_folder, scratch_folder
 from devfarm.core.trees import Trees
 
 _MOST_NOTE_BYTES = 16 << 20
@@ -38,6 +38,10 @@ class Workbench:
         with scratch_folder() as folder:
             checkout = Checkout(self, folder / "tree", folder / "notes")
             await asyncio.to_thread(self.trees.write_out, tree, checkout.folder)
+            if self.runtime.node_modules:
+                await asyncio.to_thread(
+                    _link, checkout.folder / "node_modules", self.runtime.node_modules
+                )
             checkout.notes.mkdir()
             watched = "\0".join(str(checkout.folder / path) for path in self.watched)
             (checkout.notes / "watched").write_bytes(os.fsencode(watched))
@@ -50,6 +54,16 @@ class Workbench:
                 for file, line in notes
                 if int(file) < len(self.watched)
             )
+
+
+def _link(folder: Path, targets: Mapping[str, Path]) -> None:
+    """A folder of links and not one link, since tools keep their caches in it."""
+    if folder.is_symlink() or folder.is_file():
+        folder.unlink()
+    remove_folder(folder)
+    for name, target in targets.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(target)
 
 
 @dataclass(frozen=True)
@@ -67,6 +81,7 @@ class Checkout:
 
     async def run(self, argv: Sequence[str], stdin: bytes = b"") -> Finished:
         environment = {
+            **self.bench.runtime.variables,
             "PATH": self.bench.runtime.path,
             "PYTHONPATH": str(self.folder / "src"),
             "PYTHONDONTWRITEBYTECODE": "1",

@@ -2,15 +2,17 @@
 
 import asyncio
 import os
+from contextlib import suppress
 
 from devfarm.core.errors import CannotRunError
-from devfarm.core.trees import Trees
+from devfarm.core.paths import language_of, matcher_of_tests
+from devfarm.core.trees import BadPatchError, Trees
 from devfarm.reconciler.run_trees import checked_base
 from devfarm.reconciler.turn import Turn
-from devfarm.v1.environment_pb2 import Environment
+from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
 from devfarm.v1.run_pb2 import Run
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE
-from devfarm.v1.verification_pb2 import PreparedEnvironment, PrepareEnvironmentRequest
+from devfarm.v1.verification_pb2 import PrepareEnvironmentRequest
 
 
 def environment_of(trees: Trees, run: Run) -> Environment:
@@ -18,11 +20,25 @@ def environment_of(trees: Trees, run: Run) -> Environment:
     environment.CopyFrom(run.order.environment)
     environment.setup_command = run.order.project.setup_command
     environment.packages.CopyFrom(run.plan.packages)
+    environment.languages.extend(sorted(_languages(trees, run)))
     withheld = map(os.fsdecode, run.division.withheld_paths)
     environment.tree_id = (
         trees.without(run.order.base.tree_id, withheld) if environment.may_install else ""
     )
     return environment
+
+
+def _languages(trees: Trees, run: Run) -> set[str]:
+    """Those of the files to be changed, and of their tests: not of every stray file."""
+    base, tasks = run.order.base.tree_id, [task.input for task in run.plan.tasks]
+    paths = [path for task in tasks for path in (task.target_path, *task.further_targets)]
+    with suppress(BadPatchError):
+        paths += trees.changed_paths(base, trees.patched(base, run.order.patch))
+    languages = set(map(language_of, paths))
+    if "javascript" in languages:
+        scripts = (path for path in trees.entries(base) if language_of(path) == "typescript")
+        languages.update(map(language_of, filter(matcher_of_tests(), scripts)))
+    return languages - {""}
 
 
 async def prepare_environment(turn: Turn) -> None:

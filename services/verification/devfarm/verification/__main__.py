@@ -32,10 +32,9 @@ class VerificationService(stubs.VerificationServiceServicer):
     def PrepareEnvironment(
         self, request: api.PrepareEnvironmentRequest, context: Context
     ) -> AsyncIterator[api.PrepareEnvironmentResponse]:
-        async def work() -> api.PreparedEnvironment:
-            return api.PreparedEnvironment(lacking=request.environment.packages)
-
-        return with_heartbeats(api.PrepareEnvironmentResponse, work())
+        return with_heartbeats(
+            api.PrepareEnvironmentResponse, self._layer.prepare_environment(request)
+        )
 
     def Review(
         self, request: api.ReviewRequest, context: Context

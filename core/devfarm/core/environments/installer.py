@@ -1,0 +1,121 @@
+"""Runs pip, npm or a project's set-up command, in the only sandbox that has a network."""
+
+import asyncio
+import re
+import shlex
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from devfarm.core.environments.distributions import Distributions, third_parties
+from devfarm.core.environments.files import Bounds
+from devfarm.core.environments.indexes import Indexes, users_indexes
+from devfarm.core.environments.manifests import Manifests
+from devfarm.core.environments.node import Node
+from devfarm.core.environments.node_packages import NodePackages, read_node_modules
+from devfarm.core.errors import CannotRunError
+from devfarm.core.probes.runtime import Python, Runtime, write_empty_venv, write_launcher
+from devfarm.core.sandbox import Job, Limits, Sandbox
+from devfarm.core.scratch import remove_folder
+from devfarm.core.text import one_line
+
+_LIMITS = Limits(seconds=1800, memory_bytes=8 << 30, processes=512, disk_bytes=20 << 30)
+_QUIET = {
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_NO_INPUT": "1",
+    "PIP_NO_CACHE_DIR": "1",
+    "PIP_PROGRESS_BAR": "off",
+    "npm_config_audit": "false",
+    "npm_config_fund": "false",
+    "npm_config_update_notifier": "false",
+    # The tree has no history to tell a version from.
+    "SETUPTOOLS_SCM_PRETEND_VERSION": "0",
+}
+
+
+@dataclass(frozen=True)
+class Installer:
+    sandbox: Sandbox
+    runtime: Runtime
+    python: Python
+    indexes: Indexes
+    # Where the work is done, and where a set-up command may leave what else it wants kept.
+    folder: Path
+    kept: Path
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    async def run(self, what: str, command: str) -> None:
+        venv = self.folder / "venv"
+        variables = _QUIET | self.indexes.variables
+        variables |= {
+            "PATH": f"{venv}/bin:{self.runtime.path}",
+            "VIRTUAL_ENV": str(venv),
+            "DEVFARM_PACKAGES": str(self.kept),
+            "NPM_CONFIG_USERCONFIG": str(self.folder / "npmrc"),
+        }
+        # On standard input, since a job's environment shows in the list of processes.
+        exports = "".join(f"export {name}={shlex.quote(v)}\n" for name, v in variables.items())
+        finished = await self.sandbox.run(
+            Job(
+                argv=["sh", "-ec", 'eval "$(cat)"'],
+                stdin=f"exec 2>&1\n{exports}{command}".encode(errors="surrogateescape"),
+                tree=self.tree,
+                readable=[*self.runtime.readable, *self.indexes.readable],
+                writable=[self.folder, self.kept],
+                limits=_LIMITS,
+                network=True,
+            )
+        )
+        if finished.exceeded:
+            raise CannotRunError(
+                f"installing {what} went over the limit on {finished.exceeded.value}"
+            )
+        if finished.status:
+            output = self.indexes.redacted(finished.stdout.decode(errors="replace"))
+            raise CannotRunError(
+                f"could not install {what} ({_cause(output) or f'status {finished.status}'}); "
+                "check that and the package index's settings"
+            )
+
+    def python_packages(self, manifests: Manifests) -> Distributions:
+        found: Distributions = {}
+        for venv in (self.folder / "venv", self.tree / "venv", self.tree / ".venv"):
+            found |= third_parties(self.python.site_in(venv), Bounds(self.folder), manifests)
+        return found
+
+    def node_packages(self, manifests: Manifests) -> NodePackages:
+        folder = (self.tree / "node_modules").resolve()
+        if not folder.is_relative_to(self.folder):
+            return NodePackages()
+        return read_node_modules(folder, manifests.node_projects)
+
+
+@asynccontextmanager
+async def open_installer(
+    sandbox: Sandbox, runtime: Runtime, python: Python, node: Node | None, seen: Path, entry: Path
+) -> AsyncIterator[Installer]:
+    """pip, and the packages that it takes as installed, are in `seen`, which stays read-only."""
+    indexes = await asyncio.to_thread(users_indexes, node)
+    installer = Installer(sandbox, runtime, python, indexes, entry / "work", entry / "packages")
+    venv = installer.folder / "venv"
+    try:
+        for folder in (installer.tree, installer.kept):
+            folder.mkdir(parents=True)
+        write_empty_venv(venv, python)
+        write_launcher(venv, "pip")
+        (python.site_in(venv) / "devfarm_seen.pth").write_text(f"{python.site_in(seen)}\n")
+        settings = "".join(f"{name}={value}\n" for name, value in indexes.npm_settings.items())
+        (installer.folder / "npmrc").write_text(settings)
+        yield installer
+    finally:
+        await asyncio.to_thread(remove_folder, installer.folder)
+
+
+def _cause(output: str) -> str:
+    lines = output.strip().splitlines()
+    errors = [line for line in lines if re.match(r"(?i)\s*(npm )?err(or|!)", line)]
+    return one_line(" ".join(errors[:3] or lines[-3:]), 400)

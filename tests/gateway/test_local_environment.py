@@ -1,0 +1,64 @@
+import sys
+
+import pytest
+
+from devfarm.gateway.local_environment import local_environment
+
+VENV = "home = /usr/bin\n"
+
+
+@pytest.fixture(autouse=True)
+def _nothing_activated(monkeypatch, repo):
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    monkeypatch.delenv("UV_PROJECT_ENVIRONMENT", raising=False)
+    repo.commit({})
+
+
+def found(root):
+    environment = local_environment(root)
+    return environment.virtual_environment, environment.node_modules
+
+
+@pytest.mark.parametrize("name", [".venv", "venv", "env"])
+def test_the_usual_folders_are_found(repo, name):
+    repo.write({f"{name}/pyvenv.cfg": VENV, "node_modules/a/index.js": ""})
+
+    assert found(repo.path) == (str(repo.path / name), str(repo.path / "node_modules"))
+
+
+def test_a_folder_that_only_has_the_name_is_passed_over(repo):
+    repo.write({".venv/notes.txt": "", "env/pyvenv.cfg": VENV})
+
+    assert found(repo.path) == (str(repo.path / "env"), "")
+
+
+def test_what_git_tracks_is_not_lent(repo, tmp_path):
+    (tmp_path / "private").mkdir()
+    (repo.path / "node_modules").symlink_to(tmp_path / "private")
+    repo.commit({".venv/pyvenv.cfg": VENV})
+
+    assert found(repo.path) == ("", "")
+
+
+def test_a_linked_worktree_uses_its_own_and_else_the_main_checkouts(repo, tmp_path):
+    linked = tmp_path / "linked"
+    repo.git("worktree", "add", "--detach", linked)
+    repo.write({".venv/pyvenv.cfg": VENV, "node_modules/a/index.js": ""})
+    (linked / "node_modules").mkdir()
+
+    assert found(linked) == (str(repo.path / ".venv"), str(linked / "node_modules"))
+
+
+def test_an_activated_environment_is_lent_unless_it_is_only_devfarms(repo, tmp_path, monkeypatch):
+    active = tmp_path / "active"
+    origin = active / "lib/python3.12/site-packages/app-1.dist-info/direct_url.json"
+    origin.parent.mkdir(parents=True)
+    (active / "pyvenv.cfg").write_text(VENV)
+    monkeypatch.setenv("VIRTUAL_ENV", str(active))
+    assert found(repo.path) == (str(active), "")
+
+    monkeypatch.setattr(sys, "prefix", str(active))
+    assert found(repo.path) == ("", "")
+
+    origin.write_text(f'{{"url": "{repo.path.as_uri()}"}}')
+    assert found(repo.path) == (str(active), "")

@@ -1,0 +1,102 @@
+"""Small Python and Node.js packages, and an index on loopback that serves them."""
+
+import base64
+import io
+import json
+import re
+import subprocess
+import sys
+import tarfile
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def wheel(folder, name, files, version="1.0", requires=(), scripts=()):
+    info = f"{name}-{version}.dist-info"
+    facts = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    facts += [f"Requires-Dist: {each}" for each in requires]
+    facts += [f"Provides-Extra: {each}" for each in re.findall(r'extra == "(\w+)"', str(requires))]
+    files = files | {
+        f"{info}/METADATA": "\n".join(facts) + "\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/entry_points.txt": "\n".join(["[console_scripts]", *scripts]),
+    }
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    path = folder / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, text in files.items():
+            archive.writestr(member, text)
+    return path
+
+
+def make_venv(folder, *wheels, python=sys.executable):
+    subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
+    if wheels:
+        pip = [sys.executable, "-m", "pip", "--isolated", "--python", folder / "bin/python"]
+        subprocess.run([*pip, "install", "--quiet", "--no-index", *wheels], check=True)
+    return next(folder.glob("lib/python*/site-packages"))
+
+
+def tarball(files):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text.encode())
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return packed.getvalue()
+
+
+class Index(ThreadingHTTPServer):
+    """Serves pip and npm alike, to those who know the password."""
+
+    PASSWORD = "open-sesame-4711"
+
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.folder, self.pages, self.asked = folder, {}, []
+        self.host = f"127.0.0.1:{self.server_port}"
+        self.credentials = base64.b64encode(f"me:{self.PASSWORD}".encode()).decode()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def add_wheel(self, name, files, **facts):
+        path = wheel(self.folder, name, files, **facts)
+        self.add_file(name, path.name, path.read_bytes())
+
+    def add_file(self, name, file_name, content):
+        link = f'<a href="/{file_name}">{file_name}</a>'.encode()
+        self.pages[f"/simple/{name}/"] = self.pages.get(f"/simple/{name}/", b"") + link
+        self.pages[f"/{file_name}"] = content
+
+    def add_node_package(self, name, code, **facts):
+        facts |= {"name": name, "version": "1.0.0"}
+        files = {"package/package.json": json.dumps(facts), "package/index.js": code}
+        self.pages[f"/{name}.tgz"] = tarball(files)
+        facts["dist"] = {"tarball": f"http://{self.host}/{name}.tgz"}
+        listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": facts}}
+        self.pages[f"/{name}"] = json.dumps(listing).encode()
+
+    def users_settings(self):
+        npmrc = self.folder / "npmrc"
+        npmrc.write_text(f"registry=http://{self.host}/\n//{self.host}/:_auth={self.credentials}\n")
+        return {
+            "PIP_CONFIG_FILE": "/dev/null",
+            "PIP_INDEX_URL": f"http://me:{self.PASSWORD}@{self.host}/simple",
+            "NPM_CONFIG_USERCONFIG": str(npmrc),
+            "no_proxy": "127.0.0.1",
+        }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        page = self.server.pages.get(self.path)
+        is_known = self.headers["Authorization"] == f"Basic {self.server.credentials}"
+        self.send_response(401 if not is_known else 200 if page else 404)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(page if page and is_known else b"")
+
+    def log_message(self, *_):
+        pass
