@@ -100,6 +100,8 @@ class Settings(BaseSettings):
     resync_seconds: PositiveFloat = 10
     lease_seconds: PositiveFloat = 120
     max_resumes: PositiveInt = 3
+    calls_per_model: PositiveInt = 2
+    working_runs: PositiveInt = 4
 
     def model_for(self, role: Role) -> str:
         chosen: str | None = getattr(self, f"{role}_model")

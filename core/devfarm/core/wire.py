@@ -35,6 +35,10 @@ _CODES: dict[type[FarmError], grpc.StatusCode] = {
 }
 
 
+class UnansweredError(OutageError):
+    """The server itself is down, and not something that it depends on."""
+
+
 def code_of(error: FarmError) -> grpc.StatusCode:
     return next(code for kind, code in _CODES.items() if isinstance(error, kind))
 
@@ -49,7 +53,7 @@ def error_from(failure: grpc.RpcError, server: str) -> FarmError:
         grpc.StatusCode.DEADLINE_EXCEEDED,
         grpc.StatusCode.CANCELLED,
     ):
-        return OutageError(f"{server} does not answer")
+        return UnansweredError(f"{server} does not answer")
     for kind, known_code in _CODES.items():
         if code == known_code:
             return kind(detail)

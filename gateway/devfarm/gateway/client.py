@@ -1,5 +1,6 @@
 """The gateway's connection to a farm: the one at DEVFARM_SERVER, the one that is up, or its own."""
 
+import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -22,7 +23,9 @@ Response = TypeVar("Response")
 
 _DEADLINE_SECONDS = 600
 # How long a reconciler that answered before may take to come back.
-_RECONNECT_SECONDS = 60
+_RECONNECT_SECONDS = 120
+_PAUSE_SECONDS = 0.2
+_MOST_REPEATS = 10
 
 
 @contextmanager
@@ -55,19 +58,26 @@ class Client:
         self._has_answered = True
         return response
 
+    def insist(self, method: Callable[..., Response], request: Any) -> Response:
+        """For a call that is safe to repeat, in case the reconciler dies under it."""
+        return self._repeated(lambda: self.call(method, request))
+
     def create_run(self, order: Order, trees: Trees) -> str:
-        request = api.CreateRunRequest(order=order)
+        request = api.CreateRunRequest(order=order, run_id=secrets.token_hex(6))
+
+        def send_tree() -> None:
+            chunks = trees.chunks(order.base.tree_id)
+            self.call(self.api.SendTree, (api.SendTreeRequest(chunk=each) for each in chunks))
+
         try:
-            return self.call(self.api.CreateRun, request).run_id
+            return self.insist(self.api.CreateRun, request).run_id
         except MissingTreeError:
-            chunks = (
-                api.SendTreeRequest(chunk=chunk) for chunk in trees.chunks(order.base.tree_id)
-            )
-            self.call(self.api.SendTree, chunks)
-            return self.call(self.api.CreateRun, request).run_id
+            self._has_answered = True
+            self._repeated(send_tree)
+            return self.insist(self.api.CreateRun, request).run_id
 
     def get_run(self, run_id: str) -> api.GetRunResponse:
-        return self.call(self.api.GetRun, api.GetRunRequest(run_id=run_id))
+        return self.insist(self.api.GetRun, api.GetRunRequest(run_id=run_id))
 
     def sent_messages(self, run_id: str) -> list[api.SentMessage]:
         with self._translated():
@@ -78,24 +88,38 @@ class Client:
 
     def events(self, run_id: str, after: int = 0) -> Iterator[api.Event]:
         """Until the run has an outcome. After a broken connection, it goes on where it was."""
-        lost_at = 0.0
+        told = ""
         while True:
-            began = time.monotonic()
+            request = api.WatchRunRequest(run_id=run_id, after=after)
             try:
                 with self._translated():
-                    for response in self.api.WatchRun(
-                        api.WatchRunRequest(run_id=run_id, after=after)
-                    ):
-                        after = response.event.sequence
+                    for response in self.api.WatchRun(request):
+                        after, told = response.event.sequence, ""
                         yield response.event
                 return
-            except OutageError:
-                # A call that lasted had got through, so this is a new loss.
-                if not lost_at or time.monotonic() - began > 1:
-                    lost_at = time.monotonic()
-                if not self._has_answered or time.monotonic() - lost_at > _RECONNECT_SECONDS:
-                    raise
-                time.sleep(0.1)
+            except OutageError as outage:
+                if str(outage) != told:
+                    yield api.Event(kind=api.EVENT_KIND_WAITING, text=(told := str(outage)))
+                self._wait_until_connected(outage)
+
+    def _repeated(self, call: Callable[[], Response]) -> Response:
+        for _ in range(_MOST_REPEATS):
+            try:
+                return call()
+            except wire.UnansweredError as outage:
+                self._wait_until_connected(outage)
+        return call()
+
+    def _wait_until_connected(self, outage: OutageError) -> None:
+        if not self._has_answered:
+            raise outage
+        time.sleep(_PAUSE_SECONDS)
+        try:
+            request = api.ListRunsRequest(limit=1)
+            self.api.ListRuns(request, timeout=_RECONNECT_SECONDS, wait_for_ready=True)
+        except grpc.RpcError as failure:
+            if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise outage from None
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -20,5 +20,5 @@ def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> GetRunR
         request = RecordDeliveryRequest(
             run_id=run.run_id, branch=delivery.branch, commit=delivery.delivered_commit
         )
-        client.call(client.api.RecordDelivery, request)
+        client.insist(client.api.RecordDelivery, request)
     return found

@@ -43,7 +43,7 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     """A step ended with a result that sets the run back."""
     EVENT_KIND_WARNING: _EventKind.ValueType  # 4
     EVENT_KIND_WAITING: _EventKind.ValueType  # 5
-    """Something is down, and the step will be tried again."""
+    """The step waits for something that is down, or for its turn at a model."""
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper):
     """What an event tells."""
@@ -57,7 +57,7 @@ EVENT_KIND_SETBACK: EventKind.ValueType  # 3
 """A step ended with a result that sets the run back."""
 EVENT_KIND_WARNING: EventKind.ValueType  # 4
 EVENT_KIND_WAITING: EventKind.ValueType  # 5
-"""Something is down, and the step will be tried again."""
+"""The step waits for something that is down, or for its turn at a model."""
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
 @_typing.final
@@ -100,16 +100,22 @@ class CreateRunRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ORDER_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """12 random hexadecimal digits, in lower case. With them the call is safe to
+    repeat: a run that exists is left as it is. Empty to have the farm choose.
+    """
     @_builtins.property
     def order(self) -> _run_pb2.Order: ...
     def __init__(
         self,
         *,
         order: _run_pb2.Order | None = ...,
+        run_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["order", b"order"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order", "run_id", b"run_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -442,8 +448,8 @@ class ResumeRunRequest(_message.Message):
     MAY_INSTALL_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     attempts: _builtins.int
-    """More attempts for the task in hand. If 0, a failed run gets as many as it
-    first had, and any other run none.
+    """More attempts for the task in hand. If 0, a run that has used them all gets as
+    many as it first had, and any other run none.
     """
     execution_model: _builtins.str
     """Another model for the worker. Empty to keep it."""

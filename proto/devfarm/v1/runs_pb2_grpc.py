@@ -134,6 +134,8 @@ class RunServiceServicer:
 
     def WatchRun(self, request, context):
         """Streams a run's events in order, and ends when the run has an outcome.
+        ABORTED if the run is paused and this farm will not take it up, or if its
+        checkpoint cannot be written.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -51,7 +51,10 @@ class RunServiceStub:
     ListRuns: _grpc.UnaryUnaryMultiCallable[_runs_pb2.ListRunsRequest, _runs_pb2.ListRunsResponse]
     """Lists runs, newest first."""
     WatchRun: _grpc.UnaryStreamMultiCallable[_runs_pb2.WatchRunRequest, _runs_pb2.WatchRunResponse]
-    """Streams a run's events in order, and ends when the run has an outcome."""
+    """Streams a run's events in order, and ends when the run has an outcome.
+    ABORTED if the run is paused and this farm will not take it up, or if its
+    checkpoint cannot be written.
+    """
     AuditRun: _grpc.UnaryStreamMultiCallable[_runs_pb2.AuditRunRequest, _runs_pb2.AuditRunResponse]
     """Streams every request that a layer was sent for the run, in order."""
     ResumeRun: _grpc.UnaryUnaryMultiCallable[_runs_pb2.ResumeRunRequest, _runs_pb2.ResumeRunResponse]
@@ -91,7 +94,10 @@ class RunServiceAsyncStub(RunServiceStub):
     ListRuns: _aio.UnaryUnaryMultiCallable[_runs_pb2.ListRunsRequest, _runs_pb2.ListRunsResponse]  # type: ignore[assignment]
     """Lists runs, newest first."""
     WatchRun: _aio.UnaryStreamMultiCallable[_runs_pb2.WatchRunRequest, _runs_pb2.WatchRunResponse]  # type: ignore[assignment]
-    """Streams a run's events in order, and ends when the run has an outcome."""
+    """Streams a run's events in order, and ends when the run has an outcome.
+    ABORTED if the run is paused and this farm will not take it up, or if its
+    checkpoint cannot be written.
+    """
     AuditRun: _aio.UnaryStreamMultiCallable[_runs_pb2.AuditRunRequest, _runs_pb2.AuditRunResponse]  # type: ignore[assignment]
     """Streams every request that a layer was sent for the run, in order."""
     ResumeRun: _aio.UnaryUnaryMultiCallable[_runs_pb2.ResumeRunRequest, _runs_pb2.ResumeRunResponse]  # type: ignore[assignment]
@@ -158,7 +164,10 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _runs_pb2.WatchRunRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_runs_pb2.WatchRunResponse], _abc.AsyncIterator[_runs_pb2.WatchRunResponse]]:
-        """Streams a run's events in order, and ends when the run has an outcome."""
+        """Streams a run's events in order, and ends when the run has an outcome.
+        ABORTED if the run is paused and this farm will not take it up, or if its
+        checkpoint cannot be written.
+        """
 
     @_abc_1.abstractmethod
     def AuditRun(

@@ -1,8 +1,7 @@
 import argparse
-import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 
 import grpc
 
@@ -10,10 +9,14 @@ from devfarm.core import serving
 from devfarm.core.settings import home, load_settings
 from devfarm.core.tree_cache import TreeCache
 from devfarm.reconciler.controller import Controller
-from devfarm.reconciler.database import Database
+from devfarm.reconciler.database import PATIENCE_SECONDS, open_database
+from devfarm.reconciler.dialects import dialect_for
+from devfarm.reconciler.driver import Facilities
 from devfarm.reconciler.layers import NAMES, Layers
+from devfarm.reconciler.leases import Leases
 from devfarm.reconciler.service import RunService
 from devfarm.reconciler.store import Store
+from devfarm.reconciler.tree_store import TreeStore
 from devfarm.v1 import runs_pb2, runs_pb2_grpc
 
 
@@ -22,25 +25,22 @@ async def services(
     server: grpc.aio.Server, options: argparse.Namespace
 ) -> AsyncIterator[list[str]]:
     settings = load_settings()
-    database = Database(home() / "store" / "devfarm.db")
-    store = Store(database, options.identity, settings.lease_seconds)
-    cache = TreeCache(home() / "cache" / "reconciler")
-    layers = Layers(
-        {layer: getattr(options, name) for layer, name in NAMES.items()}, settings.lease_seconds
-    )
-    controller = Controller(store, cache, layers, settings, own_only=options.own_runs_only)
-    runs_pb2_grpc.add_RunServiceServicer_to_server(
-        RunService(store, cache, layers, controller), server
-    )
-    loop = asyncio.create_task(controller.resync_forever())
-    try:
-        yield [runs_pb2.DESCRIPTOR.services_by_name["RunService"].full_name]
-    finally:
-        loop.cancel()
-        with suppress(asyncio.CancelledError):
-            await loop
-        await layers.close()
-        database.close()
+    # Someone is waiting for a supervised one to start.
+    patience = PATIENCE_SECONDS if options.supervised else settings.outage_seconds
+    addresses = {layer: getattr(options, name) for layer, name in NAMES.items()}
+    async with (
+        open_database(dialect_for(settings), patience) as database,
+        aclosing(Layers(addresses, settings.lease_seconds)) as layers,
+    ):
+        leases = Leases(
+            database, options.identity, settings.lease_seconds, own_only=options.own_runs_only
+        )
+        trees = TreeStore(database, TreeCache(home() / "cache" / "reconciler"))
+        farm = Facilities(settings, Store(leases), trees, layers)
+        controller = Controller(farm)
+        runs_pb2_grpc.add_RunServiceServicer_to_server(RunService(farm, controller), server)
+        async with controller.running():
+            yield [runs_pb2.DESCRIPTOR.services_by_name["RunService"].full_name]
 
 
 if __name__ == "__main__":

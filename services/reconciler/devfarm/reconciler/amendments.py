@@ -3,10 +3,11 @@
 from devfarm.core.errors import InputError
 from devfarm.core.spec import parse_commands, parse_examples, read_spec
 from devfarm.core.text import counted
+from devfarm.reconciler.budget import check_budget
 from devfarm.reconciler.conclusion import finish
 from devfarm.reconciler.events import event
 from devfarm.reconciler.intake import check_model
-from devfarm.reconciler.next_step import task_in_hand
+from devfarm.reconciler.next_step import attempts_at, open_attempt, task_in_hand
 from devfarm.v1.checks_pb2 import AUTHOR_USER, FORM_EXAMPLES, Check
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_VERIFYING,
@@ -32,8 +33,10 @@ def resume(run: Run, request: ResumeRunRequest) -> list[Event]:
         raise InputError(f"run {run.run_id} needs review; use `devfarm settle {run.run_id}`")
     if request.attempts < 0:
         raise InputError("the number of attempts cannot be negative")
-    more = request.attempts or (run.order.attempts if run.outcome == OUTCOME_FAILED else 0)
-    if run.order.HasField("patch") and (more or run.outcome == OUTCOME_FAILED):
+    check_budget(request.budget)
+    is_exhausted = run.outcome == OUTCOME_FAILED and _is_out_of_attempts(run)
+    more = request.attempts or (run.order.attempts if is_exhausted else 0)
+    if run.order.HasField("patch") and (more or is_exhausted):
         raise InputError(f"run {run.run_id} only verifies a patch; verify the mended one anew")
     if (task := task_in_hand(run)) is not None:
         task.allowance += more
@@ -102,6 +105,13 @@ def record_delivery(run: Run, request: RecordDeliveryRequest) -> list[Event]:
         raise InputError(f"run {run.run_id} has no branch {request.branch} to deliver")
     run.delivery.delivered_commit = request.commit
     return []
+
+
+def _is_out_of_attempts(run: Run) -> bool:
+    task = task_in_hand(run)
+    return (
+        task is not None and not open_attempt(run) and len(attempts_at(run, task)) >= task.allowance
+    )
 
 
 def _reopen(run: Run) -> None:

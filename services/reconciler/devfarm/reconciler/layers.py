@@ -2,8 +2,10 @@
 
 import asyncio
 import itertools
+import math
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import grpc
@@ -30,6 +32,7 @@ NAMES = {
 _WORK_DEADLINE = 6 * 3600
 # Readiness may install the sandbox, and a tree may be 1 GiB.
 _SHORT_DEADLINE = 600
+_SHUNNED_SECONDS = 60
 
 _ROUTES: dict[str, tuple[Layer.ValueType, MethodDescriptor]] = {
     method.input_type.full_name: (layer, method)
@@ -50,42 +53,67 @@ def route(request: Message) -> tuple[Layer.ValueType, str]:
     return layer, f"/{method.containing_service.full_name}/{method.name}"
 
 
+class _Replica:
+    """It has a channel of its own, since a tree must go to the replica that asked for it."""
+
+    def __init__(self, address: str) -> None:
+        self.channel = grpc.aio.insecure_channel(address, wire.CHANNEL_OPTIONS)
+        self.calls = 0
+        self.last_used = self.last_failed = -math.inf
+
+    def reluctance(self) -> tuple[bool, bool, int, float]:
+        state = self.channel.get_state(try_to_connect=True)
+        is_unreachable = state == grpc.ChannelConnectivity.TRANSIENT_FAILURE
+        # One that hangs stays connected, and shows only by falling silent.
+        has_failed = time.monotonic() - self.last_failed < _SHUNNED_SECONDS
+        return is_unreachable, has_failed, 0 if has_failed else self.calls, self.last_used
+
+
 class Layers:
     def __init__(
         self, addresses: Mapping[Layer.ValueType, Sequence[str]], silence_seconds: float
     ) -> None:
-        self._channels = {
-            layer: [grpc.aio.insecure_channel(each, wire.CHANNEL_OPTIONS) for each in replicas]
-            for layer, replicas in addresses.items()
-        }
-        # One channel for each replica, since a tree must go to the one that asked for it.
-        self._turns = {layer: itertools.cycle(each) for layer, each in self._channels.items()}
+        self._replicas = {layer: list(map(_Replica, each)) for layer, each in addresses.items()}
         self._silence_seconds = silence_seconds
 
-    async def close(self) -> None:
-        for channel in itertools.chain(*self._channels.values()):
-            await channel.close()
+    async def aclose(self) -> None:
+        for replica in itertools.chain(*self._replicas.values()):
+            await replica.channel.close()
 
     async def check_readiness(
         self, layer: Layer.ValueType, request: CheckReadinessRequest
     ) -> CheckReadinessResponse:
-        with _translated(layer):
-            stub = LayerServiceStub(next(self._turns[layer]))
-            return await stub.CheckReadiness(request, timeout=_SHORT_DEADLINE)
+        with self._best_replica(layer) as channel, _translated(layer):
+            return await LayerServiceStub(channel).CheckReadiness(request, timeout=_SHORT_DEADLINE)
 
     async def work(self, request: Message, trees: Trees) -> Any:
         """Returns the stream's result, sending the tree that the request names if it is lacking."""
         layer, _ = route(request)
-        channel = next(self._turns[layer])
-        try:
-            return await self._result(channel, request)
-        except MissingTreeError:
+        with self._best_replica(layer) as channel:
+            with suppress(MissingTreeError):
+                return await self._result(channel, request)
             naming = (request, getattr(request, "environment", None))
             for tree in filter(None, {getattr(each, "tree_id", "") for each in naming}):
                 with _translated(layer):
                     chunks = _put_requests(trees, tree)
                     await LayerServiceStub(channel).PutTree(chunks, timeout=_SHORT_DEADLINE)
-            return await self._result(channel, request)
+            try:
+                return await self._result(channel, request)
+            except MissingTreeError as error:
+                raise OutageError(f"{NAMES[layer]} has lost the tree that it was sent") from error
+
+    @contextmanager
+    def _best_replica(self, layer: Layer.ValueType) -> Iterator[grpc.aio.Channel]:
+        replica = min(self._replicas[layer], key=_Replica.reluctance)
+        replica.calls += 1
+        replica.last_used = time.monotonic()
+        try:
+            yield replica.channel
+        except wire.UnansweredError:
+            replica.last_failed = time.monotonic()
+            raise
+        finally:
+            replica.calls -= 1
 
     async def _result(self, channel: grpc.aio.Channel, request: Message) -> Any:
         layer, path = route(request)
@@ -104,7 +132,7 @@ class Layers:
             pass
         finally:
             call.cancel()
-        raise OutageError(f"{NAMES[layer]} fell silent")
+        raise wire.UnansweredError(f"{NAMES[layer]} fell silent")
 
 
 async def _put_requests(trees: Trees, tree: str) -> AsyncIterator[PutTreeRequest]:

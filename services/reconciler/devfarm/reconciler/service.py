@@ -1,18 +1,20 @@
 """The Runs API."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
-from devfarm.core.errors import FarmError
+from devfarm.core.errors import CannotRunError, FarmError, InputError
 from devfarm.core.guard import Context
-from devfarm.core.tree_cache import TreeCache
 from devfarm.reconciler import amendments
+from devfarm.reconciler.budget import check_budget
 from devfarm.reconciler.controller import Controller
+from devfarm.reconciler.driver import Facilities
+from devfarm.reconciler.garbage import drop_runs
 from devfarm.reconciler.intake import take_order
-from devfarm.reconciler.layers import NAMES, Layers
-from devfarm.reconciler.store import Store
-from devfarm.reconciler.tree_store import open_base
+from devfarm.reconciler.layers import NAMES
+from devfarm.reconciler.summary import summarise
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.layer_pb2 import CheckReadinessRequest
 from devfarm.v1.run_pb2 import Layer, Run
@@ -23,65 +25,73 @@ _POLL_SECONDS = 0.5
 
 
 class RunService(RunServiceServicer):
-    def __init__(
-        self, store: Store, cache: TreeCache, layers: Layers, controller: Controller
-    ) -> None:
-        self._store = store
-        self._cache = cache
-        self._layers = layers
+    def __init__(self, farm: Facilities, controller: Controller) -> None:
+        self._store = farm.store
+        self._trees = farm.trees
+        self._layers = farm.layers
+        self._bulletin = farm.bulletin
         self._controller = controller
 
     async def SendTree(
         self, request_iterator: AsyncIterator[api.SendTreeRequest], context: Context
     ) -> api.SendTreeResponse:
-        tree = await self._cache.receive(request.chunk async for request in request_iterator)
-        with self._cache.open(tree) as trees:
-            await asyncio.to_thread(self._store.add_tree, trees.chunks(tree))
+        await self._trees.receive(request.chunk async for request in request_iterator)
         return api.SendTreeResponse()
 
     async def CreateRun(
         self, request: api.CreateRunRequest, context: Context
     ) -> api.CreateRunResponse:
-        async with open_base(self._cache, self._store, request.order.base.tree_id) as trees:
+        if not re.fullmatch("([0-9a-f]{12})?", request.run_id):
+            raise InputError("a run's id is 12 hexadecimal digits")
+        check_budget(request.order.budget)
+        async with self._trees.open(request.order.base.tree_id) as trees:
             run, news = await asyncio.to_thread(take_order, request.order, trees)
-        await asyncio.to_thread(self._store.create, run, news)
-        self._controller.wake(run.run_id)
+        run.run_id = request.run_id or run.run_id
+        await self._store.create(run, news)
+        self._controller.ensure_driven(run.run_id)
         return api.CreateRunResponse(run_id=run.run_id)
 
     async def GetRun(self, request: api.GetRunRequest, context: Context) -> api.GetRunResponse:
-        run_id = await self._full_id(request.run_id)
-        run = await asyncio.to_thread(self._store.load, run_id)
-        return api.GetRunResponse(run=run, summary=await self._summary(run_id))
+        run_id = await self._store.full_id(request.run_id)
+        run = await self._store.load(run_id)
+        # From the record, so that the two agree even if a step has ended since.
+        summary = summarise(run)
+        summary.paused = not run.outcome and (await self._store.summary(run_id)).paused
+        return api.GetRunResponse(run=run, summary=summary)
 
     async def ListRuns(
         self, request: api.ListRunsRequest, context: Context
     ) -> api.ListRunsResponse:
-        return api.ListRunsResponse(
-            runs=await asyncio.to_thread(self._store.summaries, request.limit or 50)
-        )
+        if request.limit < 0:
+            raise InputError("the limit cannot be negative")
+        return api.ListRunsResponse(runs=await self._store.newest(request.limit or 50))
 
     async def WatchRun(
         self, request: api.WatchRunRequest, context: Context
     ) -> AsyncIterator[api.WatchRunResponse]:
-        run_id, seen = await self._full_id(request.run_id), request.after
+        run_id, seen = await self._store.full_id(request.run_id), request.after
         while True:
-            news = self._controller.news
+            news = self._bulletin.next_news(run_id)
             # Read before the events, so that none written with the outcome is missed.
-            finished = (await self._summary(run_id)).outcome
-            for event in await asyncio.to_thread(self._store.events_after, run_id, seen):
+            summary = await self._store.summary(run_id)
+            for event in await self._store.events_after(run_id, seen):
                 seen = event.sequence
                 yield api.WatchRunResponse(event=event)
-            if finished:
+            if summary.outcome:
                 return
-            self._controller.raise_if_stuck(run_id)
+            if summary.paused and self._store.leases.own_only:
+                raise CannotRunError(
+                    f"run {run_id} is paused; go on with `devfarm resume {run_id}`"
+                )
+            self._bulletin.raise_any_fault(run_id)
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), _POLL_SECONDS)
 
     async def AuditRun(
         self, request: api.AuditRunRequest, context: Context
     ) -> AsyncIterator[api.AuditRunResponse]:
-        run_id = await self._full_id(request.run_id)
-        for message in await asyncio.to_thread(self._store.sent_messages, run_id):
+        run_id = await self._store.full_id(request.run_id)
+        for message in await self._store.sent_messages(run_id):
             yield api.AuditRunResponse(message=message)
 
     async def ResumeRun(
@@ -99,7 +109,7 @@ class RunService(RunServiceServicer):
     async def DropRuns(
         self, request: api.DropRunsRequest, context: Context
     ) -> api.DropRunsResponse:
-        raise NotImplementedError
+        return await drop_runs(self._store.database, request.before.ToMicroseconds() / 1e6)
 
     async def SettleRun(
         self, request: api.SettleRunRequest, context: Context
@@ -110,10 +120,8 @@ class RunService(RunServiceServicer):
     async def RecordDelivery(
         self, request: api.RecordDeliveryRequest, context: Context
     ) -> api.RecordDeliveryResponse:
-        run_id = await self._full_id(request.run_id)
-        await asyncio.to_thread(
-            self._store.amend, run_id, lambda run: amendments.record_delivery(run, request)
-        )
+        run_id = await self._store.full_id(request.run_id)
+        await self._store.amend(run_id, lambda run: amendments.record_delivery(run, request))
         return api.RecordDeliveryResponse()
 
     async def CheckFarm(
@@ -132,13 +140,7 @@ class RunService(RunServiceServicer):
         return api.CheckFarmResponse(layers=await asyncio.gather(*asked))
 
     async def _go_on(self, start: str, change: Callable[[Run], list[api.Event]]) -> int:
-        run_id = await self._full_id(start)
-        sequence = await asyncio.to_thread(self._store.amend, run_id, change)
+        run_id = await self._store.full_id(start)
+        sequence = await self._store.amend(run_id, change)
         self._controller.wake(run_id)
         return sequence
-
-    async def _full_id(self, start: str) -> str:
-        return await asyncio.to_thread(self._store.full_id, start)
-
-    async def _summary(self, run_id: str) -> api.RunSummary:
-        return (await asyncio.to_thread(self._store.summaries, 1, run_id))[0]

@@ -1,187 +1,162 @@
-"""Runs, their logs and their trees. Every write by a driver is fenced by its lease's epoch."""
+"""Runs and their logs. A run is written only under its lease."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 from google.protobuf.message import Message
 
-from devfarm.core.errors import InputError
-from devfarm.reconciler.database import Database
-from devfarm.reconciler.schema import events, runs, sent_messages, tree_chunks
+from devfarm.core.errors import InputError, MissingTreeError
+from devfarm.reconciler.leases import PROGRESSED, Lease, Leases, new_write_id
+from devfarm.reconciler.schema import events, leases, runs, sent_messages
 from devfarm.reconciler.summary import summarise
-from devfarm.v1.layer_pb2 import TreeChunk
-from devfarm.v1.run_pb2 import OUTCOME_UNSPECIFIED, Run
+from devfarm.v1.run_pb2 import Run
 from devfarm.v1.runs_pb2 import Event, RunSummary, SentMessage
-
-_UNFINISHED = runs.c.outcome == OUTCOME_UNSPECIFIED
-
-
-class LeaseLostError(Exception):
-    """Someone else has taken the run, or changed it."""
-
-
-@dataclass(frozen=True)
-class Lease:
-    run_id: str
-    epoch: int
-    # How often the run has been taken up since it last made progress, this time included.
-    starts: int = 0
 
 
 class Store:
-    def __init__(self, database: Database, owner: str, lease_seconds: float) -> None:
-        self._transaction = database.transaction
-        self._owner = owner
-        self._lease_seconds = lease_seconds
+    def __init__(self, held: Leases) -> None:
+        self.leases = held
+        self.database = held.database
 
-    def create(self, run: Run, news: Sequence[Event]) -> None:
-        """The run starts as this owner's, so that no other reconciler takes it first."""
-        created_at = run.created_at.ToMicroseconds() / 1e6
-        row = {"run_id": run.run_id, "created_at": created_at, "epoch": 0}
-        with self._transaction() as connection:
-            connection.execute(runs.insert().values(row | self._held() | _state(run)))
+    async def create(self, run: Run, news: Sequence[Event]) -> None:
+        """Does nothing if there is a run with its id already."""
+        row = {
+            "run_id": run.run_id,
+            "tree_id": run.order.base.tree_id,
+            "created_at": run.created_at.ToMicroseconds() / 1e6,
+        }
+
+        def insert(connection: sa.Connection) -> None:
+            self.leases.create(connection, run.run_id)
+            connection.execute(runs.insert().values(row | _state(run)))
             _append(connection, events, run.run_id, news)
 
-    def full_id(self, start: str) -> str:
-        matches = runs.c.run_id.between(start, start + "z") if start else sa.false()
-        with self._transaction() as connection:
-            found = connection.scalars(sa.select(runs.c.run_id).where(matches).limit(2)).all()
-        if len(found) != 1:
-            problem = "more than one run starts with" if found else "there is no run"
-            raise InputError(f"{problem} {start!r}; `devfarm list` shows the runs")
-        return str(found[0])
+        try:
+            await self.database.run(insert)
+        except sa.exc.IntegrityError:
+            if not await self._ids_from(run.run_id):
+                raise MissingTreeError(f"tree {row['tree_id']} has not been sent") from None
 
-    def load(self, run_id: str) -> Run:
-        return Run.FromString(self._record(run_id)[0])
+    async def full_id(self, start: str) -> str:
+        typed = start.strip().lower()
+        found = await self._ids_from(typed) if re.fullmatch("[0-9a-f]+", typed) else []
+        if len(found) > 1:
+            raise InputError(f"more than one run starts with {start!r}; give more of its id")
+        if not found:
+            raise _absent(start)
+        return found[0]
 
-    def summaries(self, limit: int, run_id: str | None = None) -> list[RunSummary]:
-        query = sa.select(runs.c.summary, runs.c.lease_until).order_by(runs.c.created_at.desc())
-        with self._transaction() as connection:
-            rows = connection.execute(
-                query.where(runs.c.run_id == run_id) if run_id else query.limit(limit)
-            ).all()
-        found = [RunSummary.FromString(row.summary) for row in rows]
-        for summary, row in zip(found, rows, strict=True):
-            summary.paused = not summary.outcome and row.lease_until < time.time()
-        return found
+    async def load(self, run_id: str) -> Run:
+        return await self.database.run(lambda connection: _load(connection, run_id))
 
-    def events_after(self, run_id: str, sequence: int) -> list[Event]:
-        rows = self._log(events, run_id, sequence)
-        found = [Event.FromString(body) for _, body in rows]
-        for event, (number, _) in zip(found, rows, strict=True):
-            event.sequence = number
-        return found
+    async def summary(self, run_id: str) -> RunSummary:
+        if not (found := await self._summaries(sa.select().where(runs.c.run_id == run_id))):
+            raise _absent(run_id)
+        return found[0]
 
-    def sent_messages(self, run_id: str) -> list[SentMessage]:
-        return [SentMessage.FromString(body) for _, body in self._log(sent_messages, run_id, 0)]
+    async def newest(self, limit: int) -> list[RunSummary]:
+        return await self._summaries(sa.select().order_by(runs.c.created_at.desc()).limit(limit))
 
-    def amend(self, run_id: str, change: Callable[[Run], Sequence[Event]]) -> int:
+    async def events_after(self, run_id: str, sequence: int) -> list[Event]:
+        def read(connection: sa.Connection) -> list[Event]:
+            found = [Event.FromString(body) for body in _log(connection, events, run_id, sequence)]
+            for number, event in enumerate(found, max(sequence, 0) + 1):
+                event.sequence = number
+            return found
+
+        return await self.database.run(read)
+
+    async def sent_messages(self, run_id: str) -> list[SentMessage]:
+        return await self.database.run(
+            lambda c: [SentMessage.FromString(body) for body in _log(c, sent_messages, run_id, 0)]
+        )
+
+    async def drivable(self) -> list[str]:
+        """Oldest first. Sorted here, so that no planner is tempted to walk every run in order."""
+        query = sa.select(runs.c.created_at, runs.c.run_id).join(leases)
+        rows = await self.database.run(
+            lambda connection: connection.execute(query.where(self.leases.available())).all()
+        )
+        return [run_id for _, run_id in sorted(rows)]
+
+    async def amend(self, run_id: str, change: Callable[[Run], Sequence[Event]]) -> int:
         """Changes a run from outside, fencing off its driver. Returns the last earlier event."""
-        while True:
-            before, epoch = self._record(run_id)
-            run = Run.FromString(before)
-            news = change(run)
-            values = {"epoch": epoch + 1} | self._held() | _state(run)
-            with suppress(LeaseLostError), self._transaction() as connection:
-                # A driver may have saved a step since the run was read.
-                unchanged = runs.c.record == before
-                _fenced(connection, Lease(run_id, epoch), values, unchanged)
-                return _append(connection, events, run_id, news)
+        write_id = new_write_id()
 
-    def drivable(self, *, own_only: bool) -> list[str]:
-        query = sa.select(runs.c.run_id).where(_UNFINISHED, self._free(own_only))
-        with self._transaction() as connection:
-            return list(connection.scalars(query.order_by(runs.c.created_at)))
+        def rewrite(connection: sa.Connection) -> int:
+            is_new = self.leases.seize(connection, run_id, write_id)
+            run = _load(connection, run_id)
+            news = change(run) if is_new else []
+            own_lease = leases.update().where(leases.c.subject == run_id)
+            connection.execute(own_lease.values(unfinished=not run.outcome))
+            return _save(connection, run, news)
 
-    def acquire(self, run_id: str, *, own_only: bool) -> Lease | None:
-        values = {"epoch": runs.c.epoch + 1, "starts": runs.c.starts + 1} | self._held()
-        statement = runs.update().where(runs.c.run_id == run_id, _UNFINISHED, self._free(own_only))
-        with self._transaction() as connection:
-            row = connection.execute(
-                statement.values(values).returning(runs.c.epoch, runs.c.starts)
-            ).first()
-        return Lease(run_id, row.epoch, row.starts) if row else None
+        return await self.database.run(rewrite)
 
-    def renew(self, lease: Lease) -> None:
-        with self._transaction() as connection:
-            _fenced(connection, lease, self._held())
+    async def log(
+        self, lease: Lease, news: Sequence[Event], sent: Sequence[SentMessage] = ()
+    ) -> None:
+        def append(connection: sa.Connection) -> None:
+            _append(connection, events, lease.subject, news)
+            _append(connection, sent_messages, lease.subject, sent)
 
-    def release(self, lease: Lease) -> None:
-        with suppress(LeaseLostError), self._transaction() as connection:
-            _fenced(connection, lease, {"owner": None, "lease_until": 0, "starts": 0})
+        await self.leases.write(lease, {}, append)
 
-    def log(self, lease: Lease, news: Sequence[Event], sent: Sequence[SentMessage] = ()) -> None:
-        with self._transaction() as connection:
-            _fenced(connection, lease, self._held())
-            _append(connection, events, lease.run_id, news)
-            _append(connection, sent_messages, lease.run_id, sent)
+    async def checkpoint(
+        self, lease: Lease, run: Run, news: Sequence[Event], write_id: str = ""
+    ) -> None:
+        """Repeated with one `write_id`, it is written once."""
+        state = {**PROGRESSED, "unfinished": not run.outcome}
+        await self.leases.write(lease, state, lambda c: _save(c, run, news), write_id)
 
-    def checkpoint(self, lease: Lease, run: Run, news: Sequence[Event]) -> None:
-        with self._transaction() as connection:
-            _fenced(connection, lease, self._held() | _state(run))
-            _append(connection, events, run.run_id, news)
+    async def _ids_from(self, start: str) -> list[str]:
+        query = sa.select(runs.c.run_id).where(runs.c.run_id.between(start, start + "z")).limit(2)
+        return await self.database.run(lambda connection: list(connection.scalars(query)))
 
-    def has_tree(self, tree: str) -> bool:
-        query = sa.select(tree_chunks.c.position).where(tree_chunks.c.tree_id == tree).limit(1)
-        with self._transaction() as connection:
-            return connection.scalar(query) is not None
+    async def _summaries(self, which: sa.Select[()]) -> list[RunSummary]:
+        # A subquery and no join, so that only the runs that are shown have their leases read.
+        paused = sa.exists().where(leases.c.subject == runs.c.run_id, self.leases.abandoned())
+        query = which.add_columns(runs.c.summary, paused)
 
-    def add_tree(self, chunks: Iterable[TreeChunk]) -> None:
-        # A clash means that another run stored the same tree first.
-        with suppress(sa.exc.IntegrityError), self._transaction() as connection:
-            for position, chunk in enumerate(chunks):
-                row = {"tree_id": chunk.tree_id, "position": position, "data": chunk.data}
-                connection.execute(tree_chunks.insert().values(row))
+        def read(connection: sa.Connection) -> list[RunSummary]:
+            found = []
+            for body, is_paused in connection.execute(query):
+                found.append(RunSummary.FromString(body))
+                found[-1].paused = is_paused and self.leases.silence_counts()
+            return found
 
-    def tree_chunk(self, tree: str, position: int) -> TreeChunk | None:
-        place = (tree_chunks.c.tree_id == tree, tree_chunks.c.position == position)
-        with self._transaction() as connection:
-            data = connection.scalar(sa.select(tree_chunks.c.data).where(*place))
-        return None if data is None else TreeChunk(tree_id=tree, data=data)
+        return await self.database.run(read)
 
-    def _record(self, run_id: str) -> tuple[bytes, int]:
-        query = sa.select(runs.c.record, runs.c.epoch).where(runs.c.run_id == run_id)
-        with self._transaction() as connection:
-            row = connection.execute(query).one()
-        return row.record, row.epoch
 
-    def _log(self, table: sa.Table, run_id: str, after: int) -> list[tuple[int, bytes]]:
-        query = sa.select(table.c.sequence, table.c.body).order_by(table.c.sequence)
-        with self._transaction() as connection:
-            rows = connection.execute(
-                query.where(table.c.run_id == run_id, table.c.sequence > after)
-            )
-            return [(row.sequence, row.body) for row in rows]
+def _absent(run_id: str) -> InputError:
+    return InputError(f"there is no run {run_id!r}; `devfarm list` shows the runs")
 
-    def _held(self) -> dict[str, object]:
-        return {"owner": self._owner, "lease_until": time.time() + self._lease_seconds}
 
-    def _free(self, own_only: bool) -> sa.ColumnElement[bool]:
-        own = runs.c.owner == self._owner
-        return own if own_only else own | (runs.c.lease_until < time.time())
+def _load(connection: sa.Connection, run_id: str) -> Run:
+    record = connection.scalar(sa.select(runs.c.record).where(runs.c.run_id == run_id))
+    if record is None:
+        raise _absent(run_id)
+    return Run.FromString(record)
+
+
+def _save(connection: sa.Connection, run: Run, news: Sequence[Event]) -> int:
+    connection.execute(runs.update().where(runs.c.run_id == run.run_id).values(_state(run)))
+    return _append(connection, events, run.run_id, news)
 
 
 def _state(run: Run) -> dict[str, object]:
     return {
-        "outcome": run.outcome,
-        "starts": 0,
+        "finished_at": run.finished_at.ToMicroseconds() / 1e6 if run.outcome else None,
+        "undelivered": bool(run.delivery.branch and not run.delivery.delivered_commit),
         "summary": summarise(run).SerializeToString(),
         "record": run.SerializeToString(),
     }
 
 
-def _fenced(
-    connection: sa.Connection,
-    lease: Lease,
-    values: dict[str, object],
-    *conditions: sa.ColumnElement[bool],
-) -> None:
-    held = runs.update().where(runs.c.run_id == lease.run_id, runs.c.epoch == lease.epoch)
-    if not connection.execute(held.where(*conditions).values(values)).rowcount:
-        raise LeaseLostError
+def _log(connection: sa.Connection, log: sa.Table, run_id: str, after: int) -> list[bytes]:
+    query = sa.select(log.c.body).where(log.c.run_id == run_id, log.c.sequence > after)
+    return list(connection.scalars(query.order_by(log.c.sequence)))
 
 
 def _append(connection: sa.Connection, log: sa.Table, run_id: str, rows: Sequence[Message]) -> int:
@@ -189,5 +164,5 @@ def _append(connection: sa.Connection, log: sa.Table, run_id: str, rows: Sequenc
     last: int = connection.scalar(highest) or 0
     for sequence, row in enumerate(rows, last + 1):
         values = {"run_id": run_id, "sequence": sequence, "body": row.SerializeToString()}
-        connection.execute(log.insert().values(values))
+        connection.execute(log.insert(), values)
     return last

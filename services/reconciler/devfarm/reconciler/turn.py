@@ -10,9 +10,11 @@ from google.protobuf.message import Message
 
 from devfarm.core.text import valid
 from devfarm.core.trees import Trees
+from devfarm.reconciler.budget import counts_dollars
 from devfarm.reconciler.events import event
 from devfarm.reconciler.layers import READINESS_METHOD, Layers, route
-from devfarm.reconciler.store import Lease, Store
+from devfarm.reconciler.leases import Lease
+from devfarm.reconciler.store import Store
 from devfarm.reconciler.summary import charge
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
 from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Layer, Run
@@ -26,6 +28,8 @@ from devfarm.v1.runs_pb2 import (
 
 Result = TypeVar("Result", bound=Message)
 
+_UNPRICED = "the price of a call is unknown, so it could not be held to the dollar budget"
+
 
 @dataclass
 class Logbook:
@@ -37,7 +41,7 @@ class Logbook:
     listed_trees: set[tuple[Layer.ValueType, str]] = field(default_factory=set)
 
     async def write(self, news: list[Event], sent: list[SentMessage]) -> None:
-        await asyncio.to_thread(self.store.log, self.lease, news, sent)
+        await self.store.log(self.lease, news, sent)
         self.on_news()
 
 
@@ -62,7 +66,11 @@ class Turn:
         await self.logbook.write([event(EVENT_KIND_STARTED, doing, self._layer)], [sent])
         began = time.monotonic()
         result: Result = await self.layers.work(request, self.trees)
-        charge(self.run, self._layer, time.monotonic() - began, getattr(result, "usage", Usage()))
+        usage = getattr(result, "usage", Usage())
+        charge(self.run, self._layer, time.monotonic() - began, usage)
+        is_unpriced = usage.calls and not usage.HasField("cost_usd")
+        if is_unpriced and counts_dollars(self.run) and _UNPRICED not in self.run.warnings:
+            self.warn(_UNPRICED)
         return result
 
     async def check_readiness(self, layer: Layer.ValueType, callee: str) -> None:

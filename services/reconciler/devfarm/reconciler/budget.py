@@ -1,0 +1,70 @@
+"""Whether a run may make another model call."""
+
+import math
+from collections.abc import Mapping
+
+from devfarm.core.errors import CannotRunError, InputError
+from devfarm.core.models.usage import usage_of
+from devfarm.core.settings import Price
+from devfarm.v1.run_pb2 import (
+    LAYER_EXECUTION,
+    LAYER_PLANNING,
+    LAYER_VERIFICATION,
+    Budget,
+    Run,
+    Spend,
+)
+
+
+def check_budget(budget: Budget) -> None:
+    for name, limit in (("dollar", budget.usd), ("token", budget.tokens), ("time", budget.seconds)):
+        if math.isnan(limit) or limit < 0:
+            raise InputError(f"a {name} budget must be a number of 0 or more, not {limit}")
+
+
+def exhaustion(run: Run, model: str, prices: Mapping[str, Price]) -> str | None:
+    """The reason why the model may not be called, if there is one."""
+    budget = run.order.budget
+    tokens = sum(each.usage.input_tokens + each.usage.output_tokens for each in run.spend)
+    if budget.HasField("tokens") and tokens >= budget.tokens:
+        return _spent(f"{budget.tokens:,} tokens", f"{tokens:,}", "--token-budget")
+    seconds = sum(each.seconds for each in run.spend)
+    if budget.HasField("seconds") and seconds >= budget.seconds:
+        return _spent(f"{budget.seconds:g} s", f"{seconds:.1f} s", "--time-budget")
+    if counts_dollars(run):
+        usd = sum(_cost(run, each, prices) for each in run.spend)
+        # A budget of 0 means that only what is free may be used.
+        if usd >= budget.usd and (usd or not _is_free(model, prices)):
+            return _spent(f"${budget.usd:g}", f"${usd:.4g}", "--budget")
+    return None
+
+
+def counts_dollars(run: Run) -> bool:
+    return run.order.budget.HasField("usd") and math.isfinite(run.order.budget.usd)
+
+
+def _spent(limit: str, used: str, flag: str) -> str:
+    return f"the budget of {limit} is spent ({used} used); resume with a larger {flag}"
+
+
+def _is_free(model: str, prices: Mapping[str, Price]) -> bool:
+    price = prices.get(model)
+    return price.input == price.output == 0 if price else model.startswith("ollama:")
+
+
+def _cost(run: Run, spend: Spend, prices: Mapping[str, Price]) -> float:
+    """A price that was set after the calls is applied to their tokens."""
+    usage = spend.usage
+    model = {
+        LAYER_PLANNING: run.order.planning_model,
+        LAYER_EXECUTION: run.order.execution_model,
+        LAYER_VERIFICATION: run.order.verification_model,
+    }[spend.layer]
+    if not usage.HasField("cost_usd") and usage.input_tokens:
+        usage = usage_of(usage.input_tokens, usage.output_tokens, prices.get(model), None)
+    if not usage.HasField("cost_usd"):
+        raise CannotRunError(
+            f"the price of {model} is unknown, so the budget of ${run.order.budget.usd:g} cannot "
+            "be kept; add it to `prices` in config.toml, or lift the limit with --budget inf"
+        )
+    return usage.cost_usd
