@@ -93,6 +93,7 @@ class Settings(BaseSettings):
     check_seconds: PositiveFloat = 30
     suite_seconds: PositiveFloat = 600
     check_memory_mib: PositiveInt = 2048
+    toolchains: tuple[Path, ...] = ()
 
     server: str | None = None
     database_url: SecretStr | None = None

@@ -491,9 +491,12 @@ class Project(_message.Message):
     TEST_PATTERNS_FIELD_NUMBER: _builtins.int
     WITHHELD_PATTERNS_FIELD_NUMBER: _builtins.int
     SETUP_COMMAND_FIELD_NUMBER: _builtins.int
+    TEST_REPORT_FIELD_NUMBER: _builtins.int
     test_command: _builtins.str
     lint_command: _builtins.str
     setup_command: _builtins.str
+    test_report: _builtins.str
+    """The JUnit XML files that the test command writes."""
     @_builtins.property
     def test_patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Both in the syntax of .gitignore, and added to the built-in patterns."""
@@ -508,10 +511,11 @@ class Project(_message.Message):
         test_patterns: _abc.Iterable[_builtins.str] | None = ...,
         withheld_patterns: _abc.Iterable[_builtins.str] | None = ...,
         setup_command: _builtins.str = ...,
+        test_report: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lint_command", b"lint_command", "setup_command", b"setup_command", "test_command", b"test_command", "test_patterns", b"test_patterns", "withheld_patterns", b"withheld_patterns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lint_command", b"lint_command", "setup_command", b"setup_command", "test_command", b"test_command", "test_patterns", b"test_patterns", "test_report", b"test_report", "withheld_patterns", b"withheld_patterns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
