@@ -10,6 +10,12 @@ def clipped(text: str, most: int = 1000) -> str:
     return valid(text if len(text) <= most else text[: most - 1] + "…")
 
 
+def abridged(text: str, most: int) -> str:
+    """Without its middle: a prompt ends with the task, and a file begins with its imports."""
+    half = max(most // 2 - 2, 0)
+    return valid(text if len(text) <= most else f"{text[:half]}\n…\n{text[len(text) - half :]}")
+
+
 def one_line(text: str, most: int = 300) -> str:
     return clipped(" ".join(text.split()), most)
 

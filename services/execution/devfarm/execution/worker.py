@@ -2,9 +2,9 @@
 
 import asyncio
 
-from devfarm.core.models import Model, PromptTooLongError, Reply
+from devfarm.core.models import Model, Prompt, PromptTooLongError, Reply
 from devfarm.core.probes.workbench import Workbench
-from devfarm.core.text import clipped, valid
+from devfarm.core.text import abridged, clipped, valid
 from devfarm.core.trees import MAX_PATCH_BYTES, Trees
 from devfarm.execution.edits import File, apply_edits
 from devfarm.execution.own_checks import other_problems, syntax_problems
@@ -14,15 +14,26 @@ from devfarm.execution.worktree import attempt_worktree, file_in
 from devfarm.v1.artifact_pb2 import CodeArtifact
 from devfarm.v1.execution_pb2 import Draft, ExecuteRequest, Execution
 
+_EXCHANGE_CHARACTERS = 12_000
+
 
 async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Execution:
     trees, base = bench.trees, request.tree_id
     last = await asyncio.to_thread(trees.patched, base, request.last_draft.artifact.git_diff)
-    reply = await _ask(model, Briefing(trees, request, last))
+    prompt, reply = await _ask(model, Briefing(trees, request, last))
+    execution = Execution(draft=await _draft(bench, request, last, reply), usage=reply.usage)
+    if request.HasField("repeat"):
+        execution.exchange.prompt = abridged(prompt.user, _EXCHANGE_CHARACTERS)
+        execution.exchange.reply = abridged(reply.text, _EXCHANGE_CHARACTERS)
+    return execution
+
+
+async def _draft(bench: Workbench, request: ExecuteRequest, last: str, reply: Reply) -> Draft:
+    trees, base = bench.trees, request.tree_id
     try:
         tree = await asyncio.to_thread(_apply, trees, request, last, reply)
     except UnusableReplyError as error:
-        return Execution(draft=Draft(problems=[clipped(str(error))]), usage=reply.usage)
+        return Draft(problems=[clipped(str(error))])
 
     changed = trees.changed_paths(base, tree)
     artifact = CodeArtifact(
@@ -32,20 +43,21 @@ async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Ex
         git_diff=trees.diff(base, tree),
     )
     if len(artifact.git_diff) > MAX_PATCH_BYTES:
-        return Execution(draft=Draft(problems=["The change is over 16 MiB."]), usage=reply.usage)
+        return Draft(problems=["The change is over 16 MiB."])
     broken = syntax_problems(trees, base, tree, changed)
     problems = broken or await other_problems(bench, request, tree, changed)
-    draft = Draft(artifact=artifact, problems=map(clipped, problems), usable=not broken)
-    return Execution(draft=draft, usage=reply.usage)
+    return Draft(artifact=artifact, problems=map(clipped, problems), usable=not broken)
 
 
-async def _ask(model: Model, briefing: Briefing) -> Reply:
+async def _ask(model: Model, briefing: Briefing) -> tuple[Prompt, Reply]:
     window = await model.window()
+    prompt = await asyncio.to_thread(briefing.prompt, window)
     try:
-        return await model.ask(await asyncio.to_thread(briefing.prompt, window))
+        return prompt, await model.ask(prompt)
     except PromptTooLongError:
         # Tokens are only estimated. A prompt that the server refused has cost nothing.
-        return await model.ask(await asyncio.to_thread(briefing.prompt, window // 2))
+        prompt = await asyncio.to_thread(briefing.prompt, window // 2)
+        return prompt, await model.ask(prompt)
 
 
 def _apply(trees: Trees, request: ExecuteRequest, last: str, reply: Reply) -> str:
