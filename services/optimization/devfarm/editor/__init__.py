@@ -1,0 +1,1 @@
+"""Turns transcripts of the worker's failures into edits of its harness."""

@@ -1,0 +1,1 @@
+"""Decides from counts alone whether a harness is better."""
