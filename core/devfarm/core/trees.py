@@ -87,15 +87,16 @@ class Trees:
     def without(self, tree: str, paths: Iterable[str]) -> str:
         return self.changed(tree, dict.fromkeys(paths))
 
-    def patched(self, tree: str, patch: bytes) -> str:
+    def patched(self, tree: str, patch: bytes, *, prefixed: bool = True) -> str:
         """Git itself refuses a path with `..` or `.git` in it, or one that goes through a link."""
         if len(patch) > MAX_PATCH_BYTES:
             raise BadPatchError("the patch is over the limit of 16 MiB; split it")
         if not patch.strip():
             return tree
+        options = () if prefixed else ("-p0",)
         with self._index(tree) as git:
             try:
-                git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+                git.run("apply", "--cached", "--whitespace=nowarn", *options, stdin=patch)
                 return git.line("write-tree")
             except GitError as error:
                 raise BadPatchError(f"the patch does not apply: {error.cause}") from error

@@ -12,6 +12,7 @@ from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.gateway import project
 from devfarm.gateway.choices import Choices
 from devfarm.gateway.local_environment import local_environment
+from devfarm.gateway.patch_file import git_diff_of
 from devfarm.gateway.plan_file import is_plan_file, read_plan
 from devfarm.gateway.repository import Repository
 from devfarm.v1.environment_pb2 import Environment
@@ -93,7 +94,7 @@ def order_to_verify(
     # From the base: the working tree may be the very change that is in question.
     facts = repository.trees.read(order.base.tree_id, [project.FILE_NAME])
     order.project.CopyFrom(project.read_project(facts.get(project.FILE_NAME, b"")))
-    order.patch = change
+    order.patch = change if branch else git_diff_of(change, repository.trees, order.base.tree_id)
     return order
 
 
