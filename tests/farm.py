@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -26,18 +27,24 @@ def wait_for(condition, seconds=120):
     return found
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 class Repo:
     def __init__(self, path, branch="main"):
         self.path = path
         path.mkdir(parents=True, exist_ok=True)
         self.git("init", "--quiet", "--initial-branch", branch)
 
-    def git(self, *arguments):
+    def git(self, *arguments, input=None):
         identity = ("-c", "user.name=Test", "-c", "user.email=test@localhost")
         return subprocess.run(
             ["git", *identity, *arguments],
             cwd=self.path,
             env=os.environ | _NO_GIT_CONFIG,
+            input=input,
             check=True,
             capture_output=True,
             text=True,

@@ -1,0 +1,135 @@
+"""The schema is the wall. A field that is added to a layer's requests must be added here too."""
+
+import grpc
+import httpx
+import pytest
+from google.protobuf import descriptor_pb2
+
+from devfarm.core.errors import InputError
+from devfarm.core.walls import refuse_unknown
+from devfarm.v1 import execution_pb2, layer_pb2, planning_pb2, task_pb2, verification_pb2
+from tests.farm import free_port
+
+TASK = {
+    "TaskInput": "task_id description context_files language target_path interface further_targets",
+    "Declaration": "path signature",
+}
+ARTIFACT = {"CodeArtifact": "artifact_id task_id files_changed git_diff"}
+ENVIRONMENT = {
+    "Environment": "virtual_environment node_modules may_install setup_command tree_id packages",
+    "Packages": "python node",
+}
+MAY_RECEIVE = {
+    layer_pb2: {
+        "PutTreeRequest": "chunk",
+        "TreeChunk": "tree_id data",
+        "CheckReadinessRequest": "callee",
+    },
+    planning_pb2: {
+        "WriteTasksRequest": "public_text tree_id model retry",
+        "WriteChecksRequest": "public_text sealed_criteria task model retry",
+        "WriteRubricRequest": "public_text model",
+        **TASK,
+    },
+    execution_pb2: {
+        "ExecuteRequest": "task tree_id artifact_id model last_draft hints retry lint_command "
+        "environment",
+        "Draft": "artifact problems usable",
+        **TASK,
+        **ARTIFACT,
+        **ENVIRONMENT,
+    },
+    verification_pb2: {
+        "VerifyRequest": "artifact tree_id checks suite test_patterns environment",
+        "ReviewRequest": "artifact rubric reviewer part retry",
+        "AdmitChecksRequest": "tree_id checks target_paths interface environment",
+        "PrepareEnvironmentRequest": "tree_id environment",
+        "Check": "check_id author form source line task_id",
+        "Suite": "command retired_tests",
+        "Rubric": "criteria",
+        "Declaration": TASK["Declaration"],
+        **ARTIFACT,
+        **ENVIRONMENT,
+    },
+}
+
+SEALED = {"acceptance_criteria", "test_cases", "rubric", "score", "reason"}
+AUTHORSHIP = {"worker_id", "task_description", "original_prompt", "model", "logs", "attempt"}
+HISTORY = {"attempts", "verdicts"}
+
+
+def received_by(module):
+    services = module.DESCRIPTOR.services_by_name.values()
+    messages = [method.input_type for service in services for method in service.methods]
+    for message in messages:
+        messages += {each.message_type for each in message.fields} - {None, *messages}
+    return messages
+
+
+@pytest.mark.parametrize("module", MAY_RECEIVE, ids=lambda module: module.__name__)
+def test_a_layer_can_be_sent_the_listed_fields_and_no_other(module):
+    # A map, an Any or a Struct is a message too, and so would show here.
+    found = {message.name: set(message.fields_by_name) for message in received_by(module)}
+
+    assert found == {name: set(fields.split()) for name, fields in MAY_RECEIVE[module].items()}
+
+
+@pytest.mark.parametrize(
+    ("message", "forbidden"),
+    [
+        (task_pb2.TaskInput, SEALED),
+        (execution_pb2.ExecuteRequest, SEALED),
+        (planning_pb2.WriteTasksRequest, HISTORY | {"acceptance_criteria", "checks"}),
+        (planning_pb2.WriteChecksRequest, HISTORY),
+        (planning_pb2.WriteRubricRequest, HISTORY),
+        (type(verification_pb2.VerifyRequest().artifact), AUTHORSHIP | {"commit_message"}),
+        (verification_pb2.VerifyRequest, AUTHORSHIP),
+        (verification_pb2.ReviewRequest, AUTHORSHIP),
+    ],
+)
+def test_forbidden_names_are_reserved(message, forbidden):
+    schema = descriptor_pb2.DescriptorProto()
+    message.DESCRIPTOR.CopyToProto(schema)
+
+    assert forbidden <= set(schema.reserved_name)
+
+
+def smuggling(message):
+    """The message with a string in field 99."""
+    return type(message).FromString(message.SerializeToString() + b"\x9a\x06\x06secret")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        smuggling(execution_pb2.ExecuteRequest()),
+        execution_pb2.ExecuteRequest(task=smuggling(task_pb2.TaskInput())),
+        execution_pb2.ExecuteRequest(task={"interface": [smuggling(task_pb2.Declaration())]}),
+        execution_pb2.ExecuteRequest(hints=[task_pb2.HINT_TOO_SLOW, 1241]),
+    ],
+    ids=["at the top", "nested", "in a list", "as an enum number"],
+)
+def test_what_the_schema_lacks_is_a_violation(message):
+    with pytest.raises(InputError, match="GOODHART VIOLATION"):
+        refuse_unknown(message)
+
+
+@pytest.mark.parametrize("layer", ["planning", "execution", "verification"])
+def test_every_call_of_a_live_layer_refuses_an_unknown_field_and_counts_it(
+    private_devfarm, tmp_path, layer
+):
+    port, address = free_port(), f"unix:{tmp_path}/s"
+    server = private_devfarm.start("serve", layer, "--listen", address, "--metrics-port", port)
+    assert server.stdout.readline().strip() == address
+    modules = [layer_pb2, next(each for each in MAY_RECEIVE if layer in each.__name__)]
+    services = [each for module in modules for each in module.DESCRIPTOR.services_by_name.values()]
+    methods = [f"/{each.full_name}/{method.name}" for each in services for method in each.methods]
+
+    with grpc.insecure_channel(address) as channel:
+        for method in methods:
+            with pytest.raises(grpc.RpcError, match="GOODHART VIOLATION") as refusal:
+                list(channel.stream_stream(method)(iter([b"\x9a\x06\x06secret"]), timeout=60))
+            assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+    metrics = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
+    assert f"devfarm_violations_total {len(methods)}.0" in metrics
