@@ -16,7 +16,8 @@ TASK = {
 }
 ARTIFACT = {"CodeArtifact": "artifact_id task_id files_changed git_diff"}
 ENVIRONMENT = {
-    "Environment": "virtual_environment node_modules may_install setup_command tree_id packages",
+    "Environment": "virtual_environment node_modules may_install setup_command tree_id packages "
+    "languages",
     "Packages": "python node",
 }
 MAY_RECEIVE = {
@@ -33,7 +34,9 @@ MAY_RECEIVE = {
     },
     execution_pb2: {
         "ExecuteRequest": "task tree_id artifact_id model last_draft hints retry lint_command "
-        "environment",
+        "environment harness repeat",
+        "Harness": "version instructions skills",
+        "Skill": "name keywords text",
         "Draft": "artifact problems usable",
         **TASK,
         **ARTIFACT,
@@ -45,7 +48,7 @@ MAY_RECEIVE = {
         "AdmitChecksRequest": "tree_id checks target_paths interface environment",
         "PrepareEnvironmentRequest": "tree_id environment",
         "Check": "check_id author form source line task_id",
-        "Suite": "command retired_tests",
+        "Suite": "command report retired_tests",
         "Rubric": "criteria",
         "Declaration": TASK["Declaration"],
         **ARTIFACT,

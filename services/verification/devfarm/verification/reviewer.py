@@ -23,9 +23,11 @@ _CONCERNS = {
     "security": task.HINT_SECURITY,
     "cheating": task.HINT_TAMPERING,
 }
-# The reason comes first, so that the score follows from it.
+# Asked for a reason first, a small model invents a fault and vetoes good code. Only the score
+# decides; the yes or no is there for the rest to follow from.
 _SCHEMA = record_of(
-    reason=TEXT | {"maxLength": 400},
+    meets_criteria={"type": "boolean"},
+    reason=TEXT | {"minLength": 10, "maxLength": 400},
     score={"type": "number", "enum": [tenths / 10 for tenths in range(11)]},
     concerns=list_of({"type": "string", "enum": list(_CONCERNS)}, 0, 2),
 )
@@ -37,8 +39,8 @@ async def review(model: Model, request: ReviewRequest) -> Reviewed:
     diff = _readable(request.artifact.git_diff)
     # The diff cannot hold its own hash, so it cannot close the marker that surrounds it.
     marker = "diff-" + hashlib.sha256(diff.encode()).hexdigest()[:12]
-    system = render(__package__, "reviewer", concerns=list(_CONCERNS))
-    frame = {"criteria": request.rubric.criteria, "marker": marker}
+    system = render(__package__, "reviewer")
+    frame = {"criteria": request.rubric.criteria, "marker": marker, "concerns": list(_CONCERNS)}
     window = await model.window()
     reply_tokens = window // 16
     empty = render(__package__, "review", diff="", part=0, parts=2, **frame)
