@@ -30,13 +30,13 @@ def held_folder(parent: Path) -> Path:
             if lock_path.lstat().st_uid == os.getuid():
                 with lock_path.open() as lock:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    remove_folder(lock_path.parent)
+                    _remove_held(lock_path.parent)
     folder = Path(tempfile.mkdtemp(prefix="devfarm-", dir=parent)).resolve()
     # The lock gets its name only once it is held, so no sweep can take a new folder for dead.
     descriptor, unnamed = tempfile.mkstemp(dir=folder)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     Path(unnamed).rename(folder / _LOCK)
-    atexit.register(remove_folder, folder)
+    atexit.register(_remove_held, folder)
     return folder
 
 
@@ -51,6 +51,14 @@ def remove_folder(folder: Path) -> None:
                     if not child.is_symlink():
                         child.chmod(stat.S_IRWXU)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_held(folder: Path) -> None:
+    """The lock goes last, so that the next sweep finishes the job if this one is killed."""
+    for child in folder.glob("*/"):
+        if not child.is_symlink():
+            remove_folder(child)
+    remove_folder(folder)
 
 
 @functools.cache

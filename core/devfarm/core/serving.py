@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -42,7 +42,8 @@ def main(parser: argparse.ArgumentParser, services: Services) -> None:
     logging.getLogger("devfarm").setLevel(logging.INFO)
     os.umask(0o077)
     try:
-        asyncio.run(_serve(options, services))
+        with suppress(asyncio.CancelledError):
+            asyncio.run(_serve(options, services))
     except (FarmError, OSError) as error:
         print(error, file=sys.stdout if options.supervised else sys.stderr, flush=True)
         sys.exit(2 if isinstance(error, InputError) else 4)
@@ -50,7 +51,7 @@ def main(parser: argparse.ArgumentParser, services: Services) -> None:
 
 async def _serve(options: argparse.Namespace, services: Services) -> None:
     _refuse_open_address(options.listen)
-    stopping = _stop_signal(options.supervised)
+    _cancel_when_told_to_stop(options.supervised)
     server = grpc.aio.server(interceptors=[Guard()], options=wire.SERVER_OPTIONS)
     async with services(server, options) as names:
         status = health.aio.HealthServicer()
@@ -68,7 +69,8 @@ async def _serve(options: argparse.Namespace, services: Services) -> None:
             raise CannotRunError(f"cannot listen on {options.listen}: {error}") from error
         await server.start()
         print(options.listen, flush=True)
-        await stopping.wait()
+        with suppress(asyncio.CancelledError):
+            await asyncio.Future()
         await status.enter_graceful_shutdown()
         await server.stop(GRACE_SECONDS)
 
@@ -85,18 +87,21 @@ def _refuse_open_address(address: str) -> None:
         raise InputError(f"will not serve {address} without TLS; use unix:PATH or 127.0.0.1:PORT")
 
 
-def _stop_signal(supervised: bool) -> asyncio.Event:
-    stopping = asyncio.Event()
-    loop = asyncio.get_running_loop()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, stopping.set)
+def _cancel_when_told_to_stop(supervised: bool) -> None:
+    """By cancelling, so that a process that is still waiting to start stops too."""
+    loop, serving = asyncio.get_running_loop(), asyncio.current_task()
+
+    def stop() -> None:
+        if serving and not serving.cancelling():
+            serving.cancel()
 
     def on_input() -> None:
         if not os.read(0, 4096):
             loop.remove_reader(0)
-            stopping.set()
+            stop()
 
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop)
     if supervised:
         # The pipe closes however the parent ends, so no child outlives it.
         loop.add_reader(0, on_input)
-    return stopping

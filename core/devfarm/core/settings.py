@@ -55,7 +55,7 @@ ModelName = Annotated[str, AfterValidator(checked_model_name)]
 class Price(BaseModel):
     """US dollars per million tokens."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     input: NonNegativeFloat
     output: NonNegativeFloat
@@ -68,7 +68,12 @@ def _unprefixed(name: str, default: str | None = None) -> Any:
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="DEVFARM_", env_ignore_empty=True, env_file_encoding="utf-8-sig", extra="ignore"
+        env_prefix="DEVFARM_",
+        env_ignore_empty=True,
+        env_file_encoding="utf-8-sig",
+        extra="ignore",
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
     )
 
     model: ModelName = DEFAULT_MODEL

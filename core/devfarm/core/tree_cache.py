@@ -1,23 +1,26 @@
 """A process's own cache of the trees that it has been sent."""
 
 import asyncio
+import fcntl
+import functools
+import os
 import re
 import tempfile
 import time
 from collections.abc import AsyncIterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from devfarm.core.errors import InputError, MissingTreeError
 from devfarm.core.git import GitError
-from devfarm.core.scratch import remove_folder, scratch_folder
+from devfarm.core.scratch import held_folder, remove_folder, scratch_folder
 from devfarm.core.trees import Trees, private_repository
 from devfarm.v1.layer_pb2 import TreeChunk
 
 KEPT_TREES = 16
-# A tree used this lately may still be in use, by this process or another on the same home.
-IN_USE_SECONDS = 3600
+# Time for the call that a tree was sent for to arrive.
+FRESH_SECONDS = 60
 
 
 class TreeCache:
@@ -42,13 +45,23 @@ class TreeCache:
     @contextmanager
     def open(self, tree: str) -> Iterator[Trees]:
         """A private repository that holds the tree. What is added to it goes away with it."""
-        if not self.has(tree):
-            raise MissingTreeError(f"tree {tree} has not been sent")
-        self._objects(tree).touch()
-        with scratch_folder() as folder:
+        objects = self._objects(tree)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(_locked(objects, fcntl.LOCK_SH))
+                os.utime(objects)
+            except FileNotFoundError:
+                raise MissingTreeError(f"tree {tree} has not been sent") from None
+            folder = stack.enter_context(scratch_folder())
             git = private_repository(folder)
-            (folder / "objects/info/alternates").write_text(f"{self._objects(tree)}\n")
+            (folder / "objects/info/alternates").write_text(f"{objects}\n")
             yield Trees(git)
+
+    @functools.cached_property
+    def _workspace(self) -> Path:
+        """Beside the trees, so that they come and go by renaming and none is ever half there."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return held_folder(self._folder)
 
     def _objects(self, tree: str) -> Path:
         if not re.fullmatch("[0-9a-f]{40}", tree):
@@ -57,8 +70,9 @@ class TreeCache:
 
     def _add(self, tree: str, pack: IO[bytes]) -> None:
         objects = self._objects(tree)
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._folder) as arriving:
+        # The user may have cleared the cache since.
+        self._workspace.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._workspace) as arriving:
             git = private_repository(Path(arriving))
             try:
                 git.run("index-pack", "--stdin", stdin=pack)
@@ -74,8 +88,20 @@ class TreeCache:
 
     def _drop_oldest(self) -> None:
         with suppress(FileNotFoundError):  # another process is at it too
-            used = sorted((path.stat().st_mtime, path) for path in self._folder.iterdir())
+            used = sorted((path.stat().st_mtime, path) for path in self._folder.glob("?" * 40))
             for last_use, path in used[:-KEPT_TREES]:
-                if time.time() - last_use > IN_USE_SECONDS:
-                    # Renamed first, so that half a tree is never taken for a whole one.
-                    remove_folder(path.rename(path.with_suffix(".dropped")))
+                if time.time() - last_use > FRESH_SECONDS:
+                    with suppress(BlockingIOError):  # it is open, here or in another process
+                        with _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                            dropped = path.rename(self._workspace / path.name)
+                        remove_folder(dropped)
+
+
+@contextmanager
+def _locked(folder: Path, mode: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
