@@ -5,8 +5,11 @@ import asyncio
 from devfarm.core.git import Git
 from devfarm.core.layer import Layer
 from devfarm.core.trees import Trees
+from devfarm.v1.checks_pb2 import AUTHOR_USER, FORM_MUST_PASS
 from devfarm.v1.environment_pb2 import Environment
-from devfarm.v1.verification_pb2 import VerifyRequest
+from devfarm.v1.verdict_pb2 import STATUS_FAILED
+from devfarm.v1.verification_pb2 import Suite, VerifyRequest
+from devfarm.verification.verifier import Verifier
 
 
 class LocalLayer:
@@ -15,6 +18,7 @@ class LocalLayer:
     def __init__(self, repo, is_local=True):
         self.repo, self.trees = repo, Trees(Git(repo.path))
         self.layer = Layer("verification", runs_code=True, is_local=is_local)
+        self._verifier = Verifier(suite_seconds=600)
 
     def request(self, **environment):
         tree = self.repo.git("rev-parse", "HEAD^{tree}").strip()
@@ -43,3 +47,19 @@ class LocalLayer:
         ended = self.at_workbench(work, **environment)
         print(*(each.stdout.decode() for each in ended), sep="\n")
         return [None if each.status else each.stdout.decode().strip() for each in ended]
+
+    def verify(self, change, must_pass=(), suite=None, **environment):
+        """The verdict on a change, which is given as `Repo.commit` takes it."""
+        request = self.request(**environment)
+        request.suite.CopyFrom(Suite(**suite or {}))
+        for number, test in enumerate(must_pass):
+            request.checks.add(
+                check_id=str(number), author=AUTHOR_USER, form=FORM_MUST_PASS, source=test
+            )
+        request.artifact.git_diff = self.trees.diff(request.tree_id, self.repo.commit(change))
+        self.repo.git("reset", "--hard", "HEAD^")
+        return asyncio.run(self.layer.at_workbench(self._verifier.verify, request))
+
+
+def failures(verdict):
+    return {each.name: each.failure for each in verdict.results if each.status == STATUS_FAILED}

@@ -2,13 +2,15 @@ import sys
 
 import pytest
 
+from devfarm.core.errors import CannotRunError
 from devfarm.gateway.local_environment import local_environment
 
 VENV = "home = /usr/bin\n"
 
 
 @pytest.fixture(autouse=True)
-def _nothing_activated(monkeypatch, repo):
+def _nothing_activated(monkeypatch, repo, tmp_path):
+    monkeypatch.setenv("DEVFARM_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)
     monkeypatch.delenv("UV_PROJECT_ENVIRONMENT", raising=False)
     repo.commit({})
@@ -62,3 +64,10 @@ def test_an_activated_environment_is_lent_unless_it_is_only_devfarms(repo, tmp_p
 
     origin.write_text(f'{{"url": "{repo.path.as_uri()}"}}')
     assert found(repo.path) == (str(active), "")
+
+
+def test_a_toolchain_may_not_hold_the_checkout(repo, monkeypatch):
+    monkeypatch.setenv("DEVFARM_TOOLCHAINS", f'["{repo.path.parent}"]')
+
+    with pytest.raises(CannotRunError, match="name a narrower folder"):
+        found(repo.path)

@@ -11,6 +11,7 @@ import grpc
 from devfarm.core import serving
 from devfarm.core.environments.assembly import Assembly
 from devfarm.core.environments.cache import FolderCache
+from devfarm.core.environments.toolchains import toolchains_runtime
 from devfarm.core.errors import InputError
 from devfarm.core.guard import Context
 from devfarm.core.models import Model, open_model
@@ -80,11 +81,12 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
             )
         if wanted.may_install and not wanted.tree_id:
             raise InputError("an environment that may be installed must name its own tree")
+        tools = toolchains_runtime(self.settings.toolchains)
         tree = wanted.tree_id or request.tree_id
         async with AsyncExitStack() as stack:
             trees = stack.enter_context(self.trees.open(tree))
             assembly = Assembly(
-                stack, self._environments, await self.sandbox(), Runtime(), trees, tree, wanted
+                stack, self._environments, await self.sandbox(), tools, trees, tree, wanted
             )
             yield await assembly.runtime(), assembly.prepared
 

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from devfarm.core.environments.toolchains import refuse_toolchain_around
 from devfarm.core.git import Git, GitError
+from devfarm.core.settings import load_settings
 from devfarm.v1.environment_pb2 import Environment
 
 _USUAL_NAMES = (".venv", "venv", "env", ".env", ".virtualenv")
@@ -14,6 +16,8 @@ _VARIABLES = ("UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV")
 
 def local_environment(root: Path) -> Environment:
     checkouts = list(dict.fromkeys([root, _main_checkout(root)]))
+    for toolchain in load_settings().toolchains:
+        refuse_toolchain_around(toolchain, *checkouts)
     venvs = (each for each in _venv_folders(checkouts) if (each / "pyvenv.cfg").is_file())
     modules = (each for checkout in checkouts if (each := checkout / "node_modules").is_dir())
     return Environment(

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from devfarm.core.errors import InputError
-from devfarm.core.paths import matcher
+from devfarm.core.paths import is_inside_tree, matcher
 from devfarm.core.settings import first_problem, read_toml
 from devfarm.v1.run_pb2 import Project
 
@@ -14,6 +14,7 @@ class _Facts(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     test_command: str = ""
+    test_report: str = ""
     lint_command: str = ""
     setup: str = ""
     tests: list[str] = []
@@ -34,10 +35,21 @@ def read_project(content: bytes) -> Project:
         raise InputError(f"{FILE_NAME}: {first_problem(error)}") from error
     except ValueError as error:
         raise InputError(f"{FILE_NAME}: {error}") from error
+    report = facts.test_report.removeprefix("./")
+    if report and not (facts.test_command and is_inside_tree(report) and _is_glob(report)):
+        raise InputError(
+            f"{FILE_NAME}: test_report is the path, from the repository's root, of what "
+            "test_command writes, such as build/junit.xml or reports/*.xml"
+        )
     return Project(
+        test_report=report,
         test_command=facts.test_command,
         lint_command=facts.lint_command,
         setup_command=facts.setup,
         test_patterns=facts.tests,
         withheld_patterns=facts.withheld,
     )
+
+
+def _is_glob(path: str) -> bool:
+    return not path.endswith("**") and all(p == "**" or "**" not in p for p in path.split("/"))

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from devfarm.core.paths import matcher
-from devfarm.core.probes.observations import silence
-from devfarm.core.probes.results import Seen
 from devfarm.core.probes.workbench import Workbench
-from devfarm.core.text import one_line
-from devfarm.v1.verdict_pb2 import FAILURE_UNSPECIFIED, FAILURE_WRONG_VALUE
+from devfarm.verification.command_runner import Command
 from devfarm.verification.lifting import tests_in
+from devfarm.verification.node_runner import NodeTest, is_node_test, is_script
 from devfarm.verification.pytest_runner import run_pytest
 from devfarm.verification.report import Report, selects
 
@@ -27,15 +25,28 @@ class Runner(Protocol):
 
 
 def runner_for(
-    command: str, paths: Sequence[str], new_tests: Sequence[str], wanted: Sequence[str] = ()
+    command: str,
+    paths: Sequence[str],
+    new_tests: Sequence[str],
+    wanted: Sequence[str] = (),
+    *,
+    report: str = "",
 ) -> Runner | None:
     """`new_tests` came with the patch. They prove nothing, and could meddle with the others."""
     if plain := re.fullmatch(r"(?:python3? -m )?pytest((?: [^;&|<>$`]*)?)", command.strip()):
         return Pytest(tuple(shlex.split(plain[1])), tuple(new_tests))
+    named = {name.partition("::")[0] for name in wanted}
+    scripts = tuple(p for p in paths if is_node_test(p) or (p in named and is_script(p)))
+    if command.split() == ["node", "--test"]:
+        return NodeTest(scripts)
     if command:
-        return Command(command)
-    has_tests = any(map(_is_pytest_file, paths)) or any(".py" in name for name in wanted)
-    return Pytest((), tuple(new_tests)) if has_tests else None
+        return Command(command, report, tuple(new_tests))
+    runners: list[Runner] = []
+    if any(map(_is_pytest_file, paths)) or any(".py" in name for name in wanted):
+        runners.append(Pytest((), tuple(new_tests)))
+    if any(selects(name, path) for name in named for path in scripts) if named else scripts:
+        runners.append(NodeTest(scripts))
+    return Both(*runners) if len(runners) == 2 else next(iter(runners), None)
 
 
 @dataclass(frozen=True)
@@ -65,17 +76,22 @@ class Pytest:
 
 
 @dataclass(frozen=True)
-class Command:
-    command: str
+class Both:
+    python: Runner
+    node: Runner
 
     async def run(self, bench: Workbench, tree: str, only: Sequence[str] = ()) -> Report:
-        async with bench.checkout(tree) as checkout:
-            finished = await checkout.run_shell(self.command)
-        if finished.exceeded:
-            return Report(absence=Seen(*silence(finished)), complete=False)
-        ending = one_line(finished.stdout[-300:].decode(errors="replace"))
-        if finished.status:
-            return Report(
-                unloaded={self.command: Seen(FAILURE_WRONG_VALUE, f"[{finished.status}] {ending}")}
-            )
-        return Report(tests={self.command: Seen(FAILURE_UNSPECIFIED, "passed")})
+        for_python = [name for name in only if not is_script(name.partition("::")[0])]
+        first = (
+            await self.python.run(bench, tree, for_python) if for_python or not only else Report()
+        )
+        second = await self.node.run(bench, tree, only)
+        return Report(
+            tests=first.tests | second.tests,
+            unloaded=first.unloaded | second.unloaded,
+            absence=second.absence if first.complete else first.absence,
+            complete=first.complete and second.complete,
+            forged=first.forged or second.forged,
+            test_files=first.test_files | second.test_files,
+            plugin_files=first.plugin_files,
+        )

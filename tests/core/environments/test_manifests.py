@@ -1,0 +1,51 @@
+import pytest
+
+from devfarm.core.environments.manifests import Manifests
+from devfarm.core.git import Git
+from devfarm.core.trees import Trees
+
+PYPROJECT = """\
+[project]
+name = "app"
+dependencies = ["a>=1"]
+[project.optional-dependencies]
+test = ["b", "App[fast]"]
+fast = ["c", "app[test]"]
+docs = ["not-this"]
+[dependency-groups]
+Dev = ["d", {include-group = "types"}]
+types = ["e", {include-group = "dev"}]
+"""
+BUILT = [".[test,tests,testing,dev,develop,development,lint]"]
+
+
+def manifests(repo, files):
+    return Manifests(Trees(Git(repo.path)), repo.commit(files))
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"pyproject.toml": PYPROJECT}, {"pyproject.toml": ["a>=1", "b", "d", "c", "e"]}),
+        ({"pyproject.toml": '\ufeff[project]\r\ndependencies=["a"]'}, {"pyproject.toml": ["a"]}),
+        ({"pyproject.toml": '[project]\ndynamic = ["dependencies"]'}, {"pyproject.toml": BUILT}),
+        ({"setup.py": "setup(install_requires=read())"}, {"setup.py": BUILT}),
+        (
+            {"dev-requirements.txt": "a"},
+            {"dev-requirements.txt": ["--requirement", "dev-requirements.txt"]},
+        ),
+        ({"pyproject.toml": "project = 1", "requirements.txt": "# none\n", "setup.py": ""}, {}),
+        ({"pyproject.toml": "[broken", "docs/requirements.txt": "a"}, {}),
+    ],
+)
+def test_what_running_and_testing_need_is_installed(repo, files, expected):
+    assert manifests(repo, files).pip_arguments == expected
+
+
+def test_the_files_that_a_manifest_or_the_command_names_decide_the_packages_too(repo):
+    files = {"requirements.txt": "-r deps/more.in", "deps/more.in": "-c ../pins", "pins": "a==1"}
+    files |= {"install.sh": ""}
+
+    deciding = manifests(repo, files | {"app.py": ""}).deciding_files("sh ./install.sh")
+
+    assert deciding.keys() == files.keys()
