@@ -116,6 +116,8 @@ def own_runtime() -> Runtime:
         found: Any = importlib.util.find_spec(name)
         source = Path(found.origin).resolve()
         sources.append(source.parent if found.submodule_search_locations else source)
+        # pytest looks up pluggy's version for its header, and crashes without it.
+        sources += sources[-1].parent.glob(f"{name}-*.dist-info")
     for source in sources:
         (python.site_in(root) / source.name).symlink_to(source)
     return venv_runtime(root, python) + Runtime(readable=tuple(sources))
