@@ -1,6 +1,9 @@
 """A repository's devfarm.toml: facts about that project, and never an endpoint or a key."""
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from devfarm.core.errors import InputError
 from devfarm.core.paths import is_inside_tree, matcher
@@ -9,19 +12,44 @@ from devfarm.v1.run_pb2 import Project
 
 FILE_NAME = "devfarm.toml"
 
+_NO_BREAK_SPACE = re.compile("(?m)^[^#\n]*\N{NO-BREAK SPACE}".encode())
+
+
+def _pattern(text: str) -> str:
+    """As typed, these would match nothing, and a file meant to be withheld would be shown."""
+    if re.search(r"\\\w", text):
+        raise ValueError("separate folders with /, not with \\")
+    pattern = re.sub(r"^(!?)\./", r"\1/", text.strip())
+    matcher([pattern])
+    return pattern
+
+
+def _report(text: str) -> str:
+    path = text.strip().removeprefix("./")
+    if path and (not is_inside_tree(path) or re.search(r"\\|[^/]\*\*|\*\*(?!/)", path)):
+        raise ValueError("give a path from the root, such as build/junit.xml or reports/*.xml")
+    return path
+
+
+_Command = Annotated[str, AfterValidator(str.strip)]
+_Pattern = Annotated[str, AfterValidator(_pattern)]
+
 
 class _Facts(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    test_command: str = ""
-    test_report: str = ""
-    lint_command: str = ""
-    setup: str = ""
-    tests: list[str] = []
-    withheld: list[str] = []
+    test_command: _Command = ""
+    test_report: Annotated[str, AfterValidator(_report)] = ""
+    lint_command: _Command = ""
+    setup: _Command = ""
+    tests: list[_Pattern] = []
+    withheld: list[_Pattern] = []
 
 
 def read_project(content: bytes) -> Project:
+    if found := _NO_BREAK_SPACE.search(content):
+        line = content.count(b"\n", 0, found.end()) + 1
+        raise InputError(f"{FILE_NAME}: line {line} has a no-break space; type a plain one there")
     table = read_toml(content, FILE_NAME)
     if unknown := sorted(table.keys() - _Facts.model_fields.keys()):
         raise InputError(
@@ -30,26 +58,15 @@ def read_project(content: bytes) -> Project:
         )
     try:
         facts = _Facts(**table)
-        matcher([*facts.tests, *facts.withheld])
     except ValidationError as error:
         raise InputError(f"{FILE_NAME}: {first_problem(error)}") from error
-    except ValueError as error:
-        raise InputError(f"{FILE_NAME}: {error}") from error
-    report = facts.test_report.removeprefix("./")
-    if report and not (facts.test_command and is_inside_tree(report) and _is_glob(report)):
-        raise InputError(
-            f"{FILE_NAME}: test_report is the path, from the repository's root, of what "
-            "test_command writes, such as build/junit.xml or reports/*.xml"
-        )
+    if facts.test_report and not facts.test_command:
+        raise InputError(f"{FILE_NAME} has a test_report; add the test_command that writes it")
     return Project(
-        test_report=report,
         test_command=facts.test_command,
+        test_report=facts.test_report,
         lint_command=facts.lint_command,
         setup_command=facts.setup,
         test_patterns=facts.tests,
         withheld_patterns=facts.withheld,
     )
-
-
-def _is_glob(path: str) -> bool:
-    return not path.endswith("**") and all(p == "**" or "**" not in p for p in path.split("/"))

@@ -21,7 +21,8 @@ def installed(tmp_path_factory):
         wheel(folder, "greet", greet, scripts=["greet = greet:main"], requires=['x; extra == "x"']),
         wheel(folder, "my_app", copy, version="3.0", scripts=["app = app:main"]),
         wheel(folder, "other_name", {"tool/__init__.py": "", "tool/old.py": ""}),
-        wheel(folder, "linked", {"linked.pth": "", "__editable___linked_finder.py": ""}),
+        wheel(folder, "linked", {"__editable___linked_finder.py": ""}),
+        wheel(folder, "linked_of_old", {"linked.pth": ""}),
     )
     return folder / "venv"
 

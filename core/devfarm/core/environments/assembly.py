@@ -17,6 +17,7 @@ from devfarm.core.environments.node_packages import packages_in, read_node_modul
 from devfarm.core.environments.python_packages import (
     USABLE_PYTEST,
     PythonPackages,
+    python_for,
     read_virtual_environment,
 )
 from devfarm.core.errors import CannotRunError
@@ -116,7 +117,7 @@ class Assembly:
 
     async def _build(self, unmet: list[str]) -> None:
         manifests, setup = self._manifests, self._wanted.setup_command
-        bare = PythonPackages(own_python(), {})
+        bare = PythonPackages(await asyncio.to_thread(python_for, manifests.python_versions), {})
 
         async def fill(entry: Path) -> None:
             async with self._installer(bare, entry) as installer:

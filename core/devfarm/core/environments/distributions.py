@@ -35,11 +35,9 @@ def third_parties(site: Path, bounds: Bounds, manifests: Manifests) -> Distribut
     found: Distributions = {}
     for info in sorted([*site.glob("*.dist-info"), *site.glob("*.egg-info")]):
         name, distribution = _read(info, bounds)
-        modules = {_module_of(path) for path in distribution.files if path.endswith(".py")} - {""}
-        from_a_folder = '"dir_info"' in bounds.text(info / "direct_url.json")
         if name in manifests.python_project:
             found[name] = Distribution(distribution.version)
-        elif name and not (from_a_folder or (modules and all(map(manifests.has_module, modules)))):
+        elif name and not _is_local(info, distribution, bounds, manifests):
             found[name] = distribution
     return found
 
@@ -55,6 +53,17 @@ def own_distributions(*names: str) -> Distributions:
             info = info.with_name(info.name.capitalize())
         found[name] = _read(info, Bounds(site))[1]
     return found
+
+
+def _is_local(info: Path, distribution: Distribution, bounds: Bounds, manifests: Manifests) -> bool:
+    """Whether it came from a folder, leads to one, or is a copy of the tree's own modules."""
+    modules = {_module_of(path) for path in distribution.files if path.endswith(".py")} - {""}
+    links = (bounds.text(info.parent / p) for p in distribution.files if p.endswith(".pth"))
+    return (
+        '"dir_info"' in bounds.text(info / "direct_url.json")
+        or any(re.search(r"(?m)^(/|\.\.)", text) for text in links)
+        or bool(modules and all(map(manifests.has_module, modules)))
+    )
 
 
 def _read(info: Path, bounds: Bounds) -> tuple[str, Distribution]:

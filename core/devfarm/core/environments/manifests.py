@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from devfarm.core.errors import InputError
@@ -58,6 +59,13 @@ class Manifests:
         if not re.fullmatch(r"[\w.-]+", name):
             return {}
         return {canonicalize_name(name): str(version or 0)}
+
+    @property
+    def python_versions(self) -> SpecifierSet:
+        try:
+            return SpecifierSet(str(_table(self._pyproject, "project").get("requires-python", "")))
+        except ValueError:
+            return SpecifierSet()
 
     def has_module(self, name: str) -> bool:
         return any(

@@ -1,5 +1,6 @@
 """A Python and a set of packages, which can be written out as a virtual environment."""
 
+import platform
 import posixpath
 import re
 import sys
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from devfarm.core.environments.distributions import (
@@ -19,10 +21,12 @@ from devfarm.core.environments.distributions import (
 from devfarm.core.environments.files import Bounds, place
 from devfarm.core.environments.manifests import Manifests
 from devfarm.core.errors import CannotRunError
-from devfarm.core.probes.runtime import Python, write_empty_venv
+from devfarm.core.probes.runtime import Python, own_python, write_empty_venv
+from devfarm.core.programs import ensure_program
 
 # The oldest that our plugin works with.
 USABLE_PYTEST = ("pytest>=7", "pluggy>=1.2")
+_FETCHED_PYTHONS = (13, 12, 14, 11, 10)
 _OLDEST_PYTHON = 9
 _OLDEST_PYTHON_OF_OWN_PYTEST = 10
 
@@ -94,6 +98,15 @@ class PythonPackages:
             for need in map(Requirement, found.requirements)
             if need.marker and need.marker.evaluate(facts | {"extra": extra})
         )
+
+
+def python_for(versions: SpecifierSet) -> Python:
+    if platform.python_version() not in versions:
+        # Any release of the series will do, and the newest is the one that is fetched.
+        for minor in (each for each in _FETCHED_PYTHONS if f"3.{each}.99" in versions):
+            program = ensure_program(f"python3.{minor}", f"python 3.{minor}.*")
+            return Python(program.resolve(), minor)
+    return own_python()
 
 
 def read_virtual_environment(folder: Path, manifests: Manifests) -> PythonPackages:

@@ -34,7 +34,9 @@ def runner_for(
 ) -> Runner | None:
     """`new_tests` came with the patch. They prove nothing, and could meddle with the others."""
     if plain := re.fullmatch(r"(?:python3? -m )?pytest((?: [^;&|<>$`]*)?)", command.strip()):
-        return Pytest(tuple(shlex.split(plain[1])), tuple(new_tests))
+        # With a quote left open, it is for the shell to say so.
+        with suppress(ValueError):
+            return Pytest(tuple(shlex.split(plain[1])), tuple(new_tests))
     named = {name.partition("::")[0] for name in wanted}
     scripts = tuple(p for p in paths if is_node_test(p) or (p in named and is_script(p)))
     if command.split() == ["node", "--test"]:
