@@ -7,7 +7,15 @@ from google.protobuf import descriptor_pb2
 
 from devfarm.core.errors import InputError
 from devfarm.core.walls import refuse_unknown
-from devfarm.v1 import execution_pb2, layer_pb2, planning_pb2, task_pb2, verification_pb2
+from devfarm.v1 import (
+    editor_pb2,
+    execution_pb2,
+    layer_pb2,
+    optimization_pb2,
+    planning_pb2,
+    task_pb2,
+    verification_pb2,
+)
 from tests.farm import free_port
 
 TASK = {
@@ -20,6 +28,7 @@ ENVIRONMENT = {
     "languages",
     "Packages": "python node",
 }
+HARNESS = {"Harness": "version instructions skills", "Skill": "name keywords text"}
 MAY_RECEIVE = {
     layer_pb2: {
         "PutTreeRequest": "chunk",
@@ -35,9 +44,8 @@ MAY_RECEIVE = {
     execution_pb2: {
         "ExecuteRequest": "task tree_id artifact_id model last_draft hints retry lint_command "
         "environment harness repeat",
-        "Harness": "version instructions skills",
-        "Skill": "name keywords text",
         "Draft": "artifact problems usable",
+        **HARNESS,
         **TASK,
         **ARTIFACT,
         **ENVIRONMENT,
@@ -53,6 +61,22 @@ MAY_RECEIVE = {
         "Declaration": TASK["Declaration"],
         **ARTIFACT,
         **ENVIRONMENT,
+    },
+    optimization_pb2: {
+        "AdviseRequest": "rules training_cases held_out_cases offers results",
+        "Rules": "repeats max_cost_increase",
+        "Offer": "editor harness",
+        "ProbeResult": "probe passed tokens",
+        "Probe": "case_number harness repeat",
+    },
+    editor_pb2: {
+        "EditHarnessRequest": "editor model harness cases tried retry",
+        "TrainingCase": "label tally hints transcript",
+        "Tally": "passed scored",
+        "Exchange": "prompt reply",
+        "TriedEdit": "editor edit tallies",
+        "Edit": "note removals additions skills",
+        **HARNESS,
     },
 }
 
@@ -88,6 +112,8 @@ def test_a_layer_can_be_sent_the_listed_fields_and_no_other(module):
         (type(verification_pb2.VerifyRequest().artifact), AUTHORSHIP | {"commit_message"}),
         (verification_pb2.VerifyRequest, AUTHORSHIP),
         (verification_pb2.ReviewRequest, AUTHORSHIP),
+        (optimization_pb2.AdviseRequest, {"patches", "logs", "transcripts", "checks", "reason"}),
+        (editor_pb2.EditHarnessRequest, SEALED | {"held_out_cases", "checks"}),
     ],
 )
 def test_forbidden_names_are_reserved(message, forbidden):
@@ -117,7 +143,9 @@ def test_what_the_schema_lacks_is_a_violation(message):
         refuse_unknown(message)
 
 
-@pytest.mark.parametrize("layer", ["planning", "execution", "verification"])
+@pytest.mark.parametrize(
+    "layer", ["planning", "execution", "verification", "optimization", "editor"]
+)
 def test_every_call_of_a_live_layer_refuses_an_unknown_field_and_counts_it(
     private_devfarm, tmp_path, layer
 ):

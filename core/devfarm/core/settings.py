@@ -37,7 +37,7 @@ SEALED_HEADINGS = (
     "Hidden tests",
 )
 
-Role = Literal["planning", "execution", "verification"]
+Role = Literal["planning", "execution", "verification", "editor"]
 
 
 def checked_model_name(name: str) -> str:
@@ -80,6 +80,7 @@ class Settings(BaseSettings):
     planning_model: ModelName | None = None
     execution_model: ModelName | None = None
     verification_model: ModelName | None = None
+    editor_model: ModelName | None = None
 
     ollama_host: str | None = _unprefixed("ollama_host")
     openai_base_url: str | None = _unprefixed("openai_base_url")

@@ -12,6 +12,19 @@ from typer import Argument, Option
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
 from devfarm.gateway.choices import Choices
+from devfarm.gateway.flags import (
+    Detach,
+    Install,
+    Json,
+    PlanMode,
+    Repo,
+    Review,
+    RunId,
+    Seconds,
+    Tokens,
+    Usd,
+)
+from devfarm.gateway.improving import cli as improving
 
 app = typer.Typer(
     help="Turn a Markdown spec into a git branch that passed checks its author never saw.",
@@ -23,42 +36,16 @@ app = typer.Typer(
 )
 models = typer.Typer(help="Get models.")
 app.add_typer(models, name="models")
+app.add_typer(improving.app)
 
-RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
-Repo = Annotated[Path, Option(metavar="DIR", help="The repository.")]
-Review = Annotated[
-    Literal["gate", "advise", "off"],
-    Option(help="Whether a model's review can veto, only advises, or is left out."),
-]
-Json = Annotated[bool, Option("--json", help="Print JSON; progress goes to standard error.")]
-Install = Annotated[
-    bool, Option("--install", help="Allow downloads of the project's and the plan's packages.")
-]
-Usd = Annotated[
-    float | None, Option("--budget", metavar="USD", min=0, help="The most that a run may cost.")
-]
-Tokens = Annotated[
-    int | None,
-    Option("--token-budget", metavar="N", min=0, max=10**15, help="The most tokens it may use."),
-]
-Seconds = Annotated[
-    float | None,
-    Option("--time-budget", metavar="SECONDS", min=0, help="The longest that it may work."),
-]
-Detach = Annotated[
-    bool, Option("--detach", help="Leave it to a farm that stays up, and print the run's id.")
-]
-LayerName = Literal["planning", "execution", "verification"]
+LayerName = Literal["planning", "execution", "verification", "optimization", "editor"]
 
 
 @app.command()
 def run(
     specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Specs or plan files.")],
     repo: Repo = Path(),
-    plan: Annotated[
-        Literal["model", "direct"],
-        Option(help="Have a model plan, or take the spec as the one task."),
-    ] = "model",
+    plan: PlanMode = "model",
     review: Review = "gate",
     attempts: Annotated[int, Option(min=1, max=1000, help="Attempts for each task.")] = 4,
     usd: Usd = None,
@@ -325,9 +312,7 @@ def down() -> None:
     }
 )
 def serve(
-    layer: Annotated[
-        Literal["reconciler", "planning", "execution", "verification"], Argument(metavar="LAYER")
-    ],
+    layer: Annotated[Literal["reconciler", LayerName], Argument(metavar="LAYER")],
     context: typer.Context,
 ) -> None:
     """Be one process of a farm; see `serve LAYER --help`."""

@@ -16,6 +16,7 @@ from devfarm.gateway.daemon import running_daemon
 from devfarm.gateway.ollama_server import ollama_host
 from devfarm.gateway.processes import running_farm
 from devfarm.v1 import runs_pb2 as api
+from devfarm.v1.improvements_pb2_grpc import ImprovementServiceStub
 from devfarm.v1.run_pb2 import Order
 from devfarm.v1.runs_pb2_grpc import RunServiceStub
 
@@ -48,6 +49,7 @@ def connect(
 class Client:
     def __init__(self, channel: grpc.Channel, name: str, *, is_private: bool) -> None:
         self.api = RunServiceStub(channel)
+        self.improvements = ImprovementServiceStub(channel)
         self.is_private = is_private
         self._name = name
         self._has_answered = is_private
@@ -64,17 +66,21 @@ class Client:
 
     def create_run(self, order: Order, trees: Trees) -> str:
         request = api.CreateRunRequest(order=order, run_id=secrets.token_hex(6))
-
-        def send_tree() -> None:
-            chunks = trees.chunks(order.base.tree_id)
-            self.call(self.api.SendTree, (api.SendTreeRequest(chunk=each) for each in chunks))
-
         try:
             return self.insist(self.api.CreateRun, request).run_id
         except MissingTreeError:
-            self._has_answered = True
-            self._repeated(send_tree)
+            self.send_tree(trees, order.base.tree_id)
             return self.insist(self.api.CreateRun, request).run_id
+
+    def send_tree(self, trees: Trees, tree: str) -> None:
+        """For a farm that has said that it lacks it."""
+
+        def send() -> None:
+            chunks = (api.SendTreeRequest(chunk=each) for each in trees.chunks(tree))
+            self.call(self.api.SendTree, chunks)
+
+        self._has_answered = True
+        self._repeated(send)
 
     def get_run(self, run_id: str) -> api.GetRunResponse:
         return self.insist(self.api.GetRun, api.GetRunRequest(run_id=run_id))

@@ -15,7 +15,7 @@ from filelock import FileLock
 from devfarm.core.errors import CannotRunError, FarmError
 from devfarm.core.settings import home, load_settings
 from devfarm.gateway.ollama_server import ollama_host
-from devfarm.gateway.processes import LAYERS, command_of, log_path, open_log, running_farm
+from devfarm.gateway.processes import ALL_LAYERS, command_of, log_path, open_log, running_farm
 
 _READY = "ready"
 _STOP_SECONDS = 60
@@ -85,7 +85,9 @@ def _serve() -> None:
     fcntl.flock(state, fcntl.LOCK_EX)
     with (
         ollama_host(load_settings(), install=False) as host,
-        running_farm(LAYERS, {"OLLAMA_HOST": host} if host else {}, own_runs_only=False) as address,
+        running_farm(
+            ALL_LAYERS, {"OLLAMA_HOST": host} if host else {}, own_runs_only=False
+        ) as address,
     ):
         os.write(state, json.dumps(Daemon(os.getpid(), address)._asdict()).encode())
         draft.replace(_state_path())

@@ -11,6 +11,7 @@ from devfarm.gateway import display, merging
 from devfarm.gateway.audit import audit_json, show_audit
 from devfarm.gateway.client import connect
 from devfarm.gateway.delivery import delivered_run
+from devfarm.gateway.improving import searching
 from devfarm.gateway.run_json import print_json, run_json, summary_json
 from devfarm.gateway.terminal import harmless, out
 from devfarm.gateway.words import word
@@ -28,7 +29,11 @@ def list_runs(limit: int, as_json: bool) -> None:
 
 
 def show(run_id: str, as_json: bool) -> None:
-    found = _look_at(run_id)
+    with connect(load_settings()) as client:
+        found = delivered_run(client, run_id)
+        if found.run.HasField("improvement"):
+            searching.close(client, found.run, as_json)
+            return
     if as_json:
         print_json(run_json(found))
     else:

@@ -16,6 +16,8 @@ from devfarm.core.scratch import held_folder
 from devfarm.core.settings import home
 
 LAYERS = ("planning", "execution", "verification")
+# Only an improvement needs the last two.
+ALL_LAYERS = (*LAYERS, "optimization", "editor")
 
 _STOP_SECONDS = 10
 _RESTART_SECONDS = 0.2
@@ -42,10 +44,10 @@ def running_farm(
     folder = held_folder(
         Path(temporary if len(os.fsencode(temporary)) <= _LONGEST_TEMPORARY_FOLDER else "/tmp")
     )
-    addresses = {name: f"unix:{folder}/{name}" for name in ("reconciler", *LAYERS)}
+    addresses = {name: f"unix:{folder}/{name}" for name in ("reconciler", *ALL_LAYERS)}
     options: dict[str, list[str]] = {name: [] for name in layers}
     options["reconciler"] = [
-        *(f"--{name}={addresses[name]}" for name in LAYERS),
+        *(f"--{name}={addresses[name]}" for name in ALL_LAYERS),
         f"--identity={secrets.token_hex(8)}",
         *["--own-runs-only"] * own_runs_only,
     ]

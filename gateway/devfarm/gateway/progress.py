@@ -13,7 +13,7 @@ from rich.text import Text
 
 from devfarm.core.text import valid
 from devfarm.gateway.client import Client
-from devfarm.gateway.terminal import err, plain
+from devfarm.gateway.terminal import err, note, plain
 from devfarm.gateway.words import word
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.run_pb2 import Layer, Run
@@ -29,6 +29,16 @@ _LABELS = {api.EVENT_KIND_WARNING: "warning", api.EVENT_KIND_WAITING: "waiting"}
 
 def follow(client: Client, runs: Mapping[str, int]) -> None:
     """Returns when every run has an outcome. Each is given with the last event already seen."""
+    try:
+        _follow(client, runs)
+    except KeyboardInterrupt:
+        state, command = ("paused", "resume") if client.is_private else ("still running", "watch")
+        for run_id in runs:
+            note(f"Run {run_id} is {state}; go on with `devfarm {command} {run_id}`.")
+        raise
+
+
+def _follow(client: Client, runs: Mapping[str, int]) -> None:
     news: queue.SimpleQueue[tuple[str, api.Event | Exception | None]] = queue.SimpleQueue()
 
     def relay(run_id: str) -> None:

@@ -4,9 +4,9 @@ import re
 from xml.etree import ElementTree as xml
 
 from devfarm.core.paths import SEALED_MARK
-from devfarm.core.text import one_line
 from devfarm.gateway import words
 from devfarm.gateway.evidence import tallies
+from devfarm.gateway.markdown import code_span, table_row
 from devfarm.gateway.terminal import harmless
 from devfarm.gateway.words import word
 from devfarm.v1.checks_pb2 import Author
@@ -59,21 +59,21 @@ def markdown(found: GetRunResponse) -> str:
         f"<!-- {SEALED_MARK} -->",
         f"## Developer Farm: {words.standing(found.summary)}",
         "",
-        _code(run.reason),
+        code_span(run.reason),
         "",
     ]
     if verdict.results:
         lines += ["| Author | Grade | Passed | Failed | Excused |", "|---|---|---|---|---|"]
-        lines += [*(_row(*map(str, tally)) for tally in tallies(verdict)), ""]
+        lines += [*(table_row(*map(str, tally)) for tally in tallies(verdict)), ""]
     if others := [result for result in verdict.results if result.status != STATUS_PASSED]:
         others.sort(key=lambda result: result.status)
         lines += ["| Check | Status | Expected | Observed |", "|---|---|---|---|"]
         lines += (
-            _row(
-                _code(each.name),
+            table_row(
+                code_span(each.name),
                 word(Status, each.status),
-                _code(each.expected),
-                _code(each.observed),
+                code_span(each.expected),
+                code_span(each.observed),
             )
             for each in others[:_MOST_ROWS]
         )
@@ -93,20 +93,10 @@ def markdown(found: GetRunResponse) -> str:
         *(("Warning", warning) for warning in run.warnings),
     ]
     return (
-        "\n".join([*lines, *(f"- {label}: {_code(text)}" for label, text in notes)]).rstrip() + "\n"
+        "\n".join([*lines, *(f"- {label}: {code_span(text)}" for label, text in notes)]).rstrip()
+        + "\n"
     )
 
 
 def _in_xml(text: str) -> str:
     return re.sub("[\ufffe\uffff]", "\ufffd", harmless(text))
-
-
-def _row(*cells: str) -> str:
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
-
-
-def _code(text: str) -> str:
-    """In a code span, a link or a tag in the text stays text."""
-    text = harmless(one_line(text, 500))
-    ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{ticks} {text} {ticks}" if text else ""

@@ -24,9 +24,10 @@ def summary_json(summary: RunSummary) -> dict[str, Any]:
         "reason": summary.reason or None,
         "branch": summary.branch or None,
         "attempts": summary.attempts,
-        **_usage(summary.usage),
+        **usage_json(summary.usage),
         "evidence": word(Grade, summary.evidence) or None,
         "score": summary.score if summary.HasField("score") else None,
+        "harness_version": summary.harness_version or None,
         "spec": summary.spec_path,
         "repository": summary.repository,
         "created_at": summary.created_at.ToJsonString(),
@@ -39,7 +40,7 @@ def run_json(found: GetRunResponse) -> dict[str, Any]:
     run, verdict = found.run, judged_attempt(found.run).verdict
     return summary_json(found.summary) | {
         "layers": {
-            word(Layer, each.layer): {"seconds": round(each.seconds, 3), **_usage(each.usage)}
+            word(Layer, each.layer): {"seconds": round(each.seconds, 3), **usage_json(each.usage)}
             for each in run.spend
         },
         "sealed": list(run.division.sealed_sections),
@@ -71,7 +72,7 @@ def run_json(found: GetRunResponse) -> dict[str, Any]:
     }
 
 
-def _usage(usage: Usage) -> dict[str, Any]:
+def usage_json(usage: Usage) -> dict[str, Any]:
     return {
         "cost_usd": usage.cost_usd if usage.HasField("cost_usd") else None,
         "input_tokens": usage.input_tokens,

@@ -14,8 +14,9 @@ from devfarm.gateway.choices import Choices
 from devfarm.gateway.client import Client, connect
 from devfarm.gateway.delivery import delivered_run
 from devfarm.gateway.display import show_closing
+from devfarm.gateway.improving import searching
 from devfarm.gateway.plan_file import is_plan_file, plan_text
-from devfarm.gateway.processes import LAYERS
+from devfarm.gateway.processes import ALL_LAYERS, LAYERS
 from devfarm.gateway.progress import follow, remark, show_opening
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.run_json import print_json, run_json
@@ -104,15 +105,18 @@ def verify(
 
 
 def resume(run_id: str, model: str, choices: Choices) -> int:
-    with _farm(load_settings(), choices) as client:
+    with _farm(load_settings(), choices, ALL_LAYERS) as client:
+        run = client.get_run(run_id).run
         request = api.ResumeRunRequest(
-            run_id=client.get_run(run_id).run.run_id,
+            run_id=run.run_id,
             attempts=choices.attempts,
             execution_model=model,
             budget=orders.budget_of(choices),
             may_install=choices.install,
         )
         seen = client.call(client.api.ResumeRun, request).sequence
+        if run.HasField("improvement") and not choices.detach:
+            return searching.see_through(client, run.run_id, seen, choices.as_json)
         return _see_through(client, {request.run_id: seen}, choices)
 
 
@@ -150,14 +154,18 @@ def watch(run_id: str, as_json: bool) -> int:
             raise InputError(
                 f"run {found.run.run_id} is paused; go on with `devfarm resume {found.run.run_id}`"
             )
+        if found.run.HasField("improvement"):
+            return searching.see_through(client, found.run.run_id, 0, as_json)
         return _close(_outcomes(client, {found.run.run_id: 0}), as_json)
 
 
 @contextmanager
-def _farm(settings: Settings, choices: Choices, *, ollama: bool = True) -> Iterator[Client]:
+def _farm(
+    settings: Settings, choices: Choices, layers: Sequence[str] = LAYERS, *, ollama: bool = True
+) -> Iterator[Client]:
     if choices.detach and not settings.server:
         daemon.start()
-    with connect(settings, LAYERS, ollama=ollama) as client:
+    with connect(settings, layers, ollama=ollama) as client:
         yield client
 
 
@@ -195,13 +203,7 @@ def _say_what_is_left_out(
 def _outcomes(
     client: Client, runs: Mapping[str, int], folder: Path = Path()
 ) -> list[api.GetRunResponse]:
-    try:
-        follow(client, runs)
-    except KeyboardInterrupt:
-        state, command = ("paused", "resume") if client.is_private else ("still running", "watch")
-        for run_id in runs:
-            note(f"Run {run_id} is {state}; go on with `devfarm {command} {run_id}`.")
-        raise
+    follow(client, runs)
     return [delivered_run(client, run_id, folder) for run_id in runs]
 
 

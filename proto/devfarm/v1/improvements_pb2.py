@@ -30,55 +30,55 @@ from devfarm.v1 import task_pb2 as devfarm_dot_v1_dot_task__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x64\x65vfarm/v1/improvements.proto\x12\ndevfarm.v1\x1a\x18\x64\x65vfarm/v1/harness.proto\x1a\x16\x64\x65vfarm/v1/layer.proto\x1a\x1d\x64\x65vfarm/v1/optimization.proto\x1a\x14\x64\x65vfarm/v1/run.proto\x1a\x15\x64\x65vfarm/v1/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x02\n\x18\x43reateImprovementRequest\x12#\n\x08training\x18\x01 \x03(\x0b\x32\x11.devfarm.v1.Order\x12#\n\x08held_out\x18\x02 \x03(\x0b\x32\x11.devfarm.v1.Order\x12!\n\x06labels\x18\x03 \x03(\x0b\x32\x11.devfarm.v1.Label\x12 \n\x05rules\x18\x04 \x01(\x0b\x32\x11.devfarm.v1.Rules\x12\x17\n\x0f\x65xecution_model\x18\x05 \x01(\t\x12\x1a\n\x12verification_model\x18\x06 \x01(\t\x12\x14\n\x0c\x65\x64itor_model\x18\x07 \x01(\t\x12\"\n\x06\x62udget\x18\x08 \x01(\x0b\x32\x12.devfarm.v1.Budget\x12\x10\n\x08\x61ttended\x18\t \x01(\x08\"+\n\x19\x43reateImprovementResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"(\n\x05Label\x12\x11\n\tcase_name\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\'\n\x15GetImprovementRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"G\n\x16GetImprovementResponse\x12-\n\x06report\x18\x01 \x01(\x0b\x32\x1d.devfarm.v1.ImprovementReport\"\xbb\x03\n\x11ImprovementReport\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12.\n\ncreated_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x07outcome\x18\x03 \x01(\x0e\x32\x1e.devfarm.v1.ImprovementOutcome\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12 \n\x05usage\x18\x05 \x01(\x0b\x32\x11.devfarm.v1.Usage\x12\x0e\n\x06probes\x18\x06 \x01(\x05\x12!\n\x04\x62\x61se\x18\x07 \x01(\x0b\x32\x13.devfarm.v1.Harness\x12&\n\x05\x63\x61ses\x18\x08 \x03(\x0b\x32\x17.devfarm.v1.CaseSummary\x12)\n\ncandidates\x18\t \x03(\x0b\x32\x15.devfarm.v1.Candidate\x12*\n\nassessment\x18\n \x01(\x0b\x32\x16.devfarm.v1.Assessment\x12(\n\x05state\x18\x0b \x01(\x0e\x32\x19.devfarm.v1.ProposalState\x12\'\n\tdecisions\x18\x0c \x03(\x0b\x32\x14.devfarm.v1.Decision\"\xae\x01\n\x08\x44\x65\x63ision\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.devfarm.v1.ProposalState\x12\x12\n\ndecided_by\x18\x03 \x01(\t\x12.\n\ndecided_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x07harness\x18\x05 \x01(\x0b\x32\x13.devfarm.v1.Harness\"\x16\n\x14ListProposalsRequest\"p\n\x15ListProposalsResponse\x12\x30\n\tproposals\x18\x01 \x03(\x0b\x32\x1d.devfarm.v1.ImprovementReport\x12%\n\x08in_force\x18\x02 \x01(\x0b\x32\x13.devfarm.v1.Harness\"e\n\x15\x44\x65\x63ideProposalRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.devfarm.v1.ProposalState\x12\x12\n\ndecided_by\x18\x03 \x01(\t\"@\n\x16\x44\x65\x63ideProposalResponse\x12&\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x14.devfarm.v1.Decision\"k\n\x12ProtectCaseRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x17\n\x0f\x65xecution_model\x18\x02 \x01(\t\x12\x1a\n\x12verification_model\x18\x03 \x01(\t\x12\x10\n\x08\x61ttended\x18\x04 \x01(\x08\"%\n\x13ProtectCaseResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x12\n\x10ListCasesRequest\";\n\x11ListCasesResponse\x12&\n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x17.devfarm.v1.CaseSummary\"e\n\x0b\x43\x61seSummary\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tspec_path\x18\x02 \x01(\t\x12\x12\n\nrepository\x18\x03 \x01(\t\x12\x10\n\x08held_out\x18\x04 \x01(\x08\x12\r\n\x05label\x18\x05 \x01(\t\"\x11\n\x0fGetStatsRequest\"v\n\x10GetStatsResponse\x12%\n\nby_version\x18\x01 \x03(\x0b\x32\x11.devfarm.v1.Stats\x12!\n\x06\x62y_day\x18\x02 \x03(\x0b\x32\x11.devfarm.v1.Stats\x12\x18\n\x10version_in_force\x18\x03 \x01(\x05\"\xc6\x01\n\x05Stats\x12\x17\n\x0fharness_version\x18\x01 \x01(\x05\x12\x0b\n\x03\x64\x61y\x18\x02 \x01(\t\x12\x0c\n\x04runs\x18\x03 \x01(\x05\x12\x0e\n\x06passed\x18\x04 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x05 \x01(\x05\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\x05\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\x12 \n\x05usage\x18\x08 \x01(\x0b\x32\x11.devfarm.v1.Usage\x12$\n\x05hints\x18\t \x03(\x0b\x32\x15.devfarm.v1.HintCount\"=\n\tHintCount\x12\x1e\n\x04hint\x18\x01 \x01(\x0e\x32\x10.devfarm.v1.Hint\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\x05*\xbf\x01\n\rProposalState\x12\x1e\n\x1aPROPOSAL_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16PROPOSAL_STATE_PENDING\x10\x01\x12\x18\n\x14PROPOSAL_STATE_STALE\x10\x02\x12\x1b\n\x17PROPOSAL_STATE_APPROVED\x10\x03\x12\x1b\n\x17PROPOSAL_STATE_REJECTED\x10\x04\x12\x1e\n\x1aPROPOSAL_STATE_ROLLED_BACK\x10\x05\x32\xdf\x04\n\x12ImprovementService\x12`\n\x11\x43reateImprovement\x12$.devfarm.v1.CreateImprovementRequest\x1a%.devfarm.v1.CreateImprovementResponse\x12W\n\x0eGetImprovement\x12!.devfarm.v1.GetImprovementRequest\x1a\".devfarm.v1.GetImprovementResponse\x12T\n\rListProposals\x12 .devfarm.v1.ListProposalsRequest\x1a!.devfarm.v1.ListProposalsResponse\x12W\n\x0e\x44\x65\x63ideProposal\x12!.devfarm.v1.DecideProposalRequest\x1a\".devfarm.v1.DecideProposalResponse\x12N\n\x0bProtectCase\x12\x1e.devfarm.v1.ProtectCaseRequest\x1a\x1f.devfarm.v1.ProtectCaseResponse\x12H\n\tListCases\x12\x1c.devfarm.v1.ListCasesRequest\x1a\x1d.devfarm.v1.ListCasesResponse\x12\x45\n\x08GetStats\x12\x1b.devfarm.v1.GetStatsRequest\x1a\x1c.devfarm.v1.GetStatsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x64\x65vfarm/v1/improvements.proto\x12\ndevfarm.v1\x1a\x18\x64\x65vfarm/v1/harness.proto\x1a\x16\x64\x65vfarm/v1/layer.proto\x1a\x1d\x64\x65vfarm/v1/optimization.proto\x1a\x14\x64\x65vfarm/v1/run.proto\x1a\x15\x64\x65vfarm/v1/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x02\n\x18\x43reateImprovementRequest\x12#\n\x08training\x18\x01 \x03(\x0b\x32\x11.devfarm.v1.Order\x12#\n\x08held_out\x18\x02 \x03(\x0b\x32\x11.devfarm.v1.Order\x12!\n\x06labels\x18\x03 \x03(\x0b\x32\x11.devfarm.v1.Label\x12 \n\x05rules\x18\x04 \x01(\x0b\x32\x11.devfarm.v1.Rules\x12\x17\n\x0f\x65xecution_model\x18\x05 \x01(\t\x12\x1a\n\x12verification_model\x18\x06 \x01(\t\x12\x14\n\x0c\x65\x64itor_model\x18\x07 \x01(\t\x12\"\n\x06\x62udget\x18\x08 \x01(\x0b\x32\x12.devfarm.v1.Budget\x12\x10\n\x08\x61ttended\x18\t \x01(\x08\"J\n\x19\x43reateImprovementResponse\x12-\n\x06report\x18\x01 \x01(\x0b\x32\x1d.devfarm.v1.ImprovementReport\"(\n\x05Label\x12\x11\n\tcase_name\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\'\n\x15GetImprovementRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"G\n\x16GetImprovementResponse\x12-\n\x06report\x18\x01 \x01(\x0b\x32\x1d.devfarm.v1.ImprovementReport\"\xbb\x03\n\x11ImprovementReport\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12.\n\ncreated_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x07outcome\x18\x03 \x01(\x0e\x32\x1e.devfarm.v1.ImprovementOutcome\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12 \n\x05usage\x18\x05 \x01(\x0b\x32\x11.devfarm.v1.Usage\x12\x0e\n\x06probes\x18\x06 \x01(\x05\x12!\n\x04\x62\x61se\x18\x07 \x01(\x0b\x32\x13.devfarm.v1.Harness\x12&\n\x05\x63\x61ses\x18\x08 \x03(\x0b\x32\x17.devfarm.v1.CaseSummary\x12)\n\ncandidates\x18\t \x03(\x0b\x32\x15.devfarm.v1.Candidate\x12*\n\nassessment\x18\n \x01(\x0b\x32\x16.devfarm.v1.Assessment\x12(\n\x05state\x18\x0b \x01(\x0e\x32\x19.devfarm.v1.ProposalState\x12\'\n\tdecisions\x18\x0c \x03(\x0b\x32\x14.devfarm.v1.Decision\"\xae\x01\n\x08\x44\x65\x63ision\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.devfarm.v1.ProposalState\x12\x12\n\ndecided_by\x18\x03 \x01(\t\x12.\n\ndecided_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x07harness\x18\x05 \x01(\x0b\x32\x13.devfarm.v1.Harness\"\x16\n\x14ListProposalsRequest\"p\n\x15ListProposalsResponse\x12\x30\n\tproposals\x18\x01 \x03(\x0b\x32\x1d.devfarm.v1.ImprovementReport\x12%\n\x08in_force\x18\x02 \x01(\x0b\x32\x13.devfarm.v1.Harness\"e\n\x15\x44\x65\x63ideProposalRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x05state\x18\x02 \x01(\x0e\x32\x19.devfarm.v1.ProposalState\x12\x12\n\ndecided_by\x18\x03 \x01(\t\"@\n\x16\x44\x65\x63ideProposalResponse\x12&\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x14.devfarm.v1.Decision\"k\n\x12ProtectCaseRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x17\n\x0f\x65xecution_model\x18\x02 \x01(\t\x12\x1a\n\x12verification_model\x18\x03 \x01(\t\x12\x10\n\x08\x61ttended\x18\x04 \x01(\x08\"%\n\x13ProtectCaseResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x12\n\x10ListCasesRequest\";\n\x11ListCasesResponse\x12&\n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x17.devfarm.v1.CaseSummary\"e\n\x0b\x43\x61seSummary\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tspec_path\x18\x02 \x01(\t\x12\x12\n\nrepository\x18\x03 \x01(\t\x12\x10\n\x08held_out\x18\x04 \x01(\x08\x12\r\n\x05label\x18\x05 \x01(\t\"\x11\n\x0fGetStatsRequest\"v\n\x10GetStatsResponse\x12%\n\nby_version\x18\x01 \x03(\x0b\x32\x11.devfarm.v1.Stats\x12!\n\x06\x62y_day\x18\x02 \x03(\x0b\x32\x11.devfarm.v1.Stats\x12\x18\n\x10version_in_force\x18\x03 \x01(\x05\"\xc6\x01\n\x05Stats\x12\x17\n\x0fharness_version\x18\x01 \x01(\x05\x12\x0b\n\x03\x64\x61y\x18\x02 \x01(\t\x12\x0c\n\x04runs\x18\x03 \x01(\x05\x12\x0e\n\x06passed\x18\x04 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x05 \x01(\x05\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\x05\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\x12 \n\x05usage\x18\x08 \x01(\x0b\x32\x11.devfarm.v1.Usage\x12$\n\x05hints\x18\t \x03(\x0b\x32\x15.devfarm.v1.HintCount\"=\n\tHintCount\x12\x1e\n\x04hint\x18\x01 \x01(\x0e\x32\x10.devfarm.v1.Hint\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\x05*\xbf\x01\n\rProposalState\x12\x1e\n\x1aPROPOSAL_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16PROPOSAL_STATE_PENDING\x10\x01\x12\x18\n\x14PROPOSAL_STATE_STALE\x10\x02\x12\x1b\n\x17PROPOSAL_STATE_APPROVED\x10\x03\x12\x1b\n\x17PROPOSAL_STATE_REJECTED\x10\x04\x12\x1e\n\x1aPROPOSAL_STATE_ROLLED_BACK\x10\x05\x32\xdf\x04\n\x12ImprovementService\x12`\n\x11\x43reateImprovement\x12$.devfarm.v1.CreateImprovementRequest\x1a%.devfarm.v1.CreateImprovementResponse\x12W\n\x0eGetImprovement\x12!.devfarm.v1.GetImprovementRequest\x1a\".devfarm.v1.GetImprovementResponse\x12T\n\rListProposals\x12 .devfarm.v1.ListProposalsRequest\x1a!.devfarm.v1.ListProposalsResponse\x12W\n\x0e\x44\x65\x63ideProposal\x12!.devfarm.v1.DecideProposalRequest\x1a\".devfarm.v1.DecideProposalResponse\x12N\n\x0bProtectCase\x12\x1e.devfarm.v1.ProtectCaseRequest\x1a\x1f.devfarm.v1.ProtectCaseResponse\x12H\n\tListCases\x12\x1c.devfarm.v1.ListCasesRequest\x1a\x1d.devfarm.v1.ListCasesResponse\x12\x45\n\x08GetStats\x12\x1b.devfarm.v1.GetStatsRequest\x1a\x1c.devfarm.v1.GetStatsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'devfarm.v1.improvements_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PROPOSALSTATE']._serialized_start=2372
-  _globals['_PROPOSALSTATE']._serialized_end=2563
+  _globals['_PROPOSALSTATE']._serialized_start=2403
+  _globals['_PROPOSALSTATE']._serialized_end=2594
   _globals['_CREATEIMPROVEMENTREQUEST']._serialized_start=205
   _globals['_CREATEIMPROVEMENTREQUEST']._serialized_end=503
   _globals['_CREATEIMPROVEMENTRESPONSE']._serialized_start=505
-  _globals['_CREATEIMPROVEMENTRESPONSE']._serialized_end=548
-  _globals['_LABEL']._serialized_start=550
-  _globals['_LABEL']._serialized_end=590
-  _globals['_GETIMPROVEMENTREQUEST']._serialized_start=592
-  _globals['_GETIMPROVEMENTREQUEST']._serialized_end=631
-  _globals['_GETIMPROVEMENTRESPONSE']._serialized_start=633
-  _globals['_GETIMPROVEMENTRESPONSE']._serialized_end=704
-  _globals['_IMPROVEMENTREPORT']._serialized_start=707
-  _globals['_IMPROVEMENTREPORT']._serialized_end=1150
-  _globals['_DECISION']._serialized_start=1153
-  _globals['_DECISION']._serialized_end=1327
-  _globals['_LISTPROPOSALSREQUEST']._serialized_start=1329
-  _globals['_LISTPROPOSALSREQUEST']._serialized_end=1351
-  _globals['_LISTPROPOSALSRESPONSE']._serialized_start=1353
-  _globals['_LISTPROPOSALSRESPONSE']._serialized_end=1465
-  _globals['_DECIDEPROPOSALREQUEST']._serialized_start=1467
-  _globals['_DECIDEPROPOSALREQUEST']._serialized_end=1568
-  _globals['_DECIDEPROPOSALRESPONSE']._serialized_start=1570
-  _globals['_DECIDEPROPOSALRESPONSE']._serialized_end=1634
-  _globals['_PROTECTCASEREQUEST']._serialized_start=1636
-  _globals['_PROTECTCASEREQUEST']._serialized_end=1743
-  _globals['_PROTECTCASERESPONSE']._serialized_start=1745
-  _globals['_PROTECTCASERESPONSE']._serialized_end=1782
-  _globals['_LISTCASESREQUEST']._serialized_start=1784
-  _globals['_LISTCASESREQUEST']._serialized_end=1802
-  _globals['_LISTCASESRESPONSE']._serialized_start=1804
-  _globals['_LISTCASESRESPONSE']._serialized_end=1863
-  _globals['_CASESUMMARY']._serialized_start=1865
-  _globals['_CASESUMMARY']._serialized_end=1966
-  _globals['_GETSTATSREQUEST']._serialized_start=1968
-  _globals['_GETSTATSREQUEST']._serialized_end=1985
-  _globals['_GETSTATSRESPONSE']._serialized_start=1987
-  _globals['_GETSTATSRESPONSE']._serialized_end=2105
-  _globals['_STATS']._serialized_start=2108
-  _globals['_STATS']._serialized_end=2306
-  _globals['_HINTCOUNT']._serialized_start=2308
-  _globals['_HINTCOUNT']._serialized_end=2369
-  _globals['_IMPROVEMENTSERVICE']._serialized_start=2566
-  _globals['_IMPROVEMENTSERVICE']._serialized_end=3173
+  _globals['_CREATEIMPROVEMENTRESPONSE']._serialized_end=579
+  _globals['_LABEL']._serialized_start=581
+  _globals['_LABEL']._serialized_end=621
+  _globals['_GETIMPROVEMENTREQUEST']._serialized_start=623
+  _globals['_GETIMPROVEMENTREQUEST']._serialized_end=662
+  _globals['_GETIMPROVEMENTRESPONSE']._serialized_start=664
+  _globals['_GETIMPROVEMENTRESPONSE']._serialized_end=735
+  _globals['_IMPROVEMENTREPORT']._serialized_start=738
+  _globals['_IMPROVEMENTREPORT']._serialized_end=1181
+  _globals['_DECISION']._serialized_start=1184
+  _globals['_DECISION']._serialized_end=1358
+  _globals['_LISTPROPOSALSREQUEST']._serialized_start=1360
+  _globals['_LISTPROPOSALSREQUEST']._serialized_end=1382
+  _globals['_LISTPROPOSALSRESPONSE']._serialized_start=1384
+  _globals['_LISTPROPOSALSRESPONSE']._serialized_end=1496
+  _globals['_DECIDEPROPOSALREQUEST']._serialized_start=1498
+  _globals['_DECIDEPROPOSALREQUEST']._serialized_end=1599
+  _globals['_DECIDEPROPOSALRESPONSE']._serialized_start=1601
+  _globals['_DECIDEPROPOSALRESPONSE']._serialized_end=1665
+  _globals['_PROTECTCASEREQUEST']._serialized_start=1667
+  _globals['_PROTECTCASEREQUEST']._serialized_end=1774
+  _globals['_PROTECTCASERESPONSE']._serialized_start=1776
+  _globals['_PROTECTCASERESPONSE']._serialized_end=1813
+  _globals['_LISTCASESREQUEST']._serialized_start=1815
+  _globals['_LISTCASESREQUEST']._serialized_end=1833
+  _globals['_LISTCASESRESPONSE']._serialized_start=1835
+  _globals['_LISTCASESRESPONSE']._serialized_end=1894
+  _globals['_CASESUMMARY']._serialized_start=1896
+  _globals['_CASESUMMARY']._serialized_end=1997
+  _globals['_GETSTATSREQUEST']._serialized_start=1999
+  _globals['_GETSTATSREQUEST']._serialized_end=2016
+  _globals['_GETSTATSRESPONSE']._serialized_start=2018
+  _globals['_GETSTATSRESPONSE']._serialized_end=2136
+  _globals['_STATS']._serialized_start=2139
+  _globals['_STATS']._serialized_end=2337
+  _globals['_HINTCOUNT']._serialized_start=2339
+  _globals['_HINTCOUNT']._serialized_end=2400
+  _globals['_IMPROVEMENTSERVICE']._serialized_start=2597
+  _globals['_IMPROVEMENTSERVICE']._serialized_end=3204
 # @@protoc_insertion_point(module_scope)

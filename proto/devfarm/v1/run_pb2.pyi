@@ -971,7 +971,9 @@ class Candidate(_message.Message):
         """Absent if none of its replies was usable."""
 
     @_builtins.property
-    def flags(self) -> _containers.RepeatedScalarFieldContainer[Global___Flag.ValueType]: ...
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[Global___Flag.ValueType]:
+        """The store keeps only INJECTION. A report adds the others."""
+
     def __init__(
         self,
         *,

@@ -11,6 +11,7 @@ commits each step's result, events and new state in one transaction.
 from collections import abc as _abc
 from devfarm.v1 import layer_pb2 as _layer_pb2
 from devfarm.v1 import run_pb2 as _run_pb2
+from devfarm.v1 import task_pb2 as _task_pb2
 from devfarm.v1 import verdict_pb2 as _verdict_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -240,6 +241,9 @@ class RunSummary(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
+    HARNESS_VERSION_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    HINTS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     title: _builtins.str
     spec_path: _builtins.str
@@ -254,11 +258,19 @@ class RunSummary(_message.Message):
     score: _builtins.float
     paused: _builtins.bool
     """Whether it has no outcome and no reconciler is driving it."""
+    harness_version: _builtins.int
+    """The worker's. 0 if the run only verifies a patch."""
+    seconds: _builtins.float
+    """The time that the layers worked."""
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def usage(self) -> _layer_pb2.Usage:
         """Of all layers together."""
+
+    @_builtins.property
+    def hints(self) -> _containers.RepeatedScalarFieldContainer[_task_pb2.Hint.ValueType]:
+        """Those of every attempt."""
 
     def __init__(
         self,
@@ -276,10 +288,13 @@ class RunSummary(_message.Message):
         evidence: _verdict_pb2.Grade.ValueType = ...,
         score: _builtins.float | None = ...,
         paused: _builtins.bool = ...,
+        harness_version: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+        hints: _abc.Iterable[_task_pb2.Hint.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "created_at", b"created_at", "score", b"score", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "attempts", b"attempts", "branch", b"branch", "created_at", b"created_at", "evidence", b"evidence", "outcome", b"outcome", "paused", b"paused", "reason", b"reason", "repository", b"repository", "run_id", b"run_id", "score", b"score", "spec_path", b"spec_path", "title", b"title", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "attempts", b"attempts", "branch", b"branch", "created_at", b"created_at", "evidence", b"evidence", "harness_version", b"harness_version", "hints", b"hints", "outcome", b"outcome", "paused", b"paused", "reason", b"reason", "repository", b"repository", "run_id", b"run_id", "score", b"score", "seconds", b"seconds", "spec_path", b"spec_path", "title", b"title", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

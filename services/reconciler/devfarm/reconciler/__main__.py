@@ -12,12 +12,14 @@ from devfarm.reconciler.controller import Controller
 from devfarm.reconciler.database import PATIENCE_SECONDS, open_database
 from devfarm.reconciler.dialects import dialect_for
 from devfarm.reconciler.driver import Facilities
-from devfarm.reconciler.layers import NAMES, Layers
+from devfarm.reconciler.improving.service import ImprovementService
+from devfarm.reconciler.layers import NAMES, RUN_LAYERS, Layers
 from devfarm.reconciler.leases import Leases
 from devfarm.reconciler.service import RunService
 from devfarm.reconciler.store import Store
 from devfarm.reconciler.tree_store import TreeStore
-from devfarm.v1 import runs_pb2, runs_pb2_grpc
+from devfarm.v1.improvements_pb2_grpc import add_ImprovementServiceServicer_to_server
+from devfarm.v1.runs_pb2_grpc import add_RunServiceServicer_to_server
 
 
 @asynccontextmanager
@@ -38,9 +40,10 @@ async def services(
         trees = TreeStore(database, TreeCache(home() / "cache" / "reconciler"))
         farm = Facilities(settings, Store(leases), trees, layers)
         controller = Controller(farm)
-        runs_pb2_grpc.add_RunServiceServicer_to_server(RunService(farm, controller), server)
+        add_RunServiceServicer_to_server(RunService(farm, controller), server)
+        add_ImprovementServiceServicer_to_server(ImprovementService(farm, controller), server)
         async with controller.running():
-            yield [runs_pb2.DESCRIPTOR.services_by_name["RunService"].full_name]
+            yield ["devfarm.v1.RunService", "devfarm.v1.ImprovementService"]
 
 
 if __name__ == "__main__":
@@ -49,7 +52,8 @@ if __name__ == "__main__":
         parser.add_argument(
             f"--{name}",
             action="append",
-            required=True,
+            default=[],
+            required=name in RUN_LAYERS.values(),
             metavar="ADDRESS",
             help="once for each replica",
         )

@@ -27,6 +27,10 @@ from devfarm.v1.runs_pb2 import (
 
 
 def resume(run: Run, request: ResumeRunRequest) -> list[Event]:
+    if run.improvement.advice.HasField("assessment"):
+        raise InputError(f"improvement {run.run_id} has ended; `devfarm improve` starts another")
+    if run.HasField("improvement") and (request.attempts or request.execution_model):
+        raise InputError("an improvement's probes must all be alike; give no --attempts or --model")
     if run.outcome == OUTCOME_PASSED:
         raise InputError(f"run {run.run_id} has passed; there is nothing to resume")
     if run.outcome == OUTCOME_NEEDS_REVIEW:

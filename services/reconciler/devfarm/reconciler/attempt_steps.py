@@ -54,10 +54,15 @@ async def execute(turn: Turn) -> None:
         retry=len(drafts),
         lint_command=run.order.project.lint_command,
         environment=await asyncio.to_thread(environment_of, turn.trees, run),
+        harness=run.harness if run.HasField("harness") else None,
+        repeat=run.probe.repeat if run.HasField("probe") else None,
     )
     verb = "redrafting" if attempt.drafts else "writing"
     doing = f"attempt {attempt.number}: {verb} {task.input.target_path or 'the code'}"
-    draft = (await turn.call(doing, request, Execution)).draft
+    execution = await turn.call(doing, request, Execution)
+    draft = execution.draft
+    if execution.HasField("exchange"):
+        run.transcript.append(execution.exchange)
 
     # Only now does it count: a call that could not run costs no attempt.
     if attempt.number > len(run.attempts):

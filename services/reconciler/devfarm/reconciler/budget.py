@@ -7,6 +7,7 @@ from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.models.usage import usage_of
 from devfarm.core.settings import Price
 from devfarm.v1.run_pb2 import (
+    LAYER_EDITOR,
     LAYER_EXECUTION,
     LAYER_PLANNING,
     LAYER_VERIFICATION,
@@ -59,7 +60,8 @@ def _cost(run: Run, spend: Spend, prices: Mapping[str, Price]) -> float:
         LAYER_PLANNING: run.order.planning_model,
         LAYER_EXECUTION: run.order.execution_model,
         LAYER_VERIFICATION: run.order.verification_model,
-    }[spend.layer]
+        LAYER_EDITOR: run.improvement.editor_model,
+    }.get(spend.layer, "")
     if not usage.HasField("cost_usd") and usage.input_tokens:
         usage = usage_of(usage.input_tokens, usage.output_tokens, prices.get(model), None)
     if not usage.HasField("cost_usd"):

@@ -16,6 +16,7 @@ from devfarm.reconciler.bulletin import Bulletin
 from devfarm.reconciler.conclusion import finish
 from devfarm.reconciler.database import StoreError
 from devfarm.reconciler.events import event
+from devfarm.reconciler.improving.steps import next_work, run_in_hand
 from devfarm.reconciler.layers import Layers
 from devfarm.reconciler.leases import IDLE, Lease, LeaseLostError, new_write_id
 from devfarm.reconciler.model_lines import ModelLines
@@ -76,7 +77,8 @@ class Driver:
 
     async def _take(self, step: Step, run: Run) -> list[Event]:
         """Waits out what is down. A step changes the run only after its call has come back."""
-        model = STEPS[step].model(run.order)
+        work = next_work(run) if step is Step.IMPROVE else STEPS[step]
+        model, tree = work.model(run.order), run_in_hand(run).order.base.tree_id
         # Read afresh, so that a price set while the farm is up is found.
         prices = load_settings().prices if budget.counts_dollars(run) else {}
         if model and (reason := budget.exhaustion(run, model, prices)):
@@ -85,9 +87,9 @@ class Driver:
         backoff, down_since, told = 0.25, None, ""
         while True:
             try:
-                async with self._room(model), self._farm.trees.open(run.order.base.tree_id) as base:
+                async with self._room(model), self._farm.trees.open(tree) as base:
                     turn = Turn(run, base, self._farm.layers, self._logbook)
-                    await STEPS[step].take(turn)
+                    await work.take(turn)
                     return turn.news
             except StoreError:
                 raise

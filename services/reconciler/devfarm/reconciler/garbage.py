@@ -5,7 +5,8 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from devfarm.reconciler.database import Database
-from devfarm.reconciler.schema import leases, runs, trees
+from devfarm.reconciler.improving.ledger import passed_improvements
+from devfarm.reconciler.schema import case_trees, leases, runs, trees
 from devfarm.v1.runs_pb2 import DropRunsResponse
 
 # So that no transaction keeps running work from its checkpoints for long.
@@ -13,7 +14,9 @@ _BATCH = 100
 
 
 async def drop_runs(database: Database, before: float) -> DropRunsResponse:
-    old = runs.c.finished_at < before
+    old = (runs.c.finished_at < before) & runs.c.run_id.not_in(
+        await database.run(passed_improvements)
+    )
     due = sa.select(runs.c.run_id).where(old, ~runs.c.undelivered).limit(_BATCH)
     # A run goes with its lease. One that was resumed just now has an unfinished lease.
     drop = leases.delete().where(leases.c.subject.in_(due), ~leases.c.unfinished)
@@ -21,7 +24,8 @@ async def drop_runs(database: Database, before: float) -> DropRunsResponse:
     while count := await database.run(lambda connection: connection.execute(drop).rowcount):
         dropped += count
 
-    unused = trees.delete().where(~sa.exists().where(runs.c.tree_id == trees.c.tree_id))
+    uses = (sa.exists().where(user.c.tree_id == trees.c.tree_id) for user in (runs, case_trees))
+    unused = trees.delete().where(~sa.or_(*uses))
     # A clash means that a new run has just taken one of them; the next time will do.
     with suppress(sa.exc.IntegrityError):
         await database.run(lambda connection: connection.execute(unused))

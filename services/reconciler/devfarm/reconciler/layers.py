@@ -14,19 +14,27 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from devfarm.core import wire
-from devfarm.core.errors import MissingTreeError, OutageError
+from devfarm.core.errors import CannotRunError, MissingTreeError, OutageError
 from devfarm.core.trees import Trees
 from devfarm.core.walls import refuse_unknown
-from devfarm.v1 import execution_pb2, planning_pb2, verification_pb2
+from devfarm.v1 import editor_pb2, execution_pb2, optimization_pb2, planning_pb2, verification_pb2
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, CheckReadinessResponse, PutTreeRequest
 from devfarm.v1.layer_pb2_grpc import LayerServiceStub
-from devfarm.v1.run_pb2 import LAYER_EXECUTION, LAYER_PLANNING, LAYER_VERIFICATION, Layer
+from devfarm.v1.run_pb2 import (
+    LAYER_EDITOR,
+    LAYER_EXECUTION,
+    LAYER_OPTIMIZATION,
+    LAYER_PLANNING,
+    LAYER_VERIFICATION,
+    Layer,
+)
 
-NAMES = {
+RUN_LAYERS = {
     LAYER_PLANNING: "planning",
     LAYER_EXECUTION: "execution",
     LAYER_VERIFICATION: "verification",
 }
+NAMES = RUN_LAYERS | {LAYER_OPTIMIZATION: "optimization", LAYER_EDITOR: "editor"}
 
 # Heartbeats catch a dead layer long before; this ends one that beats and never finishes.
 _WORK_DEADLINE = 6 * 3600
@@ -40,6 +48,8 @@ _ROUTES: dict[str, tuple[Layer.ValueType, MethodDescriptor]] = {
         (LAYER_PLANNING, planning_pb2.DESCRIPTOR),
         (LAYER_EXECUTION, execution_pb2.DESCRIPTOR),
         (LAYER_VERIFICATION, verification_pb2.DESCRIPTOR),
+        (LAYER_OPTIMIZATION, optimization_pb2.DESCRIPTOR),
+        (LAYER_EDITOR, editor_pb2.DESCRIPTOR),
     )
     for service in file.services_by_name.values()
     for method in service.methods
@@ -104,6 +114,9 @@ class Layers:
 
     @contextmanager
     def _best_replica(self, layer: Layer.ValueType) -> Iterator[grpc.aio.Channel]:
+        if not self._replicas[layer]:
+            name = NAMES[layer]
+            raise CannotRunError(f"the farm has no {name}; start its reconciler with --{name}")
         replica = min(self._replicas[layer], key=_Replica.reluctance)
         replica.calls += 1
         replica.last_used = time.monotonic()

@@ -30,11 +30,14 @@ class Step(enum.Enum):
     VERIFY = enum.auto()
     REVIEW = enum.auto()
     CONCLUDE = enum.auto()
+    IMPROVE = enum.auto()
 
 
 def next_step(run: Run) -> Step | None:
     if run.outcome:
         return None
+    if run.HasField("improvement"):
+        return Step.IMPROVE
     if not run.ready:
         return Step.CHECK_READINESS
     if not run.plan.tasks:

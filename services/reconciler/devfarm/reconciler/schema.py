@@ -12,9 +12,10 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    exists,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -78,3 +79,27 @@ def _log(name: str) -> Table:
 
 events = _log("events")
 sent_messages = _log("sent_messages")
+
+# The runs that try harnesses on cases, and write no code of their own.
+improvements = Table(
+    "improvements",
+    metadata,
+    Column("run_id", String, ForeignKey("runs.run_id", ondelete="CASCADE"), primary_key=True),
+    Column("protecting", Boolean, nullable=False),
+)
+IS_ORDINARY = ~exists().where(improvements.c.run_id == runs.c.run_id)
+
+case_trees = Table(
+    "case_trees",
+    metadata,
+    Column("run_id", String, ForeignKey("runs.run_id", ondelete="CASCADE"), primary_key=True),
+    Column("tree_id", String, ForeignKey("trees.tree_id"), primary_key=True),
+)
+
+# On proposals. Only ever added to; the last holds the harness that is in force.
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("sequence", BigInteger, primary_key=True, autoincrement=False),
+    Column("body", LargeBinary, nullable=False),
+)

@@ -12,8 +12,10 @@ from devfarm.reconciler.budget import check_budget
 from devfarm.reconciler.controller import Controller
 from devfarm.reconciler.driver import Facilities
 from devfarm.reconciler.garbage import drop_runs
+from devfarm.reconciler.improving.ledger import Ledger
+from devfarm.reconciler.improving.proposals import harness_in_force
 from devfarm.reconciler.intake import take_order
-from devfarm.reconciler.layers import NAMES
+from devfarm.reconciler.layers import RUN_LAYERS
 from devfarm.reconciler.summary import summarise
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.layer_pb2 import CheckReadinessRequest
@@ -47,6 +49,8 @@ class RunService(RunServiceServicer):
         async with self._trees.open(request.order.base.tree_id) as trees:
             run, news = await asyncio.to_thread(take_order, request.order, trees)
         run.run_id = request.run_id or run.run_id
+        if not run.order.HasField("patch"):
+            run.harness.CopyFrom(harness_in_force(await Ledger(self._store).decisions()))
         await self._store.create(run, news)
         self._controller.ensure_driven(run.run_id)
         return api.CreateRunResponse(run_id=run.run_id)
@@ -136,7 +140,9 @@ class RunService(RunServiceServicer):
                 return api.LayerHealth(layer=layer, problem=str(error))
             return api.LayerHealth(layer=layer, sandbox=ready.sandbox)
 
-        asked = (health(layer, getattr(request, f"{name}_model")) for layer, name in NAMES.items())
+        asked = (
+            health(layer, getattr(request, f"{name}_model")) for layer, name in RUN_LAYERS.items()
+        )
         return api.CheckFarmResponse(layers=await asyncio.gather(*asked))
 
     async def _go_on(self, start: str, change: Callable[[Run], list[api.Event]]) -> int:

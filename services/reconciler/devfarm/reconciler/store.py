@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 
 from devfarm.core.errors import InputError, MissingTreeError
 from devfarm.reconciler.leases import PROGRESSED, Lease, Leases, new_write_id
-from devfarm.reconciler.schema import events, leases, runs, sent_messages
+from devfarm.reconciler.schema import IS_ORDINARY, events, leases, runs, sent_messages
 from devfarm.reconciler.summary import summarise
 from devfarm.v1.run_pb2 import Run
 from devfarm.v1.runs_pb2 import Event, RunSummary, SentMessage
@@ -19,7 +19,12 @@ class Store:
         self.leases = held
         self.database = held.database
 
-    async def create(self, run: Run, news: Sequence[Event]) -> None:
+    async def create(
+        self,
+        run: Run,
+        news: Sequence[Event],
+        also: Callable[[sa.Connection], None] = lambda _: None,
+    ) -> None:
         """Does nothing if there is a run with its id already."""
         row = {
             "run_id": run.run_id,
@@ -31,6 +36,7 @@ class Store:
             self.leases.create(connection, run.run_id)
             connection.execute(runs.insert().values(row | _state(run)))
             _append(connection, events, run.run_id, news)
+            also(connection)
 
         try:
             await self.database.run(insert)
@@ -56,7 +62,8 @@ class Store:
         return found[0]
 
     async def newest(self, limit: int) -> list[RunSummary]:
-        return await self._summaries(sa.select().order_by(runs.c.created_at.desc()).limit(limit))
+        ordinary = sa.select().where(IS_ORDINARY)
+        return await self._summaries(ordinary.order_by(runs.c.created_at.desc()).limit(limit))
 
     async def events_after(self, run_id: str, sequence: int) -> list[Event]:
         def read(connection: sa.Connection) -> list[Event]:

@@ -17,9 +17,12 @@ def summarise(run: Run) -> RunSummary:
         branch=run.delivery.branch,
         attempts=len(run.attempts),
         usage=Usage(cost_usd=0),
+        harness_version=run.harness.version,
+        seconds=sum(spend.seconds for spend in run.spend),
+        hints=[hint for attempt in run.attempts for hint in attempt.hints],
     )
     for spend in run.spend:
-        _add(summary.usage, spend.usage)
+        add_usage(summary.usage, spend.usage)
     if run.attempts:
         last = run.attempts[-1]
         judged = next((a for a in run.attempts if a.number == run.deciding_attempt), last)
@@ -34,10 +37,10 @@ def charge(run: Run, layer: Layer.ValueType, seconds: float, usage: Usage) -> No
         run.spend.append(Spend(layer=layer, usage=Usage(cost_usd=0)))
     spend = next(spend for spend in run.spend if spend.layer == layer)
     spend.seconds += seconds
-    _add(spend.usage, usage)
+    add_usage(spend.usage, usage)
 
 
-def _add(total: Usage, more: Usage) -> None:
+def add_usage(total: Usage, more: Usage) -> None:
     total.calls += more.calls
     total.input_tokens += more.input_tokens
     total.output_tokens += more.output_tokens

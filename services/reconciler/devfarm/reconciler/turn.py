@@ -53,6 +53,8 @@ class Turn:
     logbook: Logbook
     # Committed with the run, once the step has ended.
     news: list[Event] = field(default_factory=list)
+    # The improvement that the run is a case or a probe of. It pays too.
+    outer: Run | None = None
     _layer: Layer.ValueType = LAYER_UNSPECIFIED
 
     async def call(self, doing: str, request: Message, _: type[Result]) -> Result:
@@ -67,7 +69,8 @@ class Turn:
         began = time.monotonic()
         result: Result = await self.layers.work(request, self.trees)
         usage = getattr(result, "usage", Usage())
-        charge(self.run, self._layer, time.monotonic() - began, usage)
+        for payer in filter(None, [self.run, self.outer]):
+            charge(payer, self._layer, time.monotonic() - began, usage)
         is_unpriced = usage.calls and not usage.HasField("cost_usd")
         if is_unpriced and counts_dollars(self.run) and _UNPRICED not in self.run.warnings:
             self.warn(_UNPRICED)

@@ -1,0 +1,1 @@
+"""Improvements: runs that try harnesses on cases. And what a person then decides."""
