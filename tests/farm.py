@@ -16,7 +16,8 @@ DEVFARM = Path(sys.executable).with_name("devfarm")
 DIRECT = ("--plan", "direct", "--review", "off")
 
 _NO_GIT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-_USERS_OWN = ("DEVFARM_", "OLLAMA_", "OPENAI_", "OPENROUTER_", "ANTHROPIC_", "GIT_", "VIRTUAL_ENV")
+_PROVIDERS = ("OLLAMA_", "OPENAI_", "OPENROUTER_", "ANTHROPIC_")
+_USERS_OWN = (*_PROVIDERS, "DEVFARM_", "GIT_", "VIRTUAL_ENV")
 
 
 def wait_for(condition, seconds=120):
@@ -107,6 +108,13 @@ class Farm:
             "DEVFARM_VERIFICATION_MODEL": "ollama:reviewer",
         }
 
+    def use_real_model(self, name):
+        """For every role, with the user's own addresses and keys."""
+        scripted = [key for key in self.env if key.endswith("_MODEL") or key == "OLLAMA_HOST"]
+        own = {k: v for k, v in os.environ.items() if k.startswith(_PROVIDERS)}
+        self.env = {k: v for k, v in self.env.items() if k not in scripted}
+        self.env |= own | {"DEVFARM_MODEL": name}
+
     def start(self, *arguments, cwd=None, **env):
         return subprocess.Popen(
             [self.command, *map(str, arguments)],
@@ -132,7 +140,7 @@ class Farm:
 
 def finish(process):
     try:
-        stdout, stderr = process.communicate(timeout=600)
+        stdout, stderr = process.communicate(timeout=1800)
     finally:
         process.kill()
     assert "Traceback (most recent call last):\n  File" not in stderr, stderr
