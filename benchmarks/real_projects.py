@@ -97,7 +97,7 @@ def fetch(project: Project, folder: Path) -> Repo:
     pip = [sys.executable, "-m", "pip", "--quiet"]
     source = ["--no-deps", "--no-binary", project.name, f"{project.name}=={project.version}"]
     subprocess.run([*pip, "download", "--dest", folder, *source], check=True)
-    shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder)
+    shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder, filter="data")
     repo = Repo(next(path for path in folder.iterdir() if path.is_dir()))
     (repo.path / ".git/info/exclude").write_text(".venv\n")
     repo.commit({"devfarm.toml": f'test_command = "{project.test_command}"\n'})

@@ -27,8 +27,8 @@ _CONCERNS = {
 # decides; the yes or no is there for the rest to follow from.
 _SCHEMA = record_of(
     meets_criteria={"type": "boolean"},
-    reason=TEXT | {"minLength": 10, "maxLength": 400},
     score={"type": "number", "enum": [tenths / 10 for tenths in range(11)]},
+    reason=TEXT | {"minLength": 10, "maxLength": 400},
     concerns=list_of({"type": "string", "enum": list(_CONCERNS)}, 0, 2),
 )
 _SMALLEST_PART_TOKENS = 200

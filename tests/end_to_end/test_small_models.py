@@ -1,0 +1,77 @@
+"""Small windows and sloppy replies."""
+
+from tests.calculator import PLAN, RIGHT, SPEC, plan, reply, task
+from tests.farm import DIRECT
+from tests.scripted_model import CutOff, count_tokens
+
+LARGE = "".join(
+    f"def step_{n}(value):\n    more = {n}\n    return value + more\n\n\n" for n in range(400)
+)
+LARGE_SPEC = """\
+Make `step_217` in `steps.py` double its value.
+
+## Acceptance
+
+```pycon
+>>> import steps
+>>> steps.step_217(21), steps.step_399(1)
+(42, 400)
+```
+"""
+
+
+def test_one_function_of_a_large_file_is_changed_within_a_small_window(devfarm, repo):
+    repo.commit({"spec.md": LARGE_SPEC, "steps.py": LARGE})
+    doubling = "def step_217(value):\n    return value * 2\n"
+    devfarm.model.script("coder", reply(doubling, "steps.py"), trained_length=2048)
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    (request,) = devfarm.model.requests("coder")
+    assert count_tokens(request.text) + request.body["options"]["num_predict"] <= 2048
+    assert "more = 217" in request.text
+    old = "def step_217(value):\n    more = 217\n    return value + more\n"
+    assert repo.git("show", f"{run['branch']}:steps.py") == LARGE.replace(old, doubling)
+
+
+def test_a_task_that_cannot_fit_is_an_error_and_is_never_cut(devfarm, repo):
+    repo.commit({"spec.md": "Mind this detail. " * 2000 + SPEC})
+    devfarm.model.script("coder", reply(RIGHT), trained_length=2048)
+
+    done = devfarm("run", "spec.md", *DIRECT)
+
+    assert done.status == 4
+    assert "does not fit the worker's window of 2048" in done.stderr
+    assert devfarm.model.requests() == []
+
+
+def test_unusable_replies_are_asked_for_again_without_costing_an_attempt(devfarm, repo):
+    repo.commit({"spec.md": SPEC})
+    chatty = f"<think>Hm.</think>Sure!\n```python\n{RIGHT}```\nAnything else?"
+    devfarm.model.script("planner", "No idea.", plan(task("../up.py")), f"Here: {PLAN} Enjoy.")
+    devfarm.model.script("coder", CutOff(reply(RIGHT)), reply("def add(:\n"), chatty)
+
+    run = devfarm("run", "spec.md", "--review", "off", "--json").json
+
+    assert (run["outcome"], run["attempts"]) == ("passed", 1)
+    assert "does not parse" in devfarm.model.requests("coder")[2].text
+
+
+def test_asking_again_has_a_bound(devfarm, repo):
+    repo.commit({"spec.md": SPEC})
+    devfarm.model.script("coder", "")
+
+    run = devfarm("run", "spec.md", *DIRECT, "--attempts", 1, "--json").json
+
+    assert (run["outcome"], len(devfarm.model.requests("coder"))) == ("failed", 3)
+
+
+def test_the_worker_sees_in_full_how_it_failed_a_public_example(devfarm, repo):
+    public = "Write `calculator.py`.\n\n## Examples\n\n```pycon\n>>> add(2, 2)\n4\n```\n\n"
+    repo.commit({"spec.md": public + SPEC[SPEC.index("## Acceptance") :]})
+    devfarm.model.script("coder", reply(RIGHT.replace("a + b", "a - b")), reply(RIGHT))
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    assert (run["outcome"], run["attempts"]) == ("passed", 1)
+    assert "`add(2, 2)` should give 4, not 0" in devfarm.model.requests("coder")[1].text
