@@ -82,7 +82,11 @@ async def execute(turn: Turn) -> None:
 async def verify(turn: Turn) -> None:
     run, attempt = turn.run, open_attempt(turn.run)
     assert attempt is not None
-    suite = Suite(command=run.order.project.test_command, retired_tests=run.plan.retired_tests)
+    suite = Suite(
+        command=run.order.project.test_command,
+        report=run.order.project.test_report,
+        retired_tests=run.plan.retired_tests,
+    )
     request = VerifyRequest(
         artifact=await asyncio.to_thread(whole_change, turn.trees, run, attempt),
         tree_id=await asyncio.to_thread(checked_base, turn.trees, run),

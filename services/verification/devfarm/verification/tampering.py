@@ -38,7 +38,7 @@ _is_runner_file = matcher(
             for ending in (".py", "/")
         ),
         "test_devfarm_hidden.py",
-        "node_modules/",
+        "node_modules",
         ".npmrc",
         "node.config.json",
         ".mocharc.*",

@@ -119,7 +119,9 @@ class Verifier:
             return await check_hidden_tests(bench, restored.tree_for_runner, checks[0])
         paths = list(bench.trees.entries(request.tree_id))
         names = [check.source for check in checks]
-        runner = runner_for(request.suite.command, paths, restored.new_tests, names)
+        runner = runner_for(
+            request.suite.command, paths, restored.new_tests, names, report=request.suite.report
+        )
         patient = bench.allowing(self._suite_seconds)
         report = await runner.run(patient, restored.tree_for_runner, names) if runner else Report()
         return [
@@ -127,7 +129,8 @@ class Verifier:
         ], report.forged
 
     async def _baseline(self, bench: Workbench, request: VerifyRequest) -> Baseline | None:
-        runner = runner_for(request.suite.command, list(bench.trees.entries(request.tree_id)), [])
+        paths = list(bench.trees.entries(request.tree_id))
+        runner = runner_for(request.suite.command, paths, [], report=request.suite.report)
         if runner is None or not request.HasField("suite"):
             return None
 
@@ -145,7 +148,9 @@ class Verifier:
         baseline: Baseline,
     ) -> tuple[list[CheckResult], list[Finding]]:
         paths = list(bench.trees.entries(request.tree_id))
-        runner = runner_for(request.suite.command, paths, restored.new_tests)
+        runner = runner_for(
+            request.suite.command, paths, restored.new_tests, report=request.suite.report
+        )
         assert runner is not None
         after = await runner.run(watching.allowing(self._suite_seconds), restored.tree_for_runner)
         covered = [check.source for check in request.checks if check.form == FORM_MUST_PASS]
