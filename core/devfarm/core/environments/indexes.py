@@ -35,7 +35,11 @@ class Indexes:
         values = [*self.variables.values(), self.npm_settings.get("cafile", "")]
         words = (word for value in values for word in (value, *value.split()))
         paths = (unquote(word[7:]) if word.startswith("file://") else word for word in words)
-        return [Path(path) for path in paths if path.startswith("/") and os.access(path, os.R_OK)]
+        named = [Path(path) for path in paths if path.startswith("/")]
+        # A mirror on disk keeps its files beside its index.
+        mirrors = (path.parent for path in named if path.name == "simple")
+        named += [mirror / name for mirror in mirrors for name in ("packages", "files")]
+        return [path for path in named if os.access(path, os.R_OK)]
 
     def redacted(self, text: str) -> str:
         values = " ".join([*self.variables.values(), *self.npm_settings.values()])
