@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from devfarm.core.git import Git, GitError
 from devfarm.core.scratch import scratch_folder
@@ -28,16 +27,14 @@ class Worktree:
         entries = self.trees.entries(self.base)
         if path in entries and not entries[path].is_file:
             raise UnusableReplyError(f"{path} is a link or a submodule. Leave it alone.")
-        if blocker := next(
-            (str(up) for up in PurePosixPath(path).parents if str(up) in entries), None
-        ):
-            raise UnusableReplyError(f"{blocker} is not a folder, so {path} cannot be written.")
-        if path not in entries and any(each.startswith(f"{path}/") for each in entries):
-            raise UnusableReplyError(f"{path} is a folder. Name a file in it.")
         return file_in(self.trees, self.base, path)
 
     def commit(self, files: Mapping[str, File | None]) -> str:
         """Returns the commit's tree."""
+        entries = self.trees.entries(self.base)
+        for path in files:
+            if any(each.startswith(f"{path}/") for each in entries):
+                raise UnusableReplyError(f"{path} is a folder. Name a file in it.")
         try:
             for path, file in files.items():
                 if file:
