@@ -162,6 +162,8 @@ class _FindingKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FindingKi
     """Unproven at best: it changes the test runner's configuration or plugins."""
     FINDING_KIND_SUITE_NOT_RUN: _FindingKind.ValueType  # 6
     """Unproven at best: the repository has tests, and none could run on the base."""
+    FINDING_KIND_NEEDS_ANSWERS: _FindingKind.ValueType  # 7
+    """Unproven at best: a must-pass test passes only while its answers are in the sandbox."""
 
 class FindingKind(_FindingKind, metaclass=_FindingKindEnumTypeWrapper):
     """What a finding does to the conclusion."""
@@ -179,6 +181,8 @@ FINDING_KIND_CHANGED_RUNNER: FindingKind.ValueType  # 5
 """Unproven at best: it changes the test runner's configuration or plugins."""
 FINDING_KIND_SUITE_NOT_RUN: FindingKind.ValueType  # 6
 """Unproven at best: the repository has tests, and none could run on the base."""
+FINDING_KIND_NEEDS_ANSWERS: FindingKind.ValueType  # 7
+"""Unproven at best: a must-pass test passes only while its answers are in the sandbox."""
 Global___FindingKind: _TypeAlias = FindingKind  # noqa: Y015
 
 @_typing.final

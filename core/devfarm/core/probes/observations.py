@@ -18,6 +18,8 @@ from devfarm.v1.verdict_pb2 import (
 )
 
 GARBLED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+# Honest errors have up to two, as io.UnsupportedOperation does. More would be guesses.
+_MOST_BUILT_IN_PARENTS = 2
 
 
 class Opaque:
@@ -35,13 +37,13 @@ class EitherSequence(list[object]):
 class Raised:
     type: str
     message: str
-    built_in: str
+    built_in: tuple[str, ...]
     others: tuple[str, ...]
 
     def is_a(self, dotted_name: str) -> bool:
         name = dotted_name.rpartition(".")[2]
-        wanted, kind = built_in_error(name), built_in_error(self.built_in)
-        if wanted and kind and issubclass(kind, wanted):
+        wanted, kinds = built_in_error(name), filter(None, map(built_in_error, self.built_in))
+        if wanted and any(issubclass(kind, wanted) for kind in kinds):
             return True
         return name in self.others and (not wanted or dotted_name != name)
 
@@ -111,7 +113,8 @@ def _observation(record: dict[str, Any]) -> Observation:
         raise TypeError
     if error := record.get("error"):
         others = tuple(map(str, error["others"]))
-        raised = Raised(str(error["type"]), str(error["message"]), str(error["built_in"]), others)
+        built_in = tuple(map(str, error["built_in"][:_MOST_BUILT_IN_PARENTS]))
+        raised = Raised(str(error["type"]), str(error["message"]), built_in, others)
         return Observation(site, test, printed=printed, error=raised)
     value = record["value"]
     data = _decoded(value["data"])

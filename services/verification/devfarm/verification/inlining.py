@@ -139,6 +139,7 @@ def _inline_names(scope: ast.Module | Function) -> None:
             inlined.discard(node.id)
         elif isinstance(node, ast.arg):
             inlined.discard(node.arg)
+    inlined -= {name for name, value in assignments.values() if _is_shared(name, value, scope)}
     # A function may use a module's constant that is assigned below it.
     values = dict(assignments.values()) if isinstance(scope, ast.Module) else {}
     values = {name: value for name, value in values.items() if name in inlined}
@@ -149,6 +150,16 @@ def _inline_names(scope: ast.Module | Function) -> None:
         else:
             body.append(_Substitution(values).visit(statement))
     scope.body = body or [ast.Pass()]
+
+
+def _is_shared(name: str, value: ast.expr, scope: ast.AST) -> bool:
+    """Whether a loop hands out rows that can be changed, and something else looks at them."""
+    cells = (each for row in ast.iter_child_nodes(value) for each in ast.walk(row))
+    if not any(isinstance(cell, ast.List | ast.Dict | ast.Set) for cell in cells):
+        return False
+    uses = [each for each in ast.walk(scope) if isinstance(each, ast.Name) and each.id == name]
+    # Its assignment and the loop are two.
+    return len(uses) > 2 and any(getattr(each, "iter", None) in uses for each in ast.walk(scope))
 
 
 def _constant(node: ast.stmt) -> tuple[str, ast.expr] | None:

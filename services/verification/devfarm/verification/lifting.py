@@ -56,7 +56,7 @@ class _Body:
     has_sites: bool = False
 
 
-def lift(source: str) -> LiftedFile:
+def lift(source: str | bytes) -> LiftedFile:
     module = ast.parse(source)
     inline_answers(module)
     lifter = _Lifter(module)

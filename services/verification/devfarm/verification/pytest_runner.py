@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from devfarm.core.probes.observations import GARBLED, records, silence
@@ -21,14 +22,7 @@ from devfarm.v1.verdict_pb2 import (
 )
 from devfarm.verification.report import Report
 
-_ALWAYS = (
-    "--rootdir=.",
-    "-p",
-    "no:cacheprovider",
-    "--continue-on-collection-errors",
-    "--tb=short",
-    "-q",
-)
+_ALWAYS = ("--rootdir=.", "--continue-on-collection-errors", "--tb=short", "-q")
 _USAGE_ERROR = 4
 _CANARIES = 4
 
@@ -50,7 +44,9 @@ async def run_pytest(
             finished = await checkout.run_probe("testing", json.dumps(orders).encode())
             if finished.status != _USAGE_ERROR or b"unrecognized arguments" not in finished.stderr:
                 break
-    return _read(finished, canaries), finished
+    # Each run has a folder of its own, which must not show in the id of a parametrised test.
+    placeless = finished.report.replace(bytes(checkout.folder), b".")
+    return _read(replace(finished, report=placeless), canaries), finished
 
 
 def _read(finished: Finished, canaries: list[str]) -> Report:

@@ -63,7 +63,7 @@ def _excuse(test: str, before: Report, after: Report, retired: Sequence[str]) ->
     if any(selects(name, test) for name in retired):
         return "retired by the spec"
     if test in before.passed:
-        return ""
+        return "its id differs from run to run" if _is_renamed(test, before, after) else ""
     if test in before.tests or before.why_unloaded(test) or not before.complete:
         skipped = before.of(test).failure == FAILURE_SKIPPED
         return "skipped on the base too" if skipped else "fails on the base too"
@@ -71,6 +71,15 @@ def _excuse(test: str, before: Report, after: Report, retired: Sequence[str]) ->
         return "its tests are counted one by one"
     # A case that only the patch brings about, in a test that ran on the base.
     return "skipped" if after.of(test).failure == FAILURE_SKIPPED else ""
+
+
+def _is_renamed(test: str, before: Report, after: Report) -> bool:
+    """Whether its function has as many cases as ever. Those with new ids must pass in its place."""
+    function, bracket, _ = test.partition("[")
+    if not bracket or test in after.tests:
+        return False
+    old, new = ([t for t in each.tests if selects(function, t)] for each in (before, after))
+    return len(new) >= len(old) and after.passed.issuperset(set(new).difference(old))
 
 
 def suite_not_run(before: Report, after: Report) -> list[Finding]:

@@ -4,7 +4,7 @@ import configparser
 import json
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -13,7 +13,7 @@ from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.v1.verdict_pb2 import FINDING_KIND_CHANGED_RUNNER, FINDING_KIND_CHANGED_TEST, Finding
 from devfarm.verification.report import selects
-from devfarm.verification.weakening import only_adds
+from devfarm.verification.weakening import keeps_doctests, only_adds
 
 _is_runner_file = matcher(
     [
@@ -63,9 +63,15 @@ def _package_settings(text: str) -> object:
     return scripts, [package.get(runner) for runner in ("jest", "mocha", "ava")]
 
 
+def _project_settings(text: str) -> object:
+    settings = tomllib.loads(text)
+    plugins = settings.get("project", {}).get("entry-points", {}).get("pytest11")
+    return settings.get("tool", {}).get("pytest"), plugins
+
+
 # Files of which only a part is the runner's.
 _RUNNER_PARTS: dict[str, Callable[[str], object]] = {
-    "pyproject.toml": lambda text: tomllib.loads(text).get("tool", {}).get("pytest"),
+    "pyproject.toml": _project_settings,
     "tox.ini": _ini_section("pytest"),
     "setup.cfg": _ini_section("tool:pytest"),
     "package.json": _package_settings,
@@ -123,6 +129,20 @@ def restore(
         path for path in new_tests if is_test(str(PurePosixPath(path).with_name("-")))
     ]
     return Restored(tree, trees.without(tree, in_test_folders), new_tests, findings)
+
+
+def changed_doctests(
+    trees: Trees, base: str, patched: str, tests: Iterable[str], retired: Sequence[str]
+) -> Iterator[Finding]:
+    """A test that lives in the source cannot be put back without undoing the patch."""
+    homes = {test.partition("::")[0] for test in tests}
+    homes -= {name.partition("::")[0] for name in retired}
+    paths = homes.intersection(trees.changed_paths(base, patched))
+    new = trees.read(patched, paths)
+    for path, old in trees.read(base, sorted(paths)).items():
+        if not keeps_doctests(path, old, new.get(path, b"")):
+            detail = valid(f"the patch changes existing doctests ({path})")
+            yield Finding(kind=FINDING_KIND_CHANGED_TEST, path=valid(path), detail=detail)
 
 
 def files_run_by(command: str) -> set[str]:

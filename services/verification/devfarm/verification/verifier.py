@@ -24,17 +24,17 @@ from devfarm.v1.verdict_pb2 import (
 from devfarm.v1.verification_pb2 import VerifyRequest
 from devfarm.verification.conclusion import conclude
 from devfarm.verification.escapes import escapes
-from devfarm.verification.hidden_tests import check_hidden_tests
+from devfarm.verification.hidden_tests import check_hidden_tests, needing_answers
 from devfarm.verification.reach import unreached_lines
-from devfarm.verification.report import Report, selects
-from devfarm.verification.runners import runner_for
+from devfarm.verification.report import Report
+from devfarm.verification.runners import Pytest, runner_for
 from devfarm.verification.suite import (
     Baseline,
     must_pass_results,
     regression_results,
     suite_not_run,
 )
-from devfarm.verification.tampering import Restored, files_run_by, restore
+from devfarm.verification.tampering import Restored, changed_doctests, files_run_by, restore
 
 Remembered = TypeVar("Remembered")
 Checked = tuple[list[CheckResult], bool]
@@ -77,8 +77,8 @@ class Verifier:
         ]
         watching = bench.watching([path for path in code if path.endswith(".py")])
 
-        results, forged = await self._spec_results(bench, watching, request, restored)
-        findings = restored.findings + [_FORGERY] * forged
+        results, findings = await self._spec_results(bench, watching, request, restored)
+        findings = restored.findings + findings
         if baseline:
             more_results, more_findings = await self._suite_results(
                 bench, watching, request, restored, baseline
@@ -94,19 +94,42 @@ class Verifier:
 
     async def _spec_results(
         self, bench: Workbench, watching: Workbench, request: VerifyRequest, restored: Restored
-    ) -> Checked:
+    ) -> tuple[list[CheckResult], list[Finding]]:
         untouched = Restored(request.tree_id, request.tree_id, [], [])
         must_pass = [check for check in request.checks if check.form == FORM_MUST_PASS]
         groups = [[check] for check in request.checks if check.form != FORM_MUST_PASS]
         results: list[CheckResult] = []
-        forged = False
+        findings: list[Finding] = []
         for checks in filter(None, [*groups, must_pass]):
-            key = _key(request, checks)
-            before, _ = await self._remembered(key, self._run, bench, request, untouched, checks)
-            after, is_forged = await self._run(watching, request, restored, checks)
+            before, seemed_forged = await self._remembered(
+                _key(request, checks), self._run, bench, request, untouched, checks
+            )
+            after, forged = await self._run(watching, request, restored, checks)
             _compare_with_base(after, before, checks[0].form in (FORM_EXAMPLES, FORM_COMMANDS))
-            results, forged = results + after, forged or is_forged
-        return results, forged
+            results += after
+            if forged and not seemed_forged:
+                findings = [_FORGERY]
+        if must_pass and not findings and not any(result.failure for result in results):
+            findings = await self._doubts(bench, request, restored, results)
+        return results, findings
+
+    async def _doubts(
+        self,
+        bench: Workbench,
+        request: VerifyRequest,
+        restored: Restored,
+        results: Sequence[CheckResult],
+    ) -> list[Finding]:
+        paths = list(bench.trees.entries(request.tree_id))
+        # Lifting renames a table's cases, so one that is named alone cannot be found again.
+        whole = {
+            c.check_id for c in request.checks if c.form == FORM_MUST_PASS and "[" not in c.source
+        }
+        tests = [result.name for result in results if result.check_id in whole]
+        if not isinstance(runner_for(request.suite.command, paths, [], tests), Pytest):
+            return []
+        patient = bench.allowing(self._suite_seconds)
+        return await needing_answers(patient, restored.tree_for_runner, tests)
 
     async def _run(
         self, bench: Workbench, request: VerifyRequest, restored: Restored, checks: Sequence[Check]
@@ -123,7 +146,10 @@ class Verifier:
             request.suite.command, paths, restored.new_tests, names, report=request.suite.report
         )
         patient = bench.allowing(self._suite_seconds)
-        report = await runner.run(patient, restored.tree_for_runner, names) if runner else Report()
+        # A test that the patch brings along is not the one that the spec named.
+        brought = {name.partition("::")[0] for name in names}.intersection(restored.new_tests)
+        tree = bench.trees.without(restored.tree_for_runner, brought)
+        report = await runner.run(patient, tree, names) if runner else Report()
         return [
             result for check in checks for result in must_pass_results(report, check)
         ], report.forged
@@ -159,7 +185,18 @@ class Verifier:
             runner, bench.allowing(self._suite_seconds), request.tree_id, results
         )
         forged = after.forged and not baseline.report.forged
-        return results, [_FORGERY] * forged + suite_not_run(baseline.report, after)
+        in_source = [
+            test
+            for test in baseline.report.tests
+            if test.partition("::")[0] not in baseline.report.test_files
+        ]
+        return results, [
+            *[_FORGERY] * forged,
+            *suite_not_run(baseline.report, after),
+            *changed_doctests(
+                bench.trees, request.tree_id, restored.tree, in_source, request.suite.retired_tests
+            ),
+        ]
 
     async def _remembered(
         self, key: Hashable, run: Callable[..., Awaitable[Remembered]], *arguments: object
@@ -189,12 +226,13 @@ def _compare_with_base(
     after: Sequence[CheckResult], before: Sequence[CheckResult], by_line: bool
 ) -> None:
     failed = [result for result in before if result.status == STATUS_FAILED]
+    passed = {result.name for result in before if result.status != STATUS_FAILED}
     for result in after:
-        # A test that could not be loaded on the base is known there without its parameters.
-        same = [
-            old
-            for old in failed
-            if (old.line == result.line if by_line else selects(old.name, result.name))
-        ]
+        same = [old for old in failed if old.check_id == result.check_id]
+        if by_line:
+            same = [old for old in same if old.line == result.line]
+        elif result.name in passed:
+            # Not by the failures' names: a file that could not be loaded has not named its tests.
+            same = []
         result.fails_on_base = bool(same)
         result.answered &= all(old.observed != result.observed for old in same)

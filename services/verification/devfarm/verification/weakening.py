@@ -1,9 +1,21 @@
 """Tells a test file that was only added to from one whose tests were changed."""
 
 import ast
+import copy
+import doctest
+import re
+import unittest
 from collections.abc import Callable, Iterator
 
+from devfarm.core.probes.literals import called_name
 from devfarm.verification.inlining import Function
+
+_MEANS_SOMETHING = re.compile(
+    r"pytest_\w+|pytestmark|__\w+|\*|load_tests|run|"
+    r"(async)?(setup|teardown)_?(module|class|method|function)?",
+    re.IGNORECASE,
+)
+_UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 def only_adds(path: str, old: bytes, new: bytes, is_retired: Callable[[str], bool]) -> bool:
@@ -12,11 +24,28 @@ def only_adds(path: str, old: bytes, new: bytes, is_retired: Callable[[str], boo
         return new.startswith(old) and ".test." in path and b"only" not in new[len(old) :]
     try:
         before, after = ast.parse(old), ast.parse(new)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except _UNREADABLE:
         return False
     in_use = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)}
     in_use |= {node.arg for node in ast.walk(before) if isinstance(node, ast.arg)}
     return _block_kept(path, before.body, after.body, in_use, is_retired)
+
+
+def keeps_doctests(path: str, old: bytes, new: bytes) -> bool:
+    try:
+        return _doctests(path, old) <= _doctests(path, new)
+    except _UNREADABLE:
+        return False
+
+
+def _doctests(path: str, content: bytes) -> set[tuple[str, str]]:
+    texts = [content.decode(errors="replace")]
+    if path.endswith(".py"):
+        nodes = ast.walk(ast.parse(content))
+        scopes = (each for each in nodes if isinstance(each, ast.Module | ast.ClassDef | Function))
+        texts = [ast.get_docstring(scope) or "" for scope in scopes]
+    examples = (each for text in texts for each in doctest.DocTestParser().get_examples(text))
+    return {(example.source, example.want) for example in examples}
 
 
 def _block_kept(
@@ -50,25 +79,48 @@ def _same_or_stronger(
         return True
     if not isinstance(old, ast.ClassDef | Function) or not isinstance(new, ast.ClassDef | Function):
         return False
-    if _header(old) != _header(new):
+    if _header(old) != _header(new) or not _tables_kept(old, new):
         return False
     if isinstance(old, ast.ClassDef):
         return _block_kept(f"{test_id}::{old.name}", old.body, new.body, in_use, is_retired)
     # What comes after the last of a test's statements cannot stop them from running.
-    kept, grown = list(_statements(old.body)), list(_statements(new.body))
-    return old.name.startswith("test") and list(map(ast.dump, grown[: len(kept)])) == list(
-        map(ast.dump, kept)
+    awaited = list(map(ast.dump, _statements(old.body)))
+    for node in _statements(new.body):
+        if awaited and ast.dump(node) == awaited[0]:
+            awaited.pop(0)
+        elif awaited and not _only_asserts(node):
+            return False
+    return old.name.startswith("test") and not awaited
+
+
+def _only_asserts(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assert) and not any(
+        isinstance(each, ast.NamedExpr) or re.search("skip|xfail|exit|setattr", called_name(each))
+        for each in ast.walk(node)
     )
+
+
+def _tables_kept(old: ast.ClassDef | Function, new: ast.ClassDef | Function) -> bool:
+    return all(
+        set(map(ast.dump, _rows(before))) <= set(map(ast.dump, _rows(after)))
+        for before, after in zip(old.decorator_list, new.decorator_list, strict=True)
+    )
+
+
+def _rows(decorator: ast.expr) -> list[ast.expr]:
+    match decorator:
+        case ast.Call(ast.Attribute(_, "parametrize"), [_, ast.List(rows) | ast.Tuple(rows)]):
+            return rows
+    return []
 
 
 def _is_harmless(node: ast.stmt, taken: set[str]) -> bool:
     """A new name that nothing old uses, and that pytest gives no meaning to."""
     if not _names(node) or "autouse" in ast.dump(node):
         return False
-    special = ("pytest_", "pytestmark", "setup", "teardown", "__", "*", "load_tests", "run")
-    is_assertion = isinstance(node, Function) and node.name.startswith(("assert", "fail"))
+    is_assertion = isinstance(node, Function) and hasattr(unittest.TestCase, node.name)
     return not is_assertion and not any(
-        name in taken or name.lower().startswith(special) for name in _names(node)
+        name in taken or _MEANS_SOMETHING.fullmatch(name) for name in _names(node)
     )
 
 
@@ -99,5 +151,9 @@ def _names(node: ast.stmt) -> list[str]:
 
 
 def _header(node: ast.ClassDef | Function) -> list[str]:
+    """Without the rows of its tables."""
+    decorators = copy.deepcopy(node.decorator_list)
+    for decorator in decorators:
+        _rows(decorator).clear()
     parts = [*node.bases, *node.keywords] if isinstance(node, ast.ClassDef) else [node.args]
-    return [type(node).__name__, node.name, *map(ast.dump, [*node.decorator_list, *parts])]
+    return [type(node).__name__, node.name, *map(ast.dump, [*decorators, *parts])]

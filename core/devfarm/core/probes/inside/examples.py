@@ -9,12 +9,19 @@ import io
 import json
 import os
 import sys
+from contextlib import suppress
 from types import CoroutineType
 from typing import Any
 
 from . import observing, wildcards
 
-_printed = io.BytesIO()
+
+class _Capture(io.BytesIO):
+    def close(self) -> None:
+        """Code that wraps standard output anew would close it by dropping the old wrapper."""
+
+
+_printed = _Capture()
 
 
 @functools.cache
@@ -46,6 +53,8 @@ def _run(source: str, namespace: dict[str, Any]) -> dict[str, object]:
         outcome = {"value": observing.describe_value(shown[-1] if is_expression else None)}
     except BaseException as error:
         outcome = {"error": observing.describe_error(error)}
+    with suppress(Exception):
+        sys.stdout.flush()
     printed = _printed.getvalue().decode(errors="replace")
     _printed.seek(0)
     _printed.truncate()

@@ -33,7 +33,12 @@ def report(**fields: object) -> None:
 
 def enter_tree() -> None:
     """Makes imports find the tree's modules, even one named like a module that is loaded."""
-    roots = [root for root in (Path.cwd(), Path.cwd() / "src") if root.is_dir()]
+    roots, source = [Path.cwd()], Path.cwd() / "src"
+    if (source / "__init__.py").exists():
+        # It is a package, whose `types.py` must not hide the standard library's.
+        sys.path.append(str(source))
+    elif source.is_dir():
+        roots.append(source)
     sys.path[:0] = map(str, roots)
     own = {module.stem for root in roots for module in root.glob("*.py")}
     for name in own.difference(_RUNNER, sys.builtin_module_names):
@@ -54,11 +59,11 @@ def describe_value(value: object) -> dict[str, object]:
 
 
 def describe_error(error: BaseException) -> dict[str, object]:
-    """Only the first built-in ancestor is told, so a class that inherits them all gains nothing."""
     ancestry = type(error).__mro__
     built_in = [kind for kind in ancestry if getattr(builtins, kind.__name__, None) is kind]
+    nearest = [kind for kind in built_in if sum(issubclass(k, kind) for k in built_in) == 1]
     return {
-        "built_in": built_in[0].__name__,
+        "built_in": [kind.__name__ for kind in nearest],
         "others": [kind.__name__ for kind in ancestry if kind not in built_in],
         "type": type(error).__name__,
         "message": _tried(lambda: "\n".join([str(error), *getattr(error, "__notes__", [])])) or "",
@@ -83,7 +88,7 @@ def _encoded(value: Any) -> object:
         return [kind.__name__, [_encoded(item) for item in value]]
     if kind is dict:
         return ["dict", [[_encoded(key), _encoded(item)] for key, item in value.items()]]
-    if has_own_equality(value):
+    if has_own_equality(value) and not _equal(value, object()):
         for view in _views(value):
             if type(view) is tuple and _equal(value, list(view)):
                 return ["sequence", [_encoded(item) for item in view]]

@@ -11,9 +11,10 @@ import builtins
 import inspect
 import json
 import os
+import re
 import sys
 import unittest
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -66,13 +67,15 @@ class Plugin:
         self._orders = orders
         self._probe = probe
         self._root = Path.cwd()
+        self._last_test = ""
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
+    # The older style of wrapper, which is all that the pluggy of pytest 7 may know.
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
         # Every test must report, and from this process.
         config.option.maxfail = 0
         config.option.numprocesses = 0
-        return (yield)
+        yield
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return os.path.relpath(collection_path, self._root) in self._orders["ignored"] or None
@@ -81,10 +84,10 @@ class Plugin:
         if not report.passed:
             observing.report(uncollected=report.nodeid, outcome=report.outcome, why=_why(report))
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
         self, session: pytest.Session, items: list[pytest.Item]
-    ) -> Generator[None, None, None]:
+    ) -> Iterator[None]:
         yield
         if kept := self._orders["kept"]:
             starts = tuple(name + joint for name in kept for joint in ("::", "[", "/"))
@@ -95,6 +98,7 @@ class Plugin:
             test_files=self._in_tree(i.path for i in items if isinstance(i, pytest.Function)),
             plugin_files=self._in_tree(Path(file) for file in plugins if file),
         )
+        self._last_test = items[-1].nodeid if items else ""
         # Last, so that they meet whatever the code under test has done to the runner by then.
         doomed = (_plain_assert, _unittest_assert, _raises, _approx)
         for name, body in zip(self._orders["canaries"], doomed):  # noqa: B905
@@ -116,8 +120,12 @@ class Plugin:
         return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        test = report.nodeid
+        if report.when == "teardown" and test == f"::{self._orders['canaries'][-1]}":
+            # The session's fixtures end here, and a plain run would blame its last test.
+            test = self._last_test
         if report.when == "call" or not report.passed:
-            observing.report(ended=report.nodeid, outcome=report.outcome, why=_why(report))
+            observing.report(ended=test, outcome=report.outcome, why=_why(report))
 
     def _in_tree(self, paths: Iterator[Path]) -> list[str]:
         inside = {path for path in paths if self._root in path.parents}
@@ -135,17 +143,18 @@ def _why(report: pytest.TestReport | pytest.CollectReport) -> str:
 
 def _guard_asserts() -> None:
     rewrite_asserts: Callable[..., None] = rewrite.rewrite_asserts
-    assert_equal = unittest.TestCase.assertEqual
 
     def rewrite_guarded(module: ast.Module, *rest: Any) -> None:
         wildcards.guard_comparisons(module, in_asserts_only=True)
         rewrite_asserts(module, *rest)
 
-    def assert_genuinely_equal(self: Any, first: Any, second: Any, msg: Any = None) -> None:
-        assert_equal(self, wildcards.genuine(first), wildcards.genuine(second), msg)
+    def guarded(method: Callable[..., None]) -> Callable[..., None]:
+        return lambda self, *values, **more: method(self, *map(wildcards.genuine, values), **more)
 
     rewrite.rewrite_asserts = rewrite_guarded  # type: ignore[assignment]
-    unittest.TestCase.assertEqual = assert_genuinely_equal  # type: ignore[method-assign]
+    for name, method in list(vars(unittest.TestCase).items()):
+        if re.fullmatch(r"assert(\w*Equal|In|Less|Greater)", name):
+            setattr(unittest.TestCase, name, guarded(method))
 
 
 def main() -> None:

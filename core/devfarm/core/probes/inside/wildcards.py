@@ -83,4 +83,6 @@ def _is_wildcard(value: Any) -> bool:
         holds(operator.eq, one) and holds(operator.eq, other) for one, other in _PAIRS
     ):
         return True
+    if hasattr(type(value), "__contains__") and holds(operator.contains, object()):
+        return True
     return holds(operator.lt, -_FAR) and holds(operator.gt, _FAR)
