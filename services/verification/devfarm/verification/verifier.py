@@ -102,7 +102,7 @@ class Verifier:
         findings: list[Finding] = []
         for checks in filter(None, [*groups, must_pass]):
             before, seemed_forged = await self._remembered(
-                _key(request, checks), self._run, bench, request, untouched, checks
+                _key(bench, request, checks), self._run, bench, request, untouched, checks
             )
             after, forged = await self._run(watching, request, restored, checks)
             _compare_with_base(after, before, checks[0].form in (FORM_EXAMPLES, FORM_COMMANDS))
@@ -163,7 +163,7 @@ class Verifier:
         async def run() -> Baseline:
             return Baseline(await runner.run(bench.allowing(self._suite_seconds), request.tree_id))
 
-        return await self._remembered(_key(request), run)
+        return await self._remembered(_key(bench, request), run)
 
     async def _suite_results(
         self,
@@ -209,10 +209,11 @@ class Verifier:
         return found
 
 
-def _key(request: VerifyRequest, checks: Sequence[Check] = ()) -> Hashable:
+def _key(bench: Workbench, request: VerifyRequest, checks: Sequence[Check] = ()) -> Hashable:
     """All that a result on the base depends on."""
     messages = (request.environment, *checks)
-    return request.tree_id, request.suite.command, *(m.SerializeToString() for m in messages)
+    sent = (message.SerializeToString() for message in messages)
+    return bench.runtime.identity, request.tree_id, request.suite.command, *sent
 
 
 def _test_files(request: VerifyRequest, baseline: Baseline | None) -> Callable[[str], bool]:
