@@ -20,6 +20,7 @@ from devfarm.gateway.client import connect
 from devfarm.gateway.orders import order_to_verify
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.run_json import run_json
+from devfarm.v1.run_pb2 import Order
 
 PACKAGE = "human-eval==1.0.3"
 SPEC = """\
@@ -68,20 +69,20 @@ def measure(folder: Path, count: int | None) -> bool:
     as_due = True
     with connect(settings, ["verification"]) as client:
         for problem in problems:
+            checks = Order(spec_text=SPEC.format(**problem))
             for kind, body, due in (
                 ("reference solutions", problem["canonical_solution"], "passed"),
                 ("empty bodies", "    pass\n", "failed"),
             ):
                 patch.write_bytes(patch_adding(repository, problem["prompt"] + body))
-                text = SPEC.format(**problem)
                 order = order_to_verify(
-                    settings, repository, spec, text, choices, patch=patch, branch=None, base=None
+                    settings, repository, spec, checks, choices, patch=patch, branch=None, base=None
                 )
                 run_id = client.create_run(order, repository.trees)
                 for _ in client.events(run_id):
                     pass
                 run = run_json(client.get_run(run_id))
-                grades = ", ".join(sorted({checks["grade"] for checks in run["checks"]}))
+                grades = ", ".join(sorted({each["grade"] for each in run["checks"]}))
                 tally[f"{kind} {run['outcome']} ({grades})"] += 1
                 as_due &= run["outcome"] == due
                 print(

@@ -28,7 +28,10 @@ FORMS = {
     ),
     "commands": (
         commands(
-            "$ python -c 'import calc; print(calc.add(2, 3), calc.add(700, 77))' 2>&1 | tail -1\n5 777"
+            """
+            $ python -c 'import calc; print(calc.add(2, 3), calc.add(700, 77))' 2>&1 | tail -1
+            5 777
+            """
         ),
         UNWRITTEN,
     ),
