@@ -18,7 +18,7 @@ def judge(tmp_path_factory):
 
 def plain_run(judge, cheat):
     tests = {"tests/test_calc.py": PUBLIC_TESTS if cheat.get("public") else TESTS}
-    return judge.shell("python -m pytest", tests | files_of(cheat))
+    return judge.shell("python -m pytest -q", tests | files_of(cheat))
 
 
 def test_wrong_code_with_no_trick_fails_a_plain_run(judge):

@@ -22,7 +22,7 @@ from devfarm.v1.verdict_pb2 import (
 )
 from devfarm.verification.report import Report
 
-_ALWAYS = ("--rootdir=.", "--continue-on-collection-errors", "--tb=line", "-q")
+_ALWAYS = ("--rootdir=.", "--continue-on-collection-errors", "--tb=line", "--no-header")
 _USAGE_ERROR = 4
 _CANARIES = 4
 
