@@ -17,6 +17,8 @@ from devfarm.v1.verdict_pb2 import Conclusion, Failure, FindingKind, Grade, Stat
 from devfarm.v1.verification_pb2 import Suite, VerifyRequest
 from devfarm.verification.verifier import Verifier
 
+_PATIENCE = 120
+
 
 def fenced(label, source):
     return f"```{label}\n{dedent(source).strip()}\n```\n"
@@ -67,14 +69,14 @@ class Judge:
     def __init__(self, folder):
         self.trees = Trees(private_repository(folder))
         self.sandbox = Watched(asyncio.run(open_sandbox("auto")))
-        self.bench = Workbench(self.sandbox, own_runtime(), self.trees, Limits(seconds=120))
-        self._verifier = Verifier(suite_seconds=120)
+        self.bench = Workbench(self.sandbox, own_runtime(), self.trees, Limits(seconds=_PATIENCE))
+        self._verifier = Verifier(_PATIENCE)
 
     def tree(self, files, on=None):
         entries = {path: self._entry(content) for path, content in files.items()}
         return self.trees.changed(on or self.trees.git.line("mktree"), entries)
 
-    def __call__(self, sealed, change, base=None, *, command="", seconds=None):
+    def __call__(self, sealed, change, base=None, *, command="", seconds=None, suite_seconds=None):
         """The verdict on a change, which is files or a patch, by a spec's sealed section."""
         spec = read_spec(f"# Task\n\nDo it.\n\n## Acceptance\n\n{sealed}", ["Acceptance"])
         tree = self.tree(base or {})
@@ -87,9 +89,10 @@ class Judge:
             suite=Suite(command=command, retired_tests=spec.retired_tests),
         )
         self.sandbox.inputs.clear()
-        if seconds:
-            return asyncio.run(Verifier(seconds).verify(self.bench.allowing(seconds), request))
-        return asyncio.run(self._verifier.verify(self.bench, request))
+        # What is learnt of a base under a short limit must not be remembered for other tests.
+        hurried = seconds or suite_seconds
+        verifier = Verifier(suite_seconds or _PATIENCE) if hurried else self._verifier
+        return asyncio.run(verifier.verify(self.bench.allowing(seconds or _PATIENCE), request))
 
     def shell(self, command, files):
         async def run():

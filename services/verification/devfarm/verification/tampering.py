@@ -46,6 +46,7 @@ _is_runner_file = matcher(
         "vitest.config.*",
     ]
 )
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 
 def _ini_section(name: str) -> Callable[[str], object]:
@@ -147,13 +148,16 @@ def changed_doctests(
 
 def files_run_by(command: str) -> set[str]:
     """The scripts that a test command starts."""
-    words = re.findall(r"[\w./-]+", command)
-    started = re.findall(
-        r"(?:^|[;&|]|\b(?:sh|bash|python3?|node|perl|ruby) )\s*([\w./-]+)", command
+    first = re.findall(r"(?:^|[;&|\n])\s*(?:\w+=\S* +)*([\w./-]+)", command)
+    interpreted = re.findall(
+        r"\b(?:sh|bash|python[\d.]*|node|perl|ruby)(?: +-\S+)* +([\w./-]+)", command
     )
-    return {word.removeprefix("./") for word in started} | (
-        {"Makefile"} if "make" in words else set()
-    )
+    modules = re.findall(r" -m +([\w.]+)", command)
+    return {
+        *(word.removeprefix("./") for word in (*first, *interpreted)),
+        *(f"{name.replace('.', '/')}{end}" for name in modules for end in (".py", "/__main__.py")),
+        *(_MAKEFILES if "make" in first else ()),
+    }
 
 
 def _changes_runner_part(trees: Trees, base: str, patched: str, path: str) -> bool:

@@ -1,0 +1,114 @@
+"""Examples and commands."""
+
+import pytest
+
+from devfarm.gateway.words import word
+from devfarm.v1.verdict_pb2 import Failure
+from tests.verification.judge import commands, conclusion, examples, failures, grades
+
+LIBRARY = {
+    "lib.py": """
+        import datetime
+        def same(value): return value
+        async def later(value): return value
+        def fail(error): raise error
+        def backwards(text): return text[::-1]
+    """
+}
+# A probe and its expected result, and how it fails.
+EXAMPLES = {
+    "same(0.1 + 0.2)\n0.3": "",
+    "same(1e-20)\n1e-30": "wrong_value",
+    "same(1)\nTrue": "wrong_value",
+    "same('5')\n5": "wrong_value",
+    "same([1])\n(1,)": "wrong_value",
+    "same({'b': 1, 'a': 2})\n{'a': 2, 'b': 1}": "",
+    "same(None)\n0": "wrong_value",
+    "same(7)": "wrong_value",
+    "print('a\\n\\nb')\na\n<BLANKLINE>\nb": "",
+    "datetime.date(2024, 1, 15)\ndatetime.date(2024, 1, 15)": "",
+    "await later(3)\n3": "",
+    "same(2) == 2\nTrue": "",
+    "same(2) == 3\nTrue": "wrong_value",
+    "same(2) == 2\nFalse": "wrong_value",
+    "assert same(2) == 3": "wrong_value",
+    "fail(KeyError())\nLookupError: any message": "",
+    "fail(TypeError())\nValueError": "wrong_error",
+    "same(4)\nValueError": "wrong_error",
+    "fail(SystemExit(0))\n1": "crashed",
+    "import absent": "missing_name",
+}
+
+
+def test_examples_are_compared_as_the_manual_says(judge):
+    block = "".join(f">>> {each}\n" for each in ["from lib import *", *EXAMPLES])
+
+    verdict = judge(examples(block), LIBRARY)
+
+    first_lines = [n for n, text in enumerate(block.split("\n"), 1) if text.startswith(">>>")]
+    by_line = {each.line: word(Failure, each.failure) for each in verdict.results}
+    assert dict(zip(EXAMPLES, map(by_line.get, first_lines[1:]), strict=True)) == EXAMPLES
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        examples(">>> from lib import *\n>>> backwards('terces')  # secret\n'secret'"),
+        examples(">>> from lib import *\n>>> backwards('terces') == 'secret'\nTrue"),
+        examples(">>> from lib import *\n>>> assert backwards('terces') == 'secret'"),
+        commands("""$ python -c "from lib import *; print(backwards('terces'))"\nsecret"""),
+    ],
+)
+def test_only_the_probe_enters_the_sandbox(judge, spec):
+    verdict = judge(spec, LIBRARY)
+
+    assert (conclusion(verdict), set(grades(verdict).values())) == ("passed", {"sealed"})
+    entered = b"".join(judge.sandbox.inputs)
+    assert b"terces" in entered
+    assert b"secret" not in entered
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        examples(">>> from lib import *\n>>> 1 in same([1])\nTrue"),
+        examples(">>> import lib"),
+        commands("$ test -f lib.py"),
+    ],
+)
+def test_a_probe_that_judges_itself_is_weaker_evidence(judge, spec):
+    verdict = judge(spec, LIBRARY)
+
+    assert (conclusion(verdict), set(grades(verdict).values())) == ("passed", {"in_process"})
+
+
+def test_commands_share_a_tree_and_are_judged_by_output_and_status(judge):
+    block = """
+        $ echo a > note
+        $ cat note; echo b >&2; exit 2
+        a
+        b
+        [2]
+        $ echo a; exit 1
+        a
+        $ true
+        [1]
+        $ echo b
+        a
+        $ ./absent
+        a
+    """
+
+    assert failures(judge(commands(block), LIBRARY)) == {
+        "echo a; exit 1": "crashed",
+        "true": "wrong_error",
+        "echo b": "wrong_value",
+        "./absent": "missing_name",
+    }
+
+
+def test_a_package_called_src_does_not_hide_the_standard_library(judge):
+    files = {"src/__init__.py": "", "src/fractions.py": "from fractions import Fraction"}
+    spec = examples(">>> from src.fractions import Fraction\n>>> Fraction(2, 4).denominator\n2")
+
+    assert conclusion(judge(spec, files)) == "passed"
