@@ -12,17 +12,20 @@ import sys
 import tempfile
 import zipfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from devfarm.core.settings import load_settings
 from devfarm.gateway.choices import Choices
-from devfarm.gateway.client import connect
+from devfarm.gateway.client import Client, connect
 from devfarm.gateway.orders import order_to_verify
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.run_json import run_json
 from devfarm.v1.run_pb2 import Order
 
 PACKAGE = "human-eval==1.0.3"
+AT_ONCE = 4
 SPEC = """\
 # {task_id}
 
@@ -60,37 +63,47 @@ def patch_adding(repository: Repository, solution: str) -> bytes:
     return trees.diff(base, trees.changed(base, {"solution.py": trees.store(solution.encode())}))
 
 
+def verify(
+    client: Client, repository: Repository, problem: dict[str, str], body: str
+) -> dict[str, Any]:
+    """What `devfarm verify --review off --json` does, without a new process each time."""
+    with tempfile.NamedTemporaryFile() as patch:
+        patch.write(patch_adding(repository, problem["prompt"] + body))
+        patch.flush()
+        order = order_to_verify(
+            load_settings(),
+            repository,
+            repository.root / "spec.md",
+            Order(spec_text=SPEC.format(**problem)),
+            Choices(review="off"),
+            patch=Path(patch.name),
+            branch=None,
+            base=None,
+        )
+    run_id = client.create_run(order, repository.trees)
+    for _ in client.events(run_id):
+        pass
+    return run_json(client.get_run(run_id))
+
+
 def measure(folder: Path, count: int | None) -> bool:
     problems = fetch_problems(folder)[:count]
     os.environ["DEVFARM_HOME"] = str(folder / "home")
-    settings, repository = load_settings(), empty_repository(folder / "repository")
-    spec, patch, choices = folder / "spec.md", folder / "change.patch", Choices(review="off")
-    tally: Counter[str] = Counter()
-    as_due = True
-    with connect(settings, ["verification"]) as client:
-        for problem in problems:
-            checks = Order(spec_text=SPEC.format(**problem))
-            for kind, body, due in (
-                ("reference solutions", problem["canonical_solution"], "passed"),
-                ("empty bodies", "    pass\n", "failed"),
-            ):
-                patch.write_bytes(patch_adding(repository, problem["prompt"] + body))
-                order = order_to_verify(
-                    settings, repository, spec, checks, choices, patch=patch, branch=None, base=None
-                )
-                run_id = client.create_run(order, repository.trees)
-                for _ in client.events(run_id):
-                    pass
-                run = run_json(client.get_run(run_id))
-                grades = ", ".join(sorted({each["grade"] for each in run["checks"]}))
-                tally[f"{kind} {run['outcome']} ({grades})"] += 1
-                as_due &= run["outcome"] == due
-                print(
-                    problem["task_id"], kind, run["outcome"], grades, run["reason"], file=sys.stderr
-                )
-    for label, number in sorted(tally.items()):
-        print(f"{number:4} of {len(problems)} {label}")
-    return as_due
+    repository = empty_repository(folder / "repository")
+
+    def judged(problem: dict[str, str]) -> list[tuple[str, str, str]]:
+        rows = []
+        for kind, body in (("reference", problem["canonical_solution"]), ("empty", "    pass\n")):
+            run = verify(client, repository, problem, body)
+            rows.append((kind, run["outcome"], ", ".join(each["grade"] for each in run["checks"])))
+            print(problem["task_id"], *rows[-1], run["reason"], file=sys.stderr)
+        return rows
+
+    with connect(load_settings(), ["verification"]) as client, ThreadPoolExecutor(AT_ONCE) as pool:
+        tally = Counter(row for rows in pool.map(judged, problems) for row in rows)
+    for (kind, outcome, grade), number in sorted(tally.items()):
+        print(f"{kind:9} {outcome:12} {grade:10} {number:3} of {len(problems)}")
+    return {row[:2] for row in tally} == {("reference", "passed"), ("empty", "failed")}
 
 
 if __name__ == "__main__":
