@@ -27,7 +27,7 @@ from devfarm.verification.escapes import escapes
 from devfarm.verification.hidden_tests import check_hidden_tests, needing_answers
 from devfarm.verification.reach import unreached_lines
 from devfarm.verification.report import Report
-from devfarm.verification.runners import Pytest, runner_for
+from devfarm.verification.runners import Pytest, Runner, runner_for
 from devfarm.verification.suite import (
     Baseline,
     must_pass_results,
@@ -120,13 +120,13 @@ class Verifier:
         restored: Restored,
         results: Sequence[CheckResult],
     ) -> list[Finding]:
-        paths = list(bench.trees.entries(request.tree_id))
         # Lifting renames a table's cases, so one that is named alone cannot be found again.
         whole = {
             c.check_id for c in request.checks if c.form == FORM_MUST_PASS and "[" not in c.source
         }
         tests = [result.name for result in results if result.check_id in whole]
-        if not isinstance(runner_for(request.suite.command, paths, [], tests), Pytest):
+        tests = [test for test in tests if test.partition("::")[0].endswith(".py")]
+        if not tests or not isinstance(_runner(bench, request, [], tests), Pytest):
             return []
         patient = bench.allowing(self._suite_seconds)
         return await needing_answers(patient, restored.tree_for_runner, tests)
@@ -140,11 +140,8 @@ class Verifier:
             return await check_commands(bench, restored.tree, checks[0]), False
         if checks[0].form != FORM_MUST_PASS:
             return await check_hidden_tests(bench, restored.tree_for_runner, checks[0])
-        paths = list(bench.trees.entries(request.tree_id))
         names = [check.source for check in checks]
-        runner = runner_for(
-            request.suite.command, paths, restored.new_tests, names, report=request.suite.report
-        )
+        runner = _runner(bench, request, restored.new_tests, names)
         patient = bench.allowing(self._suite_seconds)
         # A test that the patch brings along is not the one that the spec named.
         brought = {name.partition("::")[0] for name in names}.intersection(restored.new_tests)
@@ -155,8 +152,7 @@ class Verifier:
         ], report.forged
 
     async def _baseline(self, bench: Workbench, request: VerifyRequest) -> Baseline | None:
-        paths = list(bench.trees.entries(request.tree_id))
-        runner = runner_for(request.suite.command, paths, [], report=request.suite.report)
+        runner = _runner(bench, request, [])
         if runner is None or not request.HasField("suite"):
             return None
 
@@ -173,10 +169,7 @@ class Verifier:
         restored: Restored,
         baseline: Baseline,
     ) -> tuple[list[CheckResult], list[Finding]]:
-        paths = list(bench.trees.entries(request.tree_id))
-        runner = runner_for(
-            request.suite.command, paths, restored.new_tests, report=request.suite.report
-        )
+        runner = _runner(bench, request, restored.new_tests)
         assert runner is not None
         after = await runner.run(watching.allowing(self._suite_seconds), restored.tree_for_runner)
         covered = [check.source for check in request.checks if check.form == FORM_MUST_PASS]
@@ -209,11 +202,18 @@ class Verifier:
         return found
 
 
+def _runner(
+    bench: Workbench, request: VerifyRequest, new_tests: Sequence[str], wanted: Sequence[str] = ()
+) -> Runner | None:
+    paths, suite = list(bench.trees.entries(request.tree_id)), request.suite
+    return runner_for(suite.command, paths, new_tests, wanted, report=suite.report)
+
+
 def _key(bench: Workbench, request: VerifyRequest, checks: Sequence[Check] = ()) -> Hashable:
     """All that a result on the base depends on."""
-    messages = (request.environment, *checks)
+    messages = (request.environment, request.suite, *checks)
     sent = (message.SerializeToString() for message in messages)
-    return bench.runtime.identity, request.tree_id, request.suite.command, *sent
+    return bench.runtime.identity, request.tree_id, *sent
 
 
 def _test_files(request: VerifyRequest, baseline: Baseline | None) -> Callable[[str], bool]:
