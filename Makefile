@@ -2,16 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-system chaos lint format stubs lock
+.PHONY: demo test test-system test-image chaos lint format stubs lock
 
 demo: .venv/product
 	@$(BIN)/python scripts/demo.py
 
 test: .venv/tools
-	$(BIN)/pytest --numprocesses=auto --ignore=tests/system
+	$(BIN)/pytest --numprocesses=auto --ignore=tests/system --ignore=tests/image
 
 test-system: .venv/tools
 	$(BIN)/pytest tests/system
+
+# Needs podman, as root. BASE names another base image.
+test-image: .venv/tools
+	$(BIN)/pytest tests/image
 
 chaos: .venv/tools
 	$(BIN)/python -m benchmarks.chaos $(CHAOS)

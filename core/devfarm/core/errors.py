@@ -13,6 +13,10 @@ class CannotRunError(FarmError):
     """Nothing can be done until a person acts: a missing key, an absent model, no sandbox."""
 
 
+class RefusedError(CannotRunError):
+    """The caller's certificate does not allow it."""
+
+
 class OutageError(FarmError):
     """Something is down for now, and the same call may work later."""
 

@@ -1,5 +1,6 @@
-"""Stands before every RPC: refuses unknown fields, and turns failures into status codes."""
+"""Stands before every RPC: refuses strangers and unknown fields, and gives failures their codes."""
 
+import inspect
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
@@ -9,7 +10,10 @@ import grpc
 from google.protobuf.message import Message
 
 from devfarm.core import wire
-from devfarm.core.errors import FarmError, OutageError
+from devfarm.core.errors import FarmError, OutageError, RefusedError
+from devfarm.core.identity import admit, caller_of
+from devfarm.core.logs import log_under_callers_run
+from devfarm.core.metrics import counted_call
 from devfarm.core.text import one_line
 from devfarm.core.walls import refuse_unknown
 
@@ -22,36 +26,55 @@ log = logging.getLogger(__name__)
 
 
 class Guard(grpc.aio.ServerInterceptor):
+    def __init__(self, process: str, *, has_tls: bool) -> None:
+        self._process = process
+        self._has_tls = has_tls
+
     async def intercept_service(
         self,
         continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
         handler_call_details: grpc.HandlerCallDetails,
     ) -> Any:
-        handler = await continuation(handler_call_details)
-        if handler is None or not handler_call_details.method.startswith("/devfarm."):
-            return handler
+        if (handler := await continuation(handler_call_details)) is None:
+            return None
+        service, _, method = handler_call_details.method.rpartition("/")
+        streams = (handler.request_streaming, handler.response_streaming)
+        shape = "_".join("stream" if each else "unary" for each in streams)
+        behaviour = getattr(handler, shape)
 
-        async def unary_unary(request: Message, context: Context) -> Any:
+        async def own(request: Any, context: Context) -> Any:
+            with counted_call(method, context):
+                async with _reported(context):
+                    self._admit(context)
+                    if self._process != "reconciler":
+                        log_under_callers_run(context.invocation_metadata())
+                        log.info("%s began", method)
+                    if handler.request_streaming:
+                        request = _each_checked(request)
+                    else:
+                        refuse_unknown(request)
+                    return await _answer(behaviour(request, context), context)
+
+        async def standard(request: Any, context: Context) -> Any:
+            """Health and reflection."""
             async with _reported(context):
-                refuse_unknown(request)
-                return await handler.unary_unary(request, context)
+                self._admit(context)
+            return await _answer(behaviour(request, context), context)
 
-        async def unary_stream(request: Message, context: Context) -> None:
-            async with _reported(context):
-                refuse_unknown(request)
-                async with aclosing(handler.unary_stream(request, context)) as responses:
-                    async for response in responses:
-                        await context.write(response)
+        return handler._replace(**{shape: own if service.startswith("/devfarm.") else standard})
 
-        async def stream_unary(requests: AsyncIterator[Message], context: Context) -> Any:
-            async with _reported(context):
-                return await handler.stream_unary(_each_checked(requests), context)
+    def _admit(self, context: Context) -> None:
+        if self._has_tls:
+            admit(caller_of(context), self._process)
 
-        if handler.request_streaming:
-            return handler._replace(stream_unary=stream_unary)
-        if handler.response_streaming:
-            return handler._replace(unary_stream=unary_stream)
-        return handler._replace(unary_unary=unary_unary)
+
+async def _answer(result: Any, context: Context) -> Any:
+    if not inspect.isasyncgen(result):
+        return await result
+    async with aclosing(result) as responses:
+        async for response in responses:
+            await context.write(response)
+    return None
 
 
 async def _each_checked(requests: AsyncIterator[Message]) -> AsyncIterator[Message]:
@@ -65,6 +88,8 @@ async def _reported(context: Context) -> AsyncIterator[None]:
     try:
         yield
     except FarmError as error:
+        if isinstance(error, RefusedError):
+            log.warning("refused: %s", error)
         # The trailer also tells a model's outage from the layer's own.
         trailers = (
             ((wire.RETRY_AFTER, str(error.retry_after)),) if isinstance(error, OutageError) else ()

@@ -18,6 +18,7 @@ from devfarm.core.models import Model, open_model
 from devfarm.core.probes.runtime import Runtime
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.sandbox import Limits, Sandbox, open_sandbox
+from devfarm.core.sandbox.counting import CountingSandbox
 from devfarm.core.settings import home, load_settings
 from devfarm.core.tree_cache import TreeCache
 from devfarm.v1 import layer_pb2, layer_pb2_grpc
@@ -52,7 +53,7 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
         return open_model(name, load_settings())
 
     async def sandbox(self) -> Sandbox:
-        self._sandbox = self._sandbox or await open_sandbox(self.settings.sandbox)
+        self._sandbox = self._sandbox or CountingSandbox(await open_sandbox(self.settings.sandbox))
         return self._sandbox
 
     async def at_workbench(

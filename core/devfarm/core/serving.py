@@ -2,8 +2,6 @@
 
 import argparse
 import asyncio
-import ipaddress
-import logging
 import os
 import signal
 import sys
@@ -13,11 +11,13 @@ from contextlib import AbstractAsyncContextManager, suppress
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import start_http_server
 
-from devfarm.core import wire
+from devfarm.core import metrics, transport, wire
 from devfarm.core.errors import CannotRunError, FarmError, InputError
 from devfarm.core.guard import Guard
+from devfarm.core.identity import Identity
+from devfarm.core.logs import start_logging
+from devfarm.core.settings import load_settings
 
 GRACE_SECONDS = 2
 
@@ -27,8 +27,11 @@ Services = Callable[[grpc.aio.Server, argparse.Namespace], AbstractAsyncContextM
 
 def options_parser(name: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"devfarm serve {name}")
-    parser.add_argument("--listen", required=True, help="unix:PATH, or HOST:PORT on loopback")
-    parser.add_argument("--metrics-port", type=int, help="serve Prometheus metrics on loopback")
+    parser.add_argument(
+        "--listen", required=True, help="unix:PATH or HOST:PORT; beyond loopback, only with TLS"
+    )
+    parser.add_argument("--metrics-port", type=int, help="Prometheus metrics, in plaintext")
+    parser.add_argument("--health-port", type=int, help="gRPC health alone, in plaintext")
     # A child of the gateway: its first line of output is the address or the reason that it
     # cannot start, and it stops when its standard input closes.
     parser.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
@@ -38,53 +41,50 @@ def options_parser(name: str) -> argparse.ArgumentParser:
 def main(parser: argparse.ArgumentParser, services: Services) -> None:
     options = parser.parse_args()
     name = parser.prog.split()[-1]
-    logging.basicConfig(format=f"%(asctime)s {name} %(levelname)s %(message)s")
-    logging.getLogger("devfarm").setLevel(logging.INFO)
+    start_logging(name)
     os.umask(0o077)
     try:
         with suppress(asyncio.CancelledError):
-            asyncio.run(_serve(options, services))
+            asyncio.run(_serve(name, options, services))
     except (FarmError, OSError) as error:
         print(error, file=sys.stdout if options.supervised else sys.stderr, flush=True)
         sys.exit(2 if isinstance(error, InputError) else 4)
 
 
-async def _serve(options: argparse.Namespace, services: Services) -> None:
-    _refuse_open_address(options.listen)
+async def _serve(process: str, options: argparse.Namespace, services: Services) -> None:
+    credentials = transport.credentials_for(options.listen, load_settings().tls_dir)
+    if credentials and credentials.holder != Identity("process", process):
+        raise InputError(
+            f"{credentials.folder} is for {credentials.holder}; give {process} its own"
+        )
     _cancel_when_told_to_stop(options.supervised)
-    server = grpc.aio.server(interceptors=[Guard()], options=wire.SERVER_OPTIONS)
+    guard = Guard(process, has_tls=bool(credentials))
+    server = grpc.aio.server(interceptors=[guard], options=wire.SERVER_OPTIONS)
     async with services(server, options) as names:
         status = health.aio.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(status, server)
         reflection.enable_server_reflection(
             [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
         for name in names:
             await status.set(name, health_pb2.HealthCheckResponse.SERVING)
+        servers, host = [server], transport.host_of(options.listen) or "127.0.0.1"
         try:
+            transport.listen(server, options.listen, credentials)
+            if options.health_port:
+                servers.append(grpc.aio.server(options=wire.SERVER_OPTIONS))
+                servers[-1].add_insecure_port(transport.address_of(host, options.health_port))
             if options.metrics_port:
-                start_http_server(options.metrics_port, "127.0.0.1")
-            server.add_insecure_port(options.listen)
+                metrics.serve_metrics(host, options.metrics_port, credentials)
         except (RuntimeError, OSError) as error:
             raise CannotRunError(f"cannot listen on {options.listen}: {error}") from error
-        await server.start()
+        for each in servers:
+            health_pb2_grpc.add_HealthServicer_to_server(status, each)
+            await each.start()
         print(options.listen, flush=True)
         with suppress(asyncio.CancelledError):
             await asyncio.Future()
         await status.enter_graceful_shutdown()
-        await server.stop(GRACE_SECONDS)
-
-
-def _refuse_open_address(address: str) -> None:
-    host = address.rpartition(":")[0].strip("[]")
-    if address.startswith("unix:") or host == "localhost":
-        return
-    try:
-        is_loopback = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        is_loopback = False
-    if not is_loopback:
-        raise InputError(f"will not serve {address} without TLS; use unix:PATH or 127.0.0.1:PORT")
+        await asyncio.gather(*(each.stop(GRACE_SECONDS) for each in servers))
 
 
 def _cancel_when_told_to_stop(supervised: bool) -> None:

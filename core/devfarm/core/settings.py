@@ -102,6 +102,9 @@ class Settings(BaseSettings):
     toolchains: tuple[Path, ...] = ()
 
     server: str | None = None
+    tls_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = (
+        None
+    )
     database_url: SecretStr | None = None
     outage_seconds: NonNegativeFloat = 600
     resync_seconds: PositiveFloat = 10

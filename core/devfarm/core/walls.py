@@ -1,16 +1,21 @@
 """Refuses what a schema has no place for. Protobuf itself would keep it and pass it on."""
 
+import logging
+
 from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 from prometheus_client import Counter
 
 from devfarm.core.errors import InputError
 
+log = logging.getLogger(__name__)
+
 _VIOLATIONS = Counter("devfarm_violations", "Messages refused because they would breach a wall.")
 
 
 def violation(detail: str) -> InputError:
     _VIOLATIONS.inc()
+    log.error("violation: %s", detail)
     return InputError(f"GOODHART VIOLATION: {detail}")
 
 

@@ -304,6 +304,26 @@ def down() -> None:
     print("The farm has stopped." if daemon.stop() else "No farm is up.")
 
 
+@app.command()
+def certs(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the farm's authority is kept.")],
+    user: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Someone who may start and read runs.")
+    ] = None,
+    maintainer: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Someone who may also approve a harness.")
+    ] = None,
+    days: Annotated[int, Option(min=1, max=3650, help="How long they hold.")] = 365,
+    renew: Annotated[bool, Option("--renew", help="Replace the processes' certificates.")] = False,
+) -> None:
+    """Make certificates for a team's farm and its people."""
+    from devfarm.gateway.certificates import make_certificates
+    from devfarm.gateway.terminal import say
+
+    for line in make_certificates(folder, user or [], maintainer or [], days, renew=renew):
+        say(line)
+
+
 @app.command(
     context_settings={
         "ignore_unknown_options": True,

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import grpc
 
-from devfarm.core import wire
+from devfarm.core import transport, wire
 from devfarm.core.errors import MissingTreeError, OutageError
+from devfarm.core.identity import admit
 from devfarm.core.settings import Settings
 from devfarm.core.trees import Trees
 from devfarm.gateway.daemon import running_daemon
@@ -17,7 +18,7 @@ from devfarm.gateway.ollama_server import ollama_host
 from devfarm.gateway.processes import running_farm
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.improvements_pb2_grpc import ImprovementServiceStub
-from devfarm.v1.run_pb2 import Order
+from devfarm.v1.run_pb2 import Order, Run
 from devfarm.v1.runs_pb2_grpc import RunServiceStub
 
 Response = TypeVar("Response")
@@ -42,15 +43,29 @@ def connect(
             host = stack.enter_context(ollama_host(settings, install=False)) if ollama else None
             environment = {"OLLAMA_HOST": host} if host else {}
             address = stack.enter_context(running_farm(layers, environment, own_runs_only=True))
-        channel = stack.enter_context(grpc.insecure_channel(address, wire.CHANNEL_OPTIONS))
-        yield Client(channel, f"the farm at {address}", is_private=is_private)
+        credentials = transport.credentials_for(address, settings.tls_dir)
+        if credentials:
+            admit(credentials.holder, "reconciler")  # the handshake would fail without saying why
+        channel = transport.open_channel(grpc, address, "reconciler", credentials)
+        manner = (
+            "" if credentials or not transport.host_of(address) else " (no DEVFARM_TLS_DIR set)"
+        )
+        yield Client(
+            stack.enter_context(channel),
+            f"the farm at {address}{manner}",
+            is_private=is_private,
+            person=credentials.holder.name if credentials else "",
+        )
 
 
 class Client:
-    def __init__(self, channel: grpc.Channel, name: str, *, is_private: bool) -> None:
+    def __init__(
+        self, channel: grpc.Channel, name: str, *, is_private: bool, person: str = ""
+    ) -> None:
         self.api = RunServiceStub(channel)
         self.improvements = ImprovementServiceStub(channel)
         self.is_private = is_private
+        self._person = person
         self._name = name
         self._has_answered = is_private
 
@@ -81,6 +96,10 @@ class Client:
 
         self._has_answered = True
         self._repeated(send)
+
+    def has_started(self, run: Run) -> bool:
+        """A teammate's run names a folder on the teammate's machine."""
+        return run.started_by in ("", self._person)
 
     def get_run(self, run_id: str) -> api.GetRunResponse:
         return self.insist(self.api.GetRun, api.GetRunRequest(run_id=run_id))

@@ -14,6 +14,7 @@ def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> GetRunR
     if (
         delivery.branch
         and not delivery.delivered_commit
+        and client.has_started(run)
         and (repository := Repository.of_run(run.order.base.repository, folder))
     ):
         delivery.delivered_commit = repository.make_branch(run)

@@ -67,6 +67,7 @@ def show_story(found: GetRunResponse) -> None:
     rows: list[Row] = [
         ("spec", run.order.spec_path),
         ("base", f"{run.order.base.commit[:12]} in {run.order.base.repository}"),
+        *([("started by", run.started_by)] if run.started_by else []),
         ("sealed", ", ".join(run.division.sealed_sections) or "nothing"),
         *((role, model) for role in roles if (model := getattr(run.order, f"{role}_model"))),
         *(
@@ -105,7 +106,12 @@ def show_list(summaries: Sequence[RunSummary]) -> None:
         ]
         for each in summaries
     ]
-    say_table(["run", "started", "outcome", "attempts", "cost", "spec", "branch"], rows)
+    headings = ["run", "started", "outcome", "attempts", "cost", "spec", "branch"]
+    if any(each.started_by for each in summaries):
+        headings.insert(2, "by")
+        for row, each in zip(rows, summaries, strict=True):
+            row.insert(2, each.started_by)
+    say_table(headings, rows)
 
 
 def _show_attempt(attempt: Attempt) -> None:

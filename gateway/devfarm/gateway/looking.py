@@ -64,12 +64,19 @@ def audit(run_id: str, layer: str | None, as_json: bool) -> None:
 
 
 def merge(run_id: str, folder: Path, *, unverified: bool, with_checks: bool) -> None:
-    merging.merge(_look_at(run_id, folder), folder, unverified=unverified, with_checks=with_checks)
-
-
-def _look_at(run_id: str, folder: Path = Path()) -> GetRunResponse:
     with connect(load_settings()) as client:
-        return delivered_run(client, run_id, folder)
+        found = delivered_run(client, run_id, folder)
+        if not client.has_started(found.run):
+            raise InputError(
+                f"the branch of run {found.run.run_id} is in {found.run.started_by}'s repository; "
+                "have it pushed, or take the patch from `devfarm diff`"
+            )
+    merging.merge(found, folder, unverified=unverified, with_checks=with_checks)
+
+
+def _look_at(run_id: str) -> GetRunResponse:
+    with connect(load_settings()) as client:
+        return delivered_run(client, run_id)
 
 
 def _patch_of(run: Run, number: int | None) -> bytes:

@@ -2,6 +2,7 @@
 
 from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, TextColumn
 
+from devfarm.core.errors import InputError
 from devfarm.core.settings import load_settings
 from devfarm.gateway.model_pull import name_for, pull_model
 from devfarm.gateway.ollama_server import ollama_host
@@ -11,6 +12,11 @@ from devfarm.gateway.terminal import err, harmless, note, say
 def pull(source: str) -> None:
     name_for(source)  # a bad name is refused before Ollama is installed for it
     settings = load_settings()
+    if settings.server and not settings.ollama_host:
+        raise InputError(
+            f"the farm at {settings.server} has an Ollama of its own; set OLLAMA_HOST to that, "
+            "or unset DEVFARM_SERVER to pull to this machine"
+        )
     with ollama_host(settings, install=True) as host:
         assert host is not None
         name = pull_showing_progress(host, source)

@@ -30,6 +30,7 @@ def summary_json(summary: RunSummary) -> dict[str, Any]:
         "harness_version": summary.harness_version or None,
         "spec": summary.spec_path,
         "repository": summary.repository,
+        "started_by": summary.started_by or None,
         "created_at": summary.created_at.ToJsonString(),
         # Its reason may quote a check, so a saved copy must be withheld from workers.
         "mark": SEALED_MARK,

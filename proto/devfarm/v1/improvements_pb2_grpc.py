@@ -102,6 +102,7 @@ class ImprovementServiceServicer:
     def DecideProposal(self, request, context):
         """Records a person's decision. An approval or a rollback holds for every run that
         starts after it. INVALID_ARGUMENT if the proposal's state does not allow it.
+        Over TLS, PERMISSION_DENIED for anyone but a maintainer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

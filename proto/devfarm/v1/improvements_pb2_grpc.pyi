@@ -50,6 +50,7 @@ class ImprovementServiceStub:
     DecideProposal: _grpc.UnaryUnaryMultiCallable[_improvements_pb2.DecideProposalRequest, _improvements_pb2.DecideProposalResponse]
     """Records a person's decision. An approval or a rollback holds for every run that
     starts after it. INVALID_ARGUMENT if the proposal's state does not allow it.
+    Over TLS, PERMISSION_DENIED for anyone but a maintainer.
     """
     ProtectCase: _grpc.UnaryUnaryMultiCallable[_improvements_pb2.ProtectCaseRequest, _improvements_pb2.ProtectCaseResponse]
     """Starts 6 probes of a run that passed, as a run of their own. That run passes if
@@ -77,6 +78,7 @@ class ImprovementServiceAsyncStub(ImprovementServiceStub):
     DecideProposal: _aio.UnaryUnaryMultiCallable[_improvements_pb2.DecideProposalRequest, _improvements_pb2.DecideProposalResponse]  # type: ignore[assignment]
     """Records a person's decision. An approval or a rollback holds for every run that
     starts after it. INVALID_ARGUMENT if the proposal's state does not allow it.
+    Over TLS, PERMISSION_DENIED for anyone but a maintainer.
     """
     ProtectCase: _aio.UnaryUnaryMultiCallable[_improvements_pb2.ProtectCaseRequest, _improvements_pb2.ProtectCaseResponse]  # type: ignore[assignment]
     """Starts 6 probes of a run that passed, as a run of their own. That run passes if
@@ -125,6 +127,7 @@ class ImprovementServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_improvements_pb2.DecideProposalResponse, _abc.Awaitable[_improvements_pb2.DecideProposalResponse]]:
         """Records a person's decision. An approval or a rollback holds for every run that
         starts after it. INVALID_ARGUMENT if the proposal's state does not allow it.
+        Over TLS, PERMISSION_DENIED for anyone but a maintainer.
         """
 
     @_abc_1.abstractmethod

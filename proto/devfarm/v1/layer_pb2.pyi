@@ -14,11 +14,16 @@ Every server, the reconciler included, uses status codes in the same way:
                        starts with "GOODHART VIOLATION".
   FAILED_PRECONDITION  The server lacks the tree that the request names. Send
                        the tree, then call again.
+  PERMISSION_DENIED    The caller's certificate does not allow it. A layer takes
+                       only the reconciler's, and the reconciler only people's.
   UNAVAILABLE          Something is down for now. Call again later; the
                        trailer "retry-after" may say how many seconds later.
   ABORTED              It cannot run until a person acts: a missing key, an
                        absent model, no sandbox. The detail names the fix.
   INTERNAL             A fault in the server. Its log has the particulars.
+
+A call to a layer has one piece of metadata, "devfarm-run": the run's random id,
+which goes into the layer's log and nowhere else.
 
 Code that ran and failed is never an error. It is a result.
 """

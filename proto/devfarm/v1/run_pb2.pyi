@@ -198,6 +198,7 @@ class Run(_message.Message):
     IMPROVEMENT_FIELD_NUMBER: _builtins.int
     PROBE_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_FIELD_NUMBER: _builtins.int
+    STARTED_BY_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     outcome: Global___Outcome.ValueType
     """Unspecified while the run goes on."""
@@ -207,6 +208,8 @@ class Run(_message.Message):
     """Whether each layer has said that it can do its part."""
     deciding_attempt: _builtins.int
     """The number of the attempt that passed or needs review. 0 if there is none."""
+    started_by: _builtins.str
+    """The name in the certificate of whoever started it. Empty on a farm without TLS."""
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -271,10 +274,11 @@ class Run(_message.Message):
         improvement: Global___Improvement | None = ...,
         probe: _optimization_pb2.Probe | None = ...,
         transcript: _abc.Iterable[_harness_pb2.Exchange] | None = ...,
+        started_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "delivery", b"delivery", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "order", b"order", "plan", b"plan", "probe", b"probe"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "created_at", b"created_at", "deciding_attempt", b"deciding_attempt", "delivery", b"delivery", "disputes", b"disputes", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "order", b"order", "outcome", b"outcome", "plan", b"plan", "probe", b"probe", "ready", b"ready", "reason", b"reason", "run_id", b"run_id", "spend", b"spend", "transcript", b"transcript", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "created_at", b"created_at", "deciding_attempt", b"deciding_attempt", "delivery", b"delivery", "disputes", b"disputes", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "order", b"order", "outcome", b"outcome", "plan", b"plan", "probe", b"probe", "ready", b"ready", "reason", b"reason", "run_id", b"run_id", "spend", b"spend", "started_by", b"started_by", "transcript", b"transcript", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

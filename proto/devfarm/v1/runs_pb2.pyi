@@ -244,6 +244,7 @@ class RunSummary(_message.Message):
     HARNESS_VERSION_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
     HINTS_FIELD_NUMBER: _builtins.int
+    STARTED_BY_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     title: _builtins.str
     spec_path: _builtins.str
@@ -262,6 +263,7 @@ class RunSummary(_message.Message):
     """The worker's. 0 if the run only verifies a patch."""
     seconds: _builtins.float
     """The time that the layers worked."""
+    started_by: _builtins.str
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -291,10 +293,11 @@ class RunSummary(_message.Message):
         harness_version: _builtins.int = ...,
         seconds: _builtins.float = ...,
         hints: _abc.Iterable[_task_pb2.Hint.ValueType] | None = ...,
+        started_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "created_at", b"created_at", "score", b"score", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "attempts", b"attempts", "branch", b"branch", "created_at", b"created_at", "evidence", b"evidence", "harness_version", b"harness_version", "hints", b"hints", "outcome", b"outcome", "paused", b"paused", "reason", b"reason", "repository", b"repository", "run_id", b"run_id", "score", b"score", "seconds", b"seconds", "spec_path", b"spec_path", "title", b"title", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "attempts", b"attempts", "branch", b"branch", "created_at", b"created_at", "evidence", b"evidence", "harness_version", b"harness_version", "hints", b"hints", "outcome", b"outcome", "paused", b"paused", "reason", b"reason", "repository", b"repository", "run_id", b"run_id", "score", b"score", "seconds", b"seconds", "spec_path", b"spec_path", "started_by", b"started_by", "title", b"title", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

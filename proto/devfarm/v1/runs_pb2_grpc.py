@@ -28,6 +28,9 @@ if _version_not_supported:
 class RunServiceStub:
     """Status codes are in layer.proto. Wherever a run is named, a unique start of its
     id will do; one that matches no run, or several, is INVALID_ARGUMENT.
+
+    Over TLS, any person may start runs and read every run. Only its starter or a
+    maintainer may change one, and only a maintainer may drop runs.
     """
 
     def __init__(self, channel):
@@ -101,6 +104,9 @@ class RunServiceStub:
 class RunServiceServicer:
     """Status codes are in layer.proto. Wherever a run is named, a unique start of its
     id will do; one that matches no run, or several, is INVALID_ARGUMENT.
+
+    Over TLS, any person may start runs and read every run. Only its starter or a
+    maintainer may change one, and only a maintainer may drop runs.
     """
 
     def SendTree(self, request_iterator, context):
@@ -267,6 +273,9 @@ def add_RunServiceServicer_to_server(servicer, server):
 class RunService:
     """Status codes are in layer.proto. Wherever a run is named, a unique start of its
     id will do; one that matches no run, or several, is INVALID_ARGUMENT.
+
+    Over TLS, any person may start runs and read every run. Only its starter or a
+    maintainer may change one, and only a maintainer may drop runs.
     """
 
     @staticmethod

@@ -34,6 +34,9 @@ GRPC_VERSION: str
 class RunServiceStub:
     """Status codes are in layer.proto. Wherever a run is named, a unique start of its
     id will do; one that matches no run, or several, is INVALID_ARGUMENT.
+
+    Over TLS, any person may start runs and read every run. Only its starter or a
+    maintainer may change one, and only a maintainer may drop runs.
     """
 
     @_typing.overload
@@ -80,6 +83,9 @@ class RunServiceStub:
 class RunServiceAsyncStub(RunServiceStub):
     """Status codes are in layer.proto. Wherever a run is named, a unique start of its
     id will do; one that matches no run, or several, is INVALID_ARGUMENT.
+
+    Over TLS, any person may start runs and read every run. Only its starter or a
+    maintainer may change one, and only a maintainer may drop runs.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -122,6 +128,9 @@ class RunServiceAsyncStub(RunServiceStub):
 class RunServiceServicer(metaclass=_abc_1.ABCMeta):
     """Status codes are in layer.proto. Wherever a run is named, a unique start of its
     id will do; one that matches no run, or several, is INVALID_ARGUMENT.
+
+    Over TLS, any person may start runs and read every run. Only its starter or a
+    maintainer may change one, and only a maintainer may drop runs.
     """
 
     @_abc_1.abstractmethod

@@ -4,10 +4,12 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
 import grpc
+from prometheus_client import REGISTRY
 
 from devfarm.core import serving
 from devfarm.core.settings import home, load_settings
 from devfarm.core.tree_cache import TreeCache
+from devfarm.reconciler.backlog import Backlog
 from devfarm.reconciler.controller import Controller
 from devfarm.reconciler.database import PATIENCE_SECONDS, open_database
 from devfarm.reconciler.dialects import dialect_for
@@ -32,7 +34,7 @@ async def services(
     addresses = {layer: getattr(options, name) for layer, name in NAMES.items()}
     async with (
         open_database(dialect_for(settings), patience) as database,
-        aclosing(Layers(addresses, settings.lease_seconds)) as layers,
+        aclosing(Layers(addresses, settings.lease_seconds, settings.tls_dir)) as layers,
     ):
         leases = Leases(
             database, options.identity, settings.lease_seconds, own_only=options.own_runs_only
@@ -40,6 +42,7 @@ async def services(
         trees = TreeStore(database, TreeCache(home() / "cache" / "reconciler"))
         farm = Facilities(settings, Store(leases), trees, layers)
         controller = Controller(farm)
+        REGISTRY.register(Backlog(farm.store))
         add_RunServiceServicer_to_server(RunService(farm, controller), server)
         add_ImprovementServiceServicer_to_server(ImprovementService(farm, controller), server)
         async with controller.running():
@@ -55,7 +58,7 @@ if __name__ == "__main__":
             default=[],
             required=name in RUN_LAYERS.values(),
             metavar="ADDRESS",
-            help="once for each replica",
+            help="once for each replica, or dns:///NAME:PORT for all that NAME resolves to",
         )
     parser.add_argument(
         "--identity",

@@ -8,10 +8,11 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 
 from devfarm.core.errors import FarmError, OutageError
+from devfarm.core.logs import log_under
 from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
 from devfarm.core.wire import UnansweredError
-from devfarm.reconciler import budget
+from devfarm.reconciler import budget, metrics
 from devfarm.reconciler.bulletin import Bulletin
 from devfarm.reconciler.conclusion import finish
 from devfarm.reconciler.database import StoreError
@@ -57,23 +58,30 @@ class Driver:
         self._logbook = Logbook(farm.store, lease, lambda: farm.bulletin.announce(lease.subject))
 
     async def drive(self) -> None:
+        log_under(self._lease.subject)
         run = await self._farm.store.load(self._lease.subject)
+        metrics.RESUMED_AFTER_INTERRUPTION.inc(bool(self._lease.interruptions))
         if self._lease.interruptions > (most := self._farm.settings.max_resumes):
             stuck = f"resumed {counted(most, 'time')} without getting any further"
             finish(run, OUTCOME_ERROR, f"{stuck}; see the farm's log")
             await self._checkpoint(run, [])
+            metrics.count_outcome(run)
         while step := next_step(run):
-            news: list[Event] = []
-            try:
-                news = await self._take(step, run)
-            except (LeaseLostError, StoreError):
-                raise
-            except (FarmError, OSError) as error:
-                finish(run, OUTCOME_ERROR, str(error))
-            except Exception as error:
-                log.exception("run %s: fault in %s", run.run_id, step.name)
-                finish(run, OUTCOME_ERROR, f"the reconciler failed: {error!r}; see the farm's log")
-            await self._checkpoint(run, news)
+            log.info("step: %s", step.name.lower())
+            with metrics.counting_progress(run):
+                await self._checkpoint(run, await self._take_or_finish(step, run))
+
+    async def _take_or_finish(self, step: Step, run: Run) -> list[Event]:
+        try:
+            return await self._take(step, run)
+        except (LeaseLostError, StoreError):
+            raise
+        except (FarmError, OSError) as error:
+            finish(run, OUTCOME_ERROR, str(error))
+        except Exception as error:
+            log.exception("fault in %s", step.name)
+            finish(run, OUTCOME_ERROR, f"the reconciler failed: {error!r}; see the farm's log")
+        return []
 
     async def _take(self, step: Step, run: Run) -> list[Event]:
         """Waits out what is down. A step changes the run only after its call has come back."""

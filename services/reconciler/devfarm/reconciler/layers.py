@@ -1,11 +1,9 @@
 """The reconciler's connections to the layers."""
 
 import asyncio
-import itertools
-import math
-import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -14,9 +12,11 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from devfarm.core import wire
-from devfarm.core.errors import CannotRunError, MissingTreeError, OutageError
+from devfarm.core.errors import MissingTreeError, OutageError
+from devfarm.core.logs import run_metadata
 from devfarm.core.trees import Trees
 from devfarm.core.walls import refuse_unknown
+from devfarm.reconciler.replicas import Replicas
 from devfarm.v1 import editor_pb2, execution_pb2, optimization_pb2, planning_pb2, verification_pb2
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, CheckReadinessResponse, PutTreeRequest
 from devfarm.v1.layer_pb2_grpc import LayerServiceStub
@@ -40,7 +40,6 @@ NAMES = RUN_LAYERS | {LAYER_OPTIMIZATION: "optimization", LAYER_EDITOR: "editor"
 _WORK_DEADLINE = 6 * 3600
 # Readiness may install the sandbox, and a tree may be 1 GiB.
 _SHORT_DEADLINE = 600
-_SHUNNED_SECONDS = 60
 
 _ROUTES: dict[str, tuple[Layer.ValueType, MethodDescriptor]] = {
     method.input_type.full_name: (layer, method)
@@ -63,70 +62,48 @@ def route(request: Message) -> tuple[Layer.ValueType, str]:
     return layer, f"/{method.containing_service.full_name}/{method.name}"
 
 
-class _Replica:
-    """It has a channel of its own, since a tree must go to the replica that asked for it."""
-
-    def __init__(self, address: str) -> None:
-        self.channel = grpc.aio.insecure_channel(address, wire.CHANNEL_OPTIONS)
-        self.calls = 0
-        self.last_used = self.last_failed = -math.inf
-
-    def reluctance(self) -> tuple[bool, bool, int, float]:
-        state = self.channel.get_state(try_to_connect=True)
-        is_unreachable = state == grpc.ChannelConnectivity.TRANSIENT_FAILURE
-        # One that hangs stays connected, and shows only by falling silent.
-        has_failed = time.monotonic() - self.last_failed < _SHUNNED_SECONDS
-        return is_unreachable, has_failed, 0 if has_failed else self.calls, self.last_used
-
-
 class Layers:
     def __init__(
-        self, addresses: Mapping[Layer.ValueType, Sequence[str]], silence_seconds: float
+        self,
+        addresses: Mapping[Layer.ValueType, Sequence[str]],
+        silence_seconds: float,
+        tls_dir: Path | None = None,
     ) -> None:
-        self._replicas = {layer: list(map(_Replica, each)) for layer, each in addresses.items()}
+        self._replicas = {
+            layer: Replicas(NAMES[layer], each, tls_dir) for layer, each in addresses.items()
+        }
         self._silence_seconds = silence_seconds
 
     async def aclose(self) -> None:
-        for replica in itertools.chain(*self._replicas.values()):
-            await replica.channel.close()
+        for replicas in self._replicas.values():
+            await replicas.aclose()
 
     async def check_readiness(
         self, layer: Layer.ValueType, request: CheckReadinessRequest
     ) -> CheckReadinessResponse:
-        with self._best_replica(layer) as channel, _translated(layer):
-            return await LayerServiceStub(channel).CheckReadiness(request, timeout=_SHORT_DEADLINE)
+        async with self._replicas[layer].best() as channel:
+            with _translated(layer):
+                return await LayerServiceStub(channel).CheckReadiness(
+                    request, timeout=_SHORT_DEADLINE, metadata=run_metadata()
+                )
 
     async def work(self, request: Message, trees: Trees) -> Any:
         """Returns the stream's result, sending the tree that the request names if it is lacking."""
         layer, _ = route(request)
-        with self._best_replica(layer) as channel:
+        async with self._replicas[layer].best() as channel:
             with suppress(MissingTreeError):
                 return await self._result(channel, request)
             naming = (request, getattr(request, "environment", None))
             for tree in filter(None, {getattr(each, "tree_id", "") for each in naming}):
                 with _translated(layer):
                     chunks = _put_requests(trees, tree)
-                    await LayerServiceStub(channel).PutTree(chunks, timeout=_SHORT_DEADLINE)
+                    await LayerServiceStub(channel).PutTree(
+                        chunks, timeout=_SHORT_DEADLINE, metadata=run_metadata()
+                    )
             try:
                 return await self._result(channel, request)
             except MissingTreeError as error:
                 raise OutageError(f"{NAMES[layer]} has lost the tree that it was sent") from error
-
-    @contextmanager
-    def _best_replica(self, layer: Layer.ValueType) -> Iterator[grpc.aio.Channel]:
-        if not self._replicas[layer]:
-            name = NAMES[layer]
-            raise CannotRunError(f"the farm has no {name}; start its reconciler with --{name}")
-        replica = min(self._replicas[layer], key=_Replica.reluctance)
-        replica.calls += 1
-        replica.last_used = time.monotonic()
-        try:
-            yield replica.channel
-        except wire.UnansweredError:
-            replica.last_failed = time.monotonic()
-            raise
-        finally:
-            replica.calls -= 1
 
     async def _result(self, channel: grpc.aio.Channel, request: Message) -> Any:
         layer, path = route(request)
@@ -134,7 +111,7 @@ class Layers:
         method: Any = channel.unary_stream(
             path, type(request).SerializeToString, response_type.FromString
         )
-        call = method(request, timeout=_WORK_DEADLINE)
+        call = method(request, timeout=_WORK_DEADLINE, metadata=run_metadata())
         try:
             with _translated(layer):
                 while response := await asyncio.wait_for(call.read(), self._silence_seconds):

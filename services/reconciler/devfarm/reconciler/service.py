@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
 from devfarm.core.guard import Context
-from devfarm.reconciler import amendments
+from devfarm.core.logs import log_under
+from devfarm.reconciler import access, amendments, metrics
 from devfarm.reconciler.budget import check_budget
 from devfarm.reconciler.controller import Controller
 from devfarm.reconciler.driver import Facilities
@@ -49,6 +50,7 @@ class RunService(RunServiceServicer):
         async with self._trees.open(request.order.base.tree_id) as trees:
             run, news = await asyncio.to_thread(take_order, request.order, trees)
         run.run_id = request.run_id or run.run_id
+        run.started_by = access.name_of_caller(context)
         if not run.order.HasField("patch"):
             run.harness.CopyFrom(harness_in_force(await Ledger(self._store).decisions()))
         await self._store.create(run, news)
@@ -101,30 +103,37 @@ class RunService(RunServiceServicer):
     async def ResumeRun(
         self, request: api.ResumeRunRequest, context: Context
     ) -> api.ResumeRunResponse:
-        sequence = await self._go_on(request.run_id, lambda run: amendments.resume(run, request))
+        sequence = await self._go_on(
+            request.run_id, context, lambda run: amendments.resume(run, request)
+        )
+        metrics.RESUMED_ON_REQUEST.inc()
         return api.ResumeRunResponse(sequence=sequence)
 
     async def CancelRun(
         self, request: api.CancelRunRequest, context: Context
     ) -> api.CancelRunResponse:
-        await self._go_on(request.run_id, amendments.cancel)
+        await self._go_on(request.run_id, context, amendments.cancel)
+        metrics.count_outcome(await self._store.load(await self._store.full_id(request.run_id)))
         return api.CancelRunResponse()
 
     async def DropRuns(
         self, request: api.DropRunsRequest, context: Context
     ) -> api.DropRunsResponse:
+        access.require_maintainer(context, "drop runs")
         return await drop_runs(self._store.database, request.before.ToMicroseconds() / 1e6)
 
     async def SettleRun(
         self, request: api.SettleRunRequest, context: Context
     ) -> api.SettleRunResponse:
-        sequence = await self._go_on(request.run_id, lambda run: amendments.settle(run, request))
+        sequence = await self._go_on(
+            request.run_id, context, lambda run: amendments.settle(run, request)
+        )
         return api.SettleRunResponse(sequence=sequence)
 
     async def RecordDelivery(
         self, request: api.RecordDeliveryRequest, context: Context
     ) -> api.RecordDeliveryResponse:
-        run_id = await self._store.full_id(request.run_id)
+        run_id = await self._changeable(request.run_id, context)
         await self._store.amend(run_id, lambda run: amendments.record_delivery(run, request))
         return api.RecordDeliveryResponse()
 
@@ -145,8 +154,16 @@ class RunService(RunServiceServicer):
         )
         return api.CheckFarmResponse(layers=await asyncio.gather(*asked))
 
-    async def _go_on(self, start: str, change: Callable[[Run], list[api.Event]]) -> int:
-        run_id = await self._store.full_id(start)
+    async def _go_on(
+        self, start: str, context: Context, change: Callable[[Run], list[api.Event]]
+    ) -> int:
+        run_id = await self._changeable(start, context)
         sequence = await self._store.amend(run_id, change)
         self._controller.wake(run_id)
         return sequence
+
+    async def _changeable(self, start: str, context: Context) -> str:
+        summary = await self._store.summary(await self._store.full_id(start))
+        access.require_starter_or_maintainer(context, summary.started_by)
+        log_under(summary.run_id)
+        return summary.run_id

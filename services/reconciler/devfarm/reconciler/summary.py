@@ -9,6 +9,7 @@ def summarise(run: Run) -> RunSummary:
     summary = RunSummary(
         run_id=run.run_id,
         created_at=run.created_at,
+        started_by=run.started_by,
         title=run.division.title,
         spec_path=run.order.spec_path,
         repository=run.order.base.repository,

@@ -14,6 +14,7 @@ from devfarm.reconciler.budget import counts_dollars
 from devfarm.reconciler.events import event
 from devfarm.reconciler.layers import READINESS_METHOD, Layers, route
 from devfarm.reconciler.leases import Lease
+from devfarm.reconciler.metrics import count_call
 from devfarm.reconciler.store import Store
 from devfarm.reconciler.summary import charge
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
@@ -69,6 +70,7 @@ class Turn:
         began = time.monotonic()
         result: Result = await self.layers.work(request, self.trees)
         usage = getattr(result, "usage", Usage())
+        count_call(self._layer, time.monotonic() - began, usage)
         for payer in filter(None, [self.run, self.outer]):
             charge(payer, self._layer, time.monotonic() - began, usage)
         is_unpriced = usage.calls and not usage.HasField("cost_usd")

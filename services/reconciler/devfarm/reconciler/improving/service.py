@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from devfarm.core.errors import InputError
 from devfarm.core.guard import Context
 from devfarm.core.text import counted
+from devfarm.reconciler import access
 from devfarm.reconciler.budget import check_budget
 from devfarm.reconciler.controller import Controller
 from devfarm.reconciler.driver import Facilities
@@ -58,7 +59,7 @@ class ImprovementService(ImprovementServiceServicer):
         )
         terms = _terms(request)
         terms.budget.CopyFrom(request.budget)
-        run = await self._start(improvement, terms)
+        run = await self._start(improvement, terms, context)
         return api.CreateImprovementResponse(report=proposals.report_of(run, []))
 
     async def GetImprovement(
@@ -82,12 +83,13 @@ class ImprovementService(ImprovementServiceServicer):
     async def DecideProposal(
         self, request: api.DecideProposalRequest, context: Context
     ) -> api.DecideProposalResponse:
-        run_id = request.run_id
+        access.require_maintainer(context, "decide on a harness")
+        run_id, who = request.run_id, access.name_of_caller(context) or request.decided_by
         if not run_id and request.state == api.PROPOSAL_STATE_ROLLED_BACK:
             run_id = proposals.proposal_in_force(await self._ledger.decisions())
         run = await self._run(run_id)
         decision = await self._ledger.add_decision(
-            lambda earlier: proposals.decide(run, request.state, request.decided_by, earlier)
+            lambda earlier: proposals.decide(run, request.state, who, earlier)
         )
         return api.DecideProposalResponse(decision=decision)
 
@@ -98,7 +100,9 @@ class ImprovementService(ImprovementServiceServicer):
         if good.outcome != OUTCOME_PASSED or not good.delivery.branch:
             raise InputError(f"run {good.run_id} wrote no code that passed; protect one that did")
         case = cases.case_from_run(good, held_out=True)
-        run = await self._start(Improvement(protecting=True, cases=[case]), _terms(request))
+        run = await self._start(
+            Improvement(protecting=True, cases=[case]), _terms(request), context
+        )
         return api.ProtectCaseResponse(run_id=run.run_id)
 
     async def ListCases(
@@ -118,9 +122,10 @@ class ImprovementService(ImprovementServiceServicer):
             version_in_force=proposals.harness_in_force(await self._ledger.decisions()).version,
         )
 
-    async def _start(self, improvement: Improvement, terms: Order) -> Run:
+    async def _start(self, improvement: Improvement, terms: Order, context: Context) -> Run:
         harness = proposals.harness_in_force(await self._ledger.decisions())
         run = cases.improvement_run(improvement, terms, harness)
+        run.started_by = access.name_of_caller(context)
         opening = f"{run.run_id}: {counted(len(improvement.cases), 'case')}"
         news = [event(EVENT_KIND_DONE, f"{opening}, harness {harness.version}")]
         for start in (case.start for case in improvement.cases):
