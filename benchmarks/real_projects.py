@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -131,19 +132,21 @@ def try_scripted(devfarm: Farm, repo: Repo, function: Function, spec: Path) -> t
     assert function.flaw[0] in true
     devfarm.model.forget()
     devfarm.model.script("planner", plan(task(function.path)))
-    bodies = (true.replace(*function.flaw), true)
-    devfarm.model.script("coder", *(reply(body, function.path) for body in bodies))
-    run = devfarm("run", spec, "--review", "off", "--attempts", 2, "--json", cwd=repo.path).json
-    story = devfarm("show", run["run_id"]).stdout
+    devfarm.model.script("coder", reply(true.replace(*function.flaw), function.path))
+    first = devfarm("run", spec, "--review", "off", "--attempts", 1, "--json", cwd=repo.path).json
+    devfarm.model.script("coder", reply(true, function.path))
+    run = devfarm("resume", first["run_id"], "--json", cwd=repo.path).json
     facts = {
         "file in the planner's context": function.path in devfarm.model.requests("planner")[0].text,
-        "broken body fails": "Attempt 1 at spec: rejected" in story,
+        "broken body fails": first["outcome"] == "failed" and first["not_passed"],
         "true body passes": (run["outcome"], run["attempts"]) == ("passed", 2),
         "file restored": bool(run["branch"])
         and repo.git("show", f"{run['branch']}:{function.path}") == original,
     }
     missed = [fact for fact, holds in facts.items() if not holds]
-    return not missed, f"NOT {', NOT '.join(missed)}\n{story}" if missed else ", ".join(facts)
+    return not missed, f"NOT {', NOT '.join(missed)}: {run['reason']}" if missed else ", ".join(
+        facts
+    )
 
 
 def try_real(
@@ -162,10 +165,12 @@ def main() -> int:
     parser.add_argument("only", nargs="*", metavar="FUNCTION")
     options = parser.parse_args()
     results = []
-    with tempfile.TemporaryDirectory() as name, ScriptedModel() as scripted:
+    with tempfile.TemporaryDirectory() as name, ScriptedModel() as scripted, ExitStack() as stack:
         folder, devfarm = Path(name), Farm(Path(name, "home"), scripted)
         if options.model:
             devfarm.use_real_model(options.model)
+        devfarm("up")
+        stack.callback(devfarm, "down")
         for project in PROJECTS:
             chosen = [f for f in project.functions if f.name in options.only or not options.only]
             if not chosen:

@@ -125,7 +125,9 @@ def _show_attempt(attempt: Attempt) -> None:
     )
     for result in attempt.verdict.results:
         if result.author != AUTHOR_REPOSITORY or result.status != STATUS_PASSED:
-            seen = f"expected {one_line(result.expected)}, got {one_line(result.observed)}"
+            seen = one_line(result.observed)
+            if result.expected != "passed":
+                seen = f"expected {one_line(result.expected)}, got {seen}"
             detail = one_line(result.expected) if result.status == STATUS_PASSED else seen
             source = f" ({word(Author, result.author)}, {word(Grade, result.grade)})"
             rows.append(
