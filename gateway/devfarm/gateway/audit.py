@@ -22,8 +22,8 @@ def show_audit(run_id: str, messages: Sequence[SentMessage]) -> None:
             f"\n{number}. {word(Layer, sent.layer)} received {sent.method.rpartition('/')[2]}",
             "bold cyan",
         )
-        for line in _lines(_decoded(sent), "  "):
-            say(line)
+        for line in request_lines(sent):
+            say(f"  {line}")
         if sent.tree_paths:
             say("  (that tree holds)", "dim")
             say("\n".join(f"    {path}" for path in sent.tree_paths), "dim")
@@ -34,14 +34,18 @@ def audit_json(messages: Sequence[SentMessage]) -> list[dict[str, Any]]:
         {
             "layer": word(Layer, sent.layer),
             "method": sent.method,
-            "request": json_format.MessageToDict(_decoded(sent), preserving_proto_field_name=True),
+            "request": json_format.MessageToDict(decoded(sent), preserving_proto_field_name=True),
             "tree_paths": list(sent.tree_paths),
         }
         for sent in messages
     ]
 
 
-def _decoded(sent: SentMessage) -> Message:
+def request_lines(sent: SentMessage) -> Iterator[str]:
+    return _lines(decoded(sent), "")
+
+
+def decoded(sent: SentMessage) -> Message:
     method = descriptor_pool.Default().FindMethodByName(sent.method.strip("/").replace("/", "."))
     return GetMessageClass(method.input_type).FromString(sent.request)
 

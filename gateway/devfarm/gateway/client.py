@@ -111,6 +111,11 @@ class Client:
             )
             return [response.message for response in stream]
 
+    def events_so_far(self, run_id: str) -> list[api.Event]:
+        request = api.WatchRunRequest(run_id=run_id, so_far=True)
+        with self._translated():
+            return [each.event for each in self.api.WatchRun(request, timeout=_DEADLINE_SECONDS)]
+
     def events(self, run_id: str, after: int = 0) -> Iterator[api.Event]:
         """Until the run has an outcome. After a broken connection, it goes on where it was."""
         told = ""

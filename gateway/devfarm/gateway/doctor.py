@@ -2,7 +2,7 @@
 
 import git
 
-from devfarm.core.settings import home, load_settings
+from devfarm.core.settings import Settings, home, load_settings
 from devfarm.gateway.client import connect
 from devfarm.gateway.processes import LAYERS
 from devfarm.gateway.terminal import plain, say_rows
@@ -11,13 +11,17 @@ from devfarm.v1.run_pb2 import Layer
 from devfarm.v1.runs_pb2 import CheckFarmRequest, ListRunsRequest
 
 
-def is_healthy() -> bool:
-    settings = load_settings()
-    request = CheckFarmRequest(
+def health_request(settings: Settings) -> CheckFarmRequest:
+    return CheckFarmRequest(
         planning_model=settings.model_for("planning"),
         execution_model=settings.model_for("execution"),
         verification_model=settings.model_for("verification"),
     )
+
+
+def is_healthy() -> bool:
+    settings = load_settings()
+    request = health_request(settings)
     with connect(settings, LAYERS, ollama=True) as client:
         client.call(client.api.ListRuns, ListRunsRequest(limit=1))
         layers = client.call(client.api.CheckFarm, request).layers

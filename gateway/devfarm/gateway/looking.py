@@ -13,7 +13,7 @@ from devfarm.gateway.client import connect
 from devfarm.gateway.delivery import delivered_run
 from devfarm.gateway.improving import searching
 from devfarm.gateway.run_json import print_json, run_json, summary_json
-from devfarm.gateway.terminal import harmless, out
+from devfarm.gateway.terminal import harmless, note, out, say
 from devfarm.gateway.words import word
 from devfarm.v1.run_pb2 import Layer, Run
 from devfarm.v1.runs_pb2 import GetRunResponse, ListRunsRequest
@@ -41,7 +41,7 @@ def show(run_id: str, as_json: bool) -> None:
 
 
 def diff(run_id: str, attempt: int | None) -> None:
-    patch = _patch_of(_look_at(run_id).run, attempt)
+    patch = patch_of(_look_at(run_id).run, attempt)
     if sys.stdout.isatty():
         text = harmless(patch.decode(errors="replace").replace("\r\n", "\n"))
         out.print(
@@ -71,7 +71,11 @@ def merge(run_id: str, folder: Path, *, unverified: bool, with_checks: bool) -> 
                 f"the branch of run {found.run.run_id} is in {found.run.started_by}'s repository; "
                 "have it pushed, or take the patch from `devfarm diff`"
             )
-    merging.merge(found, folder, unverified=unverified, with_checks=with_checks)
+    merged = merging.merge(found, folder, unverified=unverified, with_checks=with_checks)
+    for line in merged.done:
+        say(line)
+    for line in merged.cautions:
+        note(line, "yellow")
 
 
 def _look_at(run_id: str) -> GetRunResponse:
@@ -79,7 +83,7 @@ def _look_at(run_id: str) -> GetRunResponse:
         return delivered_run(client, run_id)
 
 
-def _patch_of(run: Run, number: int | None) -> bytes:
+def patch_of(run: Run, number: int | None) -> bytes:
     if number is None and run.delivery.commits:
         return b"".join(commit.git_diff for commit in run.delivery.commits)
     if number is not None and number > len(run.attempts):

@@ -2,19 +2,26 @@
 
 import itertools
 from pathlib import Path
+from typing import NamedTuple
 
 from devfarm.core.errors import InputError
 from devfarm.core.git import GitError
 from devfarm.core.trees import EXECUTABLE, FILE
 from devfarm.gateway.ordinary_tests import files_of_tests
 from devfarm.gateway.repository import Repository
-from devfarm.gateway.terminal import note, say
 from devfarm.gateway.words import standing
 from devfarm.v1.run_pb2 import OUTCOME_PASSED, Run
 from devfarm.v1.runs_pb2 import GetRunResponse
 
 
-def merge(found: GetRunResponse, folder: Path, *, unverified: bool, with_checks: bool) -> None:
+class Merged(NamedTuple):
+    """What to tell the person, in sentences."""
+
+    done: list[str]
+    cautions: list[str]
+
+
+def merge(found: GetRunResponse, folder: Path, *, unverified: bool, with_checks: bool) -> Merged:
     run, branch = found.run, found.run.delivery.branch
     if not branch:
         raise InputError(f"run {run.run_id} has no branch to merge ({standing(found.summary)})")
@@ -33,19 +40,24 @@ def merge(found: GetRunResponse, folder: Path, *, unverified: bool, with_checks:
         raise InputError(
             f"{branch} has changed since it was verified; verify it again, or add --unverified"
         )
+    merged = Merged([], [])
     if with_checks:
-        tip = _with_checks(repository, run, tip, head)
+        tip, added = _with_checks(repository, run, tip, head)
+        if added:
+            merged.done.append(f"Adding {', '.join(added)}.")
+        else:
+            merged.cautions.append("There are no checks to add.")
     into = git.line("branch", "--show-current") or "the detached HEAD"
     if not git.line("rev-list", "-1", tip, f"^{head}"):
-        say(f"{branch} is already in {into}.")
-        return
+        merged.done.append(f"{branch} is already in {into}.")
+        return merged
     _merge_or_change_nothing(repository, branch, tip)
-    say(f"Merged {branch} into {into} in {repository.root}.")
+    merged.done.append(f"Merged {branch} into {into} in {repository.root}.")
     if head != run.order.base.commit:
-        note(
-            f"{into} has moved since the run began, so the two together have not been verified.",
-            "yellow",
+        merged.cautions.append(
+            f"{into} has moved since the run began, so the two together have not been verified."
         )
+    return merged
 
 
 def _merge_or_change_nothing(repository: Repository, branch: str, tip: str) -> None:
@@ -78,8 +90,8 @@ def _merge_or_change_nothing(repository: Repository, branch: str, tip: str) -> N
         ) from error
 
 
-def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> str:
-    """A commit on the tip that adds the checks, under names that no other file has."""
+def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> tuple[str, list[str]]:
+    """A commit on the tip that adds the checks, under names that no other file has, and those."""
     trees = repository.trees
     taken = {**trees.entries(tip), **trees.entries(head)}
     added = {}
@@ -91,10 +103,9 @@ def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> str:
         if path not in taken:
             added[path] = taken[path] = entry
     if not added:
-        note("There are no checks to add.")
-        return tip
-    say(f"Adding {', '.join(added)}.")
+        return tip, []
     message = f"Add the checks as tests\n\nDevfarm-Run: {run.run_id}\n".encode()
-    return repository.git_with_identity().line(
+    commit = repository.git_with_identity().line(
         "commit-tree", "--no-gpg-sign", trees.changed(tip, added), "-p", tip, stdin=message
     )
+    return commit, list(added)

@@ -687,6 +687,7 @@ class Attempt(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     HINTS_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, through the whole run."""
     task_id: _builtins.str
@@ -711,6 +712,10 @@ class Attempt(_message.Message):
 
     @_builtins.property
     def hints(self) -> _containers.RepeatedScalarFieldContainer[_task_pb2.Hint.ValueType]: ...
+    @_builtins.property
+    def spend(self) -> _containers.RepeatedCompositeFieldContainer[Global___Spend]:
+        """Its share of the run's."""
+
     def __init__(
         self,
         *,
@@ -724,10 +729,11 @@ class Attempt(_message.Message):
         score: _builtins.float | None = ...,
         reason: _builtins.str = ...,
         hints: _abc.Iterable[_task_pb2.Hint.ValueType] | None = ...,
+        spend: _abc.Iterable[Global___Spend] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "score", b"score", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "drafts", b"drafts", "hints", b"hints", "number", b"number", "reason", b"reason", "reviews", b"reviews", "score", b"score", "state", b"state", "task_id", b"task_id", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "drafts", b"drafts", "hints", b"hints", "number", b"number", "reason", b"reason", "reviews", b"reviews", "score", b"score", "spend", b"spend", "state", b"state", "task_id", b"task_id", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

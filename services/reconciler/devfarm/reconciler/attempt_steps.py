@@ -59,7 +59,7 @@ async def execute(turn: Turn) -> None:
     )
     verb = "redrafting" if attempt.drafts else "writing"
     doing = f"attempt {attempt.number}: {verb} {task.input.target_path or 'the code'}"
-    execution = await turn.call(doing, request, Execution)
+    execution = await turn.call(doing, request, Execution, attempt)
     draft = execution.draft
     if execution.HasField("exchange"):
         run.transcript.append(execution.exchange)
@@ -96,7 +96,8 @@ async def verify(turn: Turn) -> None:
         test_patterns=run.order.project.test_patterns,
         environment=await asyncio.to_thread(environment_of, turn.trees, run),
     )
-    verdict = await turn.call(f"attempt {attempt.number}: running the checks", request, Verdict)
+    doing = f"attempt {attempt.number}: running the checks"
+    verdict = await turn.call(doing, request, Verdict, attempt)
     judgement.take_verdict(run, attempt, verdict)
     _report(
         turn, attempt, verdict.reason if is_final(run, attempt) or request.checks else "accepted"
@@ -115,7 +116,7 @@ async def review(turn: Turn) -> None:
         retry=sum(each.part == part for each in attempt.reviews),
     )
     doing = f"attempt {attempt.number}: reviewing" + (f" part {part + 1}" if part else "")
-    opinion = (await turn.call(doing, request, Reviewed)).review
+    opinion = (await turn.call(doing, request, Reviewed, attempt)).review
     judgement.take_review(run, attempt, opinion)
     if opinion.HasField("score"):
         _report(turn, attempt, f"scored {opinion.score:.2f}: {opinion.reason}")

@@ -70,7 +70,7 @@ class RunService(RunServiceServicer):
     ) -> api.ListRunsResponse:
         if request.limit < 0:
             raise InputError("the limit cannot be negative")
-        return api.ListRunsResponse(runs=await self._store.newest(request.limit or 50))
+        return api.ListRunsResponse(runs=await self._store.newest(request.limit or 50, request))
 
     async def WatchRun(
         self, request: api.WatchRunRequest, context: Context
@@ -83,7 +83,7 @@ class RunService(RunServiceServicer):
             for event in await self._store.events_after(run_id, seen):
                 seen = event.sequence
                 yield api.WatchRunResponse(event=event)
-            if summary.outcome:
+            if summary.outcome or request.so_far:
                 return
             if summary.paused and self._store.leases.own_only:
                 raise CannotRunError(

@@ -9,9 +9,9 @@ from google.protobuf.message import Message
 from devfarm.core.errors import InputError, MissingTreeError
 from devfarm.reconciler.leases import PROGRESSED, Lease, Leases, new_write_id
 from devfarm.reconciler.schema import IS_ORDINARY, events, leases, runs, sent_messages
-from devfarm.reconciler.summary import summarise
+from devfarm.reconciler.summary import is_wanted, summarise
 from devfarm.v1.run_pb2 import Run
-from devfarm.v1.runs_pb2 import Event, RunSummary, SentMessage
+from devfarm.v1.runs_pb2 import Event, ListRunsRequest, RunSummary, SentMessage
 
 
 class Store:
@@ -61,9 +61,12 @@ class Store:
             raise _absent(run_id)
         return found[0]
 
-    async def newest(self, limit: int) -> list[RunSummary]:
-        ordinary = sa.select().where(IS_ORDINARY)
-        return await self._summaries(ordinary.order_by(runs.c.created_at.desc()).limit(limit))
+    async def newest(self, limit: int, filters: ListRunsRequest | None = None) -> list[RunSummary]:
+        filters = filters or ListRunsRequest()
+        which = sa.select().where(IS_ORDINARY).order_by(runs.c.created_at.desc())
+        if filters.HasField("before"):
+            which = which.where(runs.c.created_at < filters.before.ToMicroseconds() / 1e6)
+        return await self._summaries(which, limit, lambda summary: is_wanted(summary, filters))
 
     async def events_after(self, run_id: str, sequence: int) -> list[Event]:
         def read(connection: sa.Connection) -> list[Event]:
@@ -121,16 +124,25 @@ class Store:
         query = sa.select(runs.c.run_id).where(runs.c.run_id.between(start, start + "z")).limit(2)
         return await self.database.run(lambda connection: list(connection.scalars(query)))
 
-    async def _summaries(self, which: sa.Select[()]) -> list[RunSummary]:
+    async def _summaries(
+        self,
+        which: sa.Select[()],
+        most: int = 1,
+        keeps: Callable[[RunSummary], bool] = lambda _: True,
+    ) -> list[RunSummary]:
         # A subquery and no join, so that only the runs that are shown have their leases read.
         paused = sa.exists().where(leases.c.subject == runs.c.run_id, self.leases.abandoned())
-        query = which.add_columns(runs.c.summary, paused)
+        query = which.add_columns(runs.c.summary, paused).execution_options(yield_per=100)
 
         def read(connection: sa.Connection) -> list[RunSummary]:
             found = []
-            for body, is_paused in connection.execute(query):
-                found.append(RunSummary.FromString(body))
-                found[-1].paused = is_paused and self.leases.silence_counts()
+            with connection.execute(query) as rows:
+                for body, is_paused in rows:
+                    if keeps(summary := RunSummary.FromString(body)):
+                        summary.paused = is_paused and self.leases.silence_counts()
+                        found.append(summary)
+                    if len(found) == most:
+                        break
             return found
 
         return await self.database.run(read)

@@ -1,8 +1,8 @@
 """A run in a few fields, and the sums of what it spent."""
 
 from devfarm.v1.layer_pb2 import Usage
-from devfarm.v1.run_pb2 import Layer, Run, Spend
-from devfarm.v1.runs_pb2 import RunSummary
+from devfarm.v1.run_pb2 import Attempt, Layer, Run, Spend
+from devfarm.v1.runs_pb2 import ListRunsRequest, RunSummary
 
 
 def summarise(run: Run) -> RunSummary:
@@ -33,10 +33,17 @@ def summarise(run: Run) -> RunSummary:
     return summary
 
 
-def charge(run: Run, layer: Layer.ValueType, seconds: float, usage: Usage) -> None:
-    if all(spend.layer != layer for spend in run.spend):
-        run.spend.append(Spend(layer=layer, usage=Usage(cost_usd=0)))
-    spend = next(spend for spend in run.spend if spend.layer == layer)
+def is_wanted(summary: RunSummary, request: ListRunsRequest) -> bool:
+    if request.HasField("outcome") and summary.outcome != request.outcome:
+        return False
+    text = f"{summary.run_id} {summary.title} {summary.repository}/{summary.spec_path}".casefold()
+    return all(word in text for word in request.search.casefold().split())
+
+
+def charge(payer: Run | Attempt, layer: Layer.ValueType, seconds: float, usage: Usage) -> None:
+    if all(spend.layer != layer for spend in payer.spend):
+        payer.spend.append(Spend(layer=layer, usage=Usage(cost_usd=0)))
+    spend = next(spend for spend in payer.spend if spend.layer == layer)
     spend.seconds += seconds
     add_usage(spend.usage, usage)
 

@@ -18,7 +18,7 @@ from devfarm.reconciler.metrics import count_call
 from devfarm.reconciler.store import Store
 from devfarm.reconciler.summary import charge
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
-from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Layer, Run
+from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Attempt, Layer, Run
 from devfarm.v1.runs_pb2 import (
     EVENT_KIND_STARTED,
     EVENT_KIND_WARNING,
@@ -58,7 +58,9 @@ class Turn:
     outer: Run | None = None
     _layer: Layer.ValueType = LAYER_UNSPECIFIED
 
-    async def call(self, doing: str, request: Message, _: type[Result]) -> Result:
+    async def call(
+        self, doing: str, request: Message, _: type[Result], attempt: Attempt | None = None
+    ) -> Result:
         """Every request is logged before it is sent, so the audit cannot lack one."""
         self._layer, method = route(request)
         sent = SentMessage(layer=self._layer, method=method, request=request.SerializeToString())
@@ -71,7 +73,7 @@ class Turn:
         result: Result = await self.layers.work(request, self.trees)
         usage = getattr(result, "usage", Usage())
         count_call(self._layer, time.monotonic() - began, usage)
-        for payer in filter(None, [self.run, self.outer]):
+        for payer in filter(None, [self.run, self.outer, attempt]):
             charge(payer, self._layer, time.monotonic() - began, usage)
         is_unpriced = usage.calls and not usage.HasField("cost_usd")
         if is_unpriced and counts_dollars(self.run) and _UNPRICED not in self.run.warnings:
