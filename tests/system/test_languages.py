@@ -1,5 +1,6 @@
 """Real environments, and runtimes from conda-forge other than those of the machine."""
 
+import shutil
 import sys
 
 import pytest
@@ -87,3 +88,14 @@ def test_a_large_real_environment_lends_its_programs_and_not_its_project(
     outputs = LocalLayer(repo).outputs(*commands, virtual_environment=sys.prefix)
 
     assert outputs == ["All checks passed!", "All checks passed!", "", None]
+
+
+def test_a_machine_without_node_gets_one_with_npm(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEVFARM_HOME", str(tmp_path / "home"))
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    repo.commit({"package.json": '{"scripts": {"version": "node --version"}}'})
+
+    [version] = LocalLayer(repo).outputs("npm run --silent version", languages=["javascript"])
+
+    assert version.startswith("v24.")

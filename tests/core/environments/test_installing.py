@@ -98,7 +98,10 @@ def test_a_plans_python_package_without_a_wheel_is_not_built(layer, repo, index)
 def test_install_scripts_run_for_the_manifest_and_not_for_the_plan(layer, repo, index):
     index.add_node_package("declared", "", **SCRIPT)
     index.add_node_package("planned", "", **SCRIPT)
-    repo.commit({"package.json": json.dumps({"devDependencies": {"declared": "1"}})})
+    project = {"devDependencies": {"declared": "1"}}
+    locked = {"": project, "node_modules/declared": {"version": "1.0.0", "hasInstallScript": True}}
+    lock = {"lockfileVersion": 3, "packages": locked}
+    repo.commit({"package.json": json.dumps(project), "package-lock.json": json.dumps(lock)})
     commands = ("ls node_modules/declared/ | xargs", "ls node_modules/planned/ | xargs")
 
     listed = layer.outputs(*commands, packages={"node": ["planned@1"]}, may_install=True)

@@ -46,11 +46,9 @@ def own_distributions(*names: str) -> Distributions:
     """Those of devfarm's own."""
     found = {}
     for name in names:
-        installed = importlib.metadata.distribution(name)
-        site = Path(str(installed.locate_file("")))
-        info = site / f"{name.replace('-', '_')}-{installed.version}.dist-info"
-        if not info.exists():
-            info = info.with_name(info.name.capitalize())
+        site = Path(str(importlib.metadata.distribution(name).locate_file("")))
+        infos = site.glob("*.dist-info")
+        info = next(each for each in infos if canonicalize_name(each.name.split("-")[0]) == name)
         found[name] = _read(info, Bounds(site))[1]
     return found
 
