@@ -1,4 +1,4 @@
-"""Generates the Python stubs from the protos, or checks that both are in order."""
+"""`generate` makes the stubs, `baseline` records the protos as released, `check` checks both."""
 
 import os
 import subprocess
@@ -9,6 +9,8 @@ from pathlib import Path
 from devfarm.core.programs import ensure_program
 
 PROTO = Path(__file__).resolve().parent.parent / "proto"
+# The contracts as last released. Nothing may break them.
+BASELINE = PROTO / "baseline.binpb"
 
 
 def generate(into: Path) -> None:
@@ -32,8 +34,19 @@ def stubs_in(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.glob("devfarm/v1/*_pb2*.py*")}
 
 
+def buf(*arguments: str | Path, folder: Path = PROTO) -> None:
+    command = [ensure_program("buf", "buf >=1.60,<2"), *arguments]
+    if status := subprocess.run(command, cwd=folder).returncode:
+        sys.exit(status)
+
+
+def refuse_breaking_changes(folder: Path = PROTO) -> None:
+    buf("breaking", "--against", BASELINE, folder=folder)
+
+
 def check() -> None:
-    subprocess.run([ensure_program("buf", "buf >=1.60,<2"), "lint"], cwd=PROTO, check=True)
+    buf("lint")
+    refuse_breaking_changes()
     with tempfile.TemporaryDirectory() as fresh:
         generate(Path(fresh))
         stale = stubs_in(Path(fresh)).items() ^ stubs_in(PROTO).items()
@@ -45,5 +58,7 @@ def check() -> None:
 if __name__ == "__main__":
     if sys.argv[1:] == ["generate"]:
         generate(PROTO)
+    elif sys.argv[1:] == ["baseline"]:
+        buf("build", "--exclude-source-info", "--output", BASELINE)
     else:
         check()

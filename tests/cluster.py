@@ -29,21 +29,23 @@ class Server:
     def start(self):
         identity = [f"--identity={self.identity}"] if self.name == "reconciler" else []
         command = [*command_of(self.name), f"--listen={self.address}", *self.options, *identity]
+        # Supervised, so that it ends with the tests even if they are killed.
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with self.log.open("a") as log:
-            self.process = psutil.Popen(
-                command, env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
-            )
+            self.process = psutil.Popen([*command, "--supervised"], env=self.env, stderr=log, **pipes)
         return self
 
     def wait_until_serving(self):
         with self.process.stdout as output:
-            assert output.readline().strip() == self.address, self.log.read_text()
+            said = output.readline().strip()
+        assert said == self.address, said or self.log.read_text()
         return self
 
     def kill(self):
         if self.process.poll() is None:
             self.process.kill()
         self.process.wait()
+        self.process.stdin.close()
 
     def restart(self):
         self.kill()
@@ -94,11 +96,11 @@ class Caller(Client):
         channel = grpc.insecure_channel(address, wire.CHANNEL_OPTIONS)
         super().__init__(channel, "the farm", is_private=True)
 
-    def order(self, repo, spec=SPEC, **fields):
+    def order(self, repo, spec=SPEC, recorded_path=None, **fields):
         """A direct plan by `coder` with no review, unless the fields say otherwise."""
         repository = Repository(repo.path)
         commit = repository.head()
-        base = Base(repository=str(repo.path), commit=commit, tree_id=repository.snapshot(commit))
+        base = Base(repository=recorded_path or str(repo.path), commit=commit, tree_id=repository.snapshot(commit))
         usual = {"execution_model": "ollama:coder", "review": REVIEW_MODE_OFF, "attempts": 2}
         order = Order(spec_path="calculator.md", spec_text=spec, base=base, **usual | fields)
         return self.create_run(order, repository.trees)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +21,7 @@ ALL_LAYERS = (*LAYERS, "optimization", "editor")
 
 _STOP_SECONDS = 10
 _RESTART_SECONDS = 0.2
+_LONGEST_RESTART_SECONDS = 10
 _LOG_BYTES = 10 << 20
 # A socket's whole path may have only 107 characters.
 _LONGEST_TEMPORARY_FOLDER = 60
@@ -87,7 +88,9 @@ class _Child:
         self._name = name
         self._address = address
         self._command = [*command_of(name), "--supervised", f"--listen={address}", *options]
-        self._environment = environment
+        self._environment = dict(environment)
+        if name != "reconciler":
+            self._environment.pop("DEVFARM_DATABASE_URL", None)
         self._log = log
         self._stopping = threading.Event()
         self._replacing = threading.Lock()
@@ -126,11 +129,18 @@ class _Child:
         )
 
     def _keep_running(self) -> None:
+        pause = _RESTART_SECONDS
         while True:
             assert self._process.stdout is not None
             with self._process.stdout as output:
-                output.read()
-            if self._stopping.wait(_RESTART_SECONDS):
+                said = output.read().decode(errors="replace").strip()
+            if said in ("", self._address):
+                pause = _RESTART_SECONDS
+            elif not self._stopping.is_set():
+                with suppress(OSError):  # the cause may well be a full disk
+                    os.write(self._log.fileno(), f"{self._name} cannot start: {said}\n".encode())
+                pause = min(pause * 2, _LONGEST_RESTART_SECONDS)
+            if self._stopping.wait(pause):
                 return
             with self._replacing, self._process:
                 if self._stopping.is_set():

@@ -47,9 +47,12 @@ class Controller:
             self.ensure_driven(run_id)
 
     async def renew(self) -> None:
-        held = dict(self._held)
-        for lost in held.keys() - await self._leases.renew():
-            held[lost].cancel()
+        held = set(self._held)
+        for lost in held - await self._leases.renew():
+            # Not if it has ended in the meantime.
+            if driver := self._held.get(lost):
+                log.info("run %s: the lease went to another", lost.subject)
+                driver.cancel()
 
     async def _resync_forever(self) -> None:
         while True:

@@ -95,7 +95,7 @@ class Sqlite:
         connection.execute("PRAGMA foreign_keys=ON")
         if connection.execute("PRAGMA page_count").fetchone() == (0,):
             connection.execute("PRAGMA auto_vacuum=FULL")
-            connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA journal_mode=WAL")
 
 
 class Postgresql:
