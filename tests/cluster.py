@@ -32,7 +32,9 @@ class Server:
         # Supervised, so that it ends with the tests even if they are killed.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with self.log.open("a") as log:
-            self.process = psutil.Popen([*command, "--supervised"], env=self.env, stderr=log, **pipes)
+            self.process = psutil.Popen(
+                [*command, "--supervised"], env=self.env, stderr=log, **pipes
+            )
         return self
 
     def wait_until_serving(self):
@@ -100,7 +102,11 @@ class Caller(Client):
         """A direct plan by `coder` with no review, unless the fields say otherwise."""
         repository = Repository(repo.path)
         commit = repository.head()
-        base = Base(repository=recorded_path or str(repo.path), commit=commit, tree_id=repository.snapshot(commit))
+        base = Base(
+            repository=recorded_path or str(repo.path),
+            commit=commit,
+            tree_id=repository.snapshot(commit),
+        )
         usual = {"execution_model": "ollama:coder", "review": REVIEW_MODE_OFF, "attempts": 2}
         order = Order(spec_path="calculator.md", spec_text=spec, base=base, **usual | fields)
         return self.create_run(order, repository.trees)

@@ -19,6 +19,9 @@ class Bulletin:
 
     def announce(self, subject: str) -> None:
         self._faults.pop(subject, None)
+        self.wake_watchers(subject)
+
+    def wake_watchers(self, subject: str) -> None:
         if news := self._awaited.pop(subject, None):
             news.set()
 
@@ -27,6 +30,7 @@ class Bulletin:
         if not isinstance(fault, OutageError) and subject not in self._faults:
             log.error("%s: %s", subject, fault)
             self._faults[subject] = fault
+            self.wake_watchers(subject)
 
     def raise_any_fault(self, subject: str) -> None:
         if fault := self._faults.get(subject):

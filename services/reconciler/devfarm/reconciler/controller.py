@@ -38,8 +38,11 @@ class Controller:
         self._driving[run_id] = asyncio.create_task(self._drive(run_id, self._driving.get(run_id)))
         self._farm.bulletin.announce(run_id)
 
+    def drives(self, run_id: str) -> bool:
+        return run_id in self._driving
+
     def ensure_driven(self, run_id: str) -> None:
-        if run_id not in self._driving:
+        if not self.drives(run_id):
             self.wake(run_id)
 
     async def resync(self) -> None:
@@ -84,6 +87,7 @@ class Controller:
                 del self._held[lease]
             if self._driving.get(run_id) is this:
                 del self._driving[run_id]
+            self._farm.bulletin.wake_watchers(run_id)
 
 
 async def _stop(*tasks: asyncio.Task[None]) -> None:

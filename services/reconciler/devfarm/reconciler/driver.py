@@ -92,20 +92,22 @@ class Driver:
         if model and (reason := budget.exhaustion(run, model, prices)):
             finish(run, OUTCOME_FAILED, reason)
             return []
-        backoff, down_since, told = 0.25, None, ""
+        backoff, down_for, began, told = 0.25, 0.0, 0.0, ""
         while True:
             try:
                 async with self._room(model), self._farm.trees.open(tree) as base:
+                    began = time.monotonic()
                     turn = Turn(run, base, self._farm.layers, self._logbook)
                     await work.take(turn)
                     return turn.news
             except StoreError:
                 raise
             except OutageError as outage:
-                down_since = down_since or time.monotonic()
                 patience = self._patience(run, outage)
                 pause = max(backoff, outage.retry_after)
-                if time.monotonic() + pause > down_since + patience:
+                # From the first failure on, and without the time spent in line.
+                down_for += pause + (time.monotonic() - began if down_for else 0)
+                if down_for > patience:
                     raise
                 await self._farm.store.leases.write(self._lease, IDLE)
                 if str(outage) != told:

@@ -25,6 +25,8 @@ from devfarm.v1.runs_pb2_grpc import RunServiceServicer
 
 # Another reconciler's news reaches this one only through the store.
 _POLL_SECONDS = 0.5
+# Of its own runs it hears at once, and has only to notice a store that is down.
+_OWN_POLL_SECONDS = 15
 
 
 class RunService(RunServiceServicer):
@@ -90,8 +92,9 @@ class RunService(RunServiceServicer):
                     f"run {run_id} is paused; go on with `devfarm resume {run_id}`"
                 )
             self._bulletin.raise_any_fault(run_id)
+            pause = _OWN_POLL_SECONDS if self._controller.drives(run_id) else _POLL_SECONDS
             with suppress(TimeoutError):
-                await asyncio.wait_for(news.wait(), _POLL_SECONDS)
+                await asyncio.wait_for(news.wait(), pause)
 
     async def AuditRun(
         self, request: api.AuditRunRequest, context: Context
