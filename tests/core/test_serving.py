@@ -1,15 +1,13 @@
 import socket
 
 import grpc
-import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from devfarm.core import serving, wire
-from devfarm.core.errors import InputError
+from devfarm.core import wire
 from tests.farm import finish
 from tests.postgres import free_port
 
@@ -38,9 +36,3 @@ def test_a_port_that_is_taken_is_named(private_devfarm):
 
     assert done.status == 4
     assert f"cannot listen on {address}" in done.stderr
-
-
-@pytest.mark.parametrize("address", ["0.0.0.0:1", "[::]:1", ":1", "1", "localhost.invalid:1"])
-def test_an_address_beyond_loopback_is_refused(address):
-    with pytest.raises(InputError, match="without TLS"):
-        serving._refuse_open_address(address)

@@ -66,6 +66,9 @@ class Store:
         which = sa.select().where(IS_ORDINARY).order_by(runs.c.created_at.desc())
         if filters.HasField("before"):
             which = which.where(runs.c.created_at < filters.before.ToMicroseconds() / 1e6)
+        # The other filters look inside the summaries, so only without them is the count known.
+        if {field.name for field, _ in filters.ListFields()} <= {"limit", "before"}:
+            which = which.limit(limit)
         return await self._summaries(which, limit, lambda summary: is_wanted(summary, filters))
 
     async def events_after(self, run_id: str, sequence: int) -> list[Event]:
