@@ -11,7 +11,7 @@ from devfarm.reconciler.dialects import dialect_for
 from devfarm.v1.run_pb2 import OUTCOME_PASSED
 from tests.calculator import RIGHT, SPEC, reply
 from tests.cluster import LAYERS, Caller, Cluster
-from tests.farm import DIRECT, finish, wait_for
+from tests.farm import DIRECT, wait_for
 from tests.postgres import Postgres, free_port
 from tests.reconciler.test_store import *  # noqa: F403
 from tests.scripted_model import Hang, ScriptedModel
@@ -95,4 +95,4 @@ def test_a_reconciler_waits_for_its_database_at_the_start(private_devfarm, postg
     assert "does not answer" in said
     assert server.stdout.readline().strip() == address
     server.terminate()
-    assert finish(server).status == 0
+    assert server.wait() == 0

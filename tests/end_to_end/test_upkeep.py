@@ -1,0 +1,49 @@
+import signal
+import stat
+
+from tests.calculator import RIGHT, SPEC, reply
+from tests.farm import DIRECT, finish, wait_for
+from tests.scripted_model import Hang, Status
+
+
+def test_a_detached_run_is_delivered_once_by_the_next_command_to_look(devfarm, repo):
+    repo.commit({"calculator.md": SPEC})
+    devfarm.model.script("coder", held := Hang(reply(RIGHT)))
+
+    run_id = devfarm("run", "calculator.md", *DIRECT, "--detach").stdout.strip()
+    wait_for(held.reached.is_set)
+    held.release()
+
+    branch = devfarm("watch", run_id, "--json").json["branch"]
+    assert repo.branches() == [branch]
+    repo.git("branch", "--delete", "--force", branch)
+    assert devfarm("show", run_id).status == 0
+    assert repo.branches() == []
+
+
+def test_an_interrupted_run_says_how_to_go_on_and_no_key_is_ever_written(private_devfarm, repo):
+    devfarm, key = private_devfarm, "sk-test-0123456789abcdef"
+    devfarm.env |= {
+        "DEVFARM_EXECUTION_MODEL": "openai:coder",
+        "OPENAI_BASE_URL": f"{devfarm.model.url}/v1",
+        "OPENAI_API_KEY": key,
+    }
+    repo.commit({"calculator.md": SPEC})
+    devfarm.model.script(
+        "coder", Status(503, f"{key} is busy"), held := Hang(), Status(400, f"{key} is unknown")
+    )
+    command = devfarm.start("run", "calculator.md", *DIRECT)
+    wait_for(held.reached.is_set)
+
+    command.send_signal(signal.SIGINT)
+    interrupted = finish(command)
+    run_id = interrupted.stderr.partition("go on with `devfarm resume ")[2][:12]
+    resumed = devfarm("resume", run_id)
+
+    assert (interrupted.status, resumed.status) == (130, 4)
+    assert "is unknown" in resumed.stderr
+    assert key not in interrupted.stderr + resumed.stderr
+    files = [path for path in devfarm.home.rglob("*") if path.is_file()]
+    assert [path for path in files if key.encode() in path.read_bytes()] == []
+    assert stat.S_IMODE(devfarm.home.stat().st_mode) == 0o700
+    assert devfarm("gc", "--days", 0).stdout == "Dropped 1 run.\n"
