@@ -1,0 +1,1 @@
+"""`devfarm dashboard`: the farm in a browser, through its API alone."""

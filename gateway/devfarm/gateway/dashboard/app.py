@@ -1,0 +1,144 @@
+"""The dashboard's addresses.
+
+Every page's own address gives the same empty frame. Its script then asks, with the token, for
+the page under /api/pages as server-sent events, for its heavy parts, and for actions.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from devfarm.core.errors import FarmError, InputError, OutageError
+from devfarm.gateway.dashboard import proposals, run_actions, run_list, run_page, specs, trends
+from devfarm.gateway.dashboard.guard import only_from_here, only_with_token
+from devfarm.gateway.dashboard.rendering import render
+from devfarm.gateway.dashboard.visit import Reply, View, Visit
+
+Page = Callable[[Visit], View]
+
+PAGES: Mapping[str, Page] = {
+    "/": run_list.runs,
+    "/runs/{run_id}": run_page.attempts,
+    "/runs/{run_id}/changes": run_page.changes,
+    "/runs/{run_id}/layers": run_page.layers,
+    "/runs/{run_id}/log": run_page.log,
+    "/spec": specs.editor,
+    "/proposals": proposals.proposals,
+    "/proposals/{run_id}": proposals.proposal,
+    "/trends": trends.trends,
+}
+PARTS: Mapping[str, Page] = {
+    "/health": run_list.health,
+    "/diff": run_page.diff,
+    "/preview": specs.preview,
+}
+ACTIONS: Mapping[str, Callable[[Visit], Reply]] = {
+    "/cancel": run_actions.cancel,
+    "/resume": run_actions.resume,
+    "/settle": run_actions.settle,
+    "/merge": run_actions.merge,
+    "/save": specs.save,
+    "/run": specs.run,
+    "/decide": proposals.decide,
+}
+
+_FIELDS = TypeAdapter(dict[str, str])
+_PAUSE_SECONDS = 0.5
+_PATIENCE_SECONDS = 30
+
+
+def make_app(token: str, folder: Path, is_stopping: Callable[[], bool]) -> ASGIApp:
+    def page_route(path: str, page: Page) -> Route:
+        async def endpoint(request: Request) -> Response:
+            events = _changes(page, folder, request, is_stopping)
+            return StreamingResponse(events, media_type="text/event-stream")
+
+        return Route(f"/pages{path}", endpoint)
+
+    def post_route(path: str, answer: Callable[[Visit], Response]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            return await run_in_threadpool(_answered, answer, folder, await request.body())
+
+        return Route(path, endpoint, methods=["POST"])
+
+    def part_route(path: str, part: Page) -> Route:
+        return post_route(f"/parts{path}", lambda visit: JSONResponse({"html": part(visit).html()}))
+
+    def action_route(path: str, action: Callable[[Visit], Reply]) -> Route:
+        return post_route(f"/actions{path}", lambda visit: JSONResponse(asdict(action(visit))))
+
+    api = [
+        *(page_route(*each) for each in PAGES.items()),
+        *(part_route(*each) for each in PARTS.items()),
+        *(action_route(*each) for each in ACTIONS.items()),
+    ]
+    routes = [
+        Mount("/api", routes=api, middleware=[Middleware(only_with_token, token)]),
+        Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        *(Route(path, lambda _: HTMLResponse(render("frame"))) for path in PAGES),
+    ]
+    return only_from_here(Starlette(routes=routes))
+
+
+def _answered(answer: Callable[[Visit], Response], folder: Path, body: bytes) -> Response:
+    try:
+        fields = _FIELDS.validate_json(body)
+    except ValidationError:
+        return JSONResponse({"problem": "the request is not a JSON object of valid text"}, 400)
+    try:
+        with Visit(folder, fields) as visit:
+            return answer(visit)
+    except (FarmError, OSError) as error:
+        return JSONResponse({"problem": str(error)}, 400 if isinstance(error, InputError) else 503)
+
+
+async def _changes(
+    page: Page, folder: Path, request: Request, is_stopping: Callable[[], bool]
+) -> AsyncIterator[str]:
+    """Sends the page, and again whenever it differs. An outage leaves the last one standing."""
+    fields = {**request.query_params, **request.path_params}
+    shown: View | None = None
+
+    def look(last: View | None) -> tuple[View, str]:
+        with Visit(folder, fields) as visit:
+            try:
+                view = page(visit)
+                return view, "" if view == last else view.html()
+            except OutageError:
+                raise
+            except (FarmError, OSError) as error:
+                view = View("problem", {"problem": str(error)})
+                return view, "" if view == last else view.html()
+
+    while not is_stopping() and not await request.is_disconnected():
+        began = time.monotonic()
+        try:
+            shown, html = await asyncio.wait_for(run_in_threadpool(look, shown), _PATIENCE_SECONDS)
+        except (OutageError, TimeoutError) as outage:
+            shown = None
+            yield _event("outage", str(outage) or "the farm does not answer")
+        else:
+            if html:
+                yield _event("page", html)
+            if not shown.is_live:
+                yield _event("end", "")
+                return
+        # The longer that a look takes, the fewer of them a busy farm is asked for.
+        await asyncio.sleep(_PAUSE_SECONDS + min(5 * (time.monotonic() - began), 2))
+
+
+def _event(name: str, text: str) -> str:
+    return f"event: {name}\ndata: {json.dumps(text)}\n\n"

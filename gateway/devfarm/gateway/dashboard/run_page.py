@@ -1,0 +1,129 @@
+"""One run, under its four tabs."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, PositiveInt
+
+from devfarm.core.errors import CannotRunError
+from devfarm.gateway.audit import request_lines
+from devfarm.gateway.dashboard import walls
+from devfarm.gateway.dashboard.diffs import highlighted
+from devfarm.gateway.dashboard.pipeline import stages
+from devfarm.gateway.dashboard.proposals import proposal
+from devfarm.gateway.dashboard.visit import View, Visit
+from devfarm.gateway.delivery import delivered_run
+from devfarm.gateway.evidence import tallies
+from devfarm.gateway.looking import patch_of
+from devfarm.gateway.repository import Repository
+from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY
+from devfarm.v1.layer_pb2 import Usage
+from devfarm.v1.run_pb2 import Attempt, Run
+from devfarm.v1.verdict_pb2 import STATUS_FAILED, STATUS_PASSED, CheckResult
+
+Facts = Mapping[str, object]
+
+
+class _Diff(BaseModel):
+    run_id: str
+    attempt: PositiveInt | None = None
+
+
+class _Target(NamedTuple):
+    """The branch that a merge would change."""
+
+    branch: str
+    is_merged: bool
+
+
+def attempts(visit: Visit) -> View:
+    def more(run: Run) -> Facts:
+        return {
+            "sights": walls.sights(visit.client.sent_messages(run.run_id)),
+            "longest": max((sum(s.seconds for s in a.spend) for a in run.attempts), default=0),
+            "results_of": _results_worth_a_row,
+            "tallies": tallies,
+            "total_usage": _total_usage,
+        }
+
+    return _tab(visit, "attempts", more)
+
+
+def changes(visit: Visit) -> View:
+    return _tab(visit, "changes")
+
+
+def layers(visit: Visit) -> View:
+    def more(run: Run) -> Facts:
+        sent = visit.client.sent_messages(run.run_id)
+        return {"sent": sent, "sights": walls.sights(sent), "request_lines": request_lines}
+
+    return _tab(visit, "layers", more)
+
+
+def log(visit: Visit) -> View:
+    return _tab(visit, "log")
+
+
+def diff(visit: Visit) -> View:
+    wanted = visit.read(_Diff)
+    patch = patch_of(visit.client.get_run(wanted.run_id).run, wanted.attempt)
+    return View("diff", {"diff": highlighted(patch.decode(errors="replace"))})
+
+
+def _tab(visit: Visit, tab: str, more: Callable[[Run], Facts] = lambda _: {}) -> View:
+    client, run_id, undelivered = visit.client, visit.fields["run_id"], ""
+    try:
+        found = delivered_run(client, run_id, visit.folder)
+    except CannotRunError as error:
+        found, undelivered = client.get_run(run_id), str(error)
+    run = found.run
+    if run.HasField("improvement"):
+        return proposal(visit)
+    events, is_own = client.events_so_far(run.run_id), client.has_started(run)
+    return View(
+        f"run_{tab}",
+        {
+            "tab": tab,
+            "run": run,
+            "summary": found.summary,
+            "events": events,
+            "stages": stages(found, events),
+            "undelivered": undelivered,
+            "is_editable": visit.folder.resolve().is_relative_to(run.order.base.repository),
+        },
+        lambda: {"target": _target(run, visit.folder) if is_own else None, **more(run)},
+    )
+
+
+def _target(run: Run, folder: Path) -> _Target | None:
+    if not run.delivery.delivered_commit:
+        return None
+    if not (repository := Repository.of_run(run.order.base.repository, folder)):
+        return None
+    git, tip = repository.git, repository.commit(run.delivery.delivered_commit)
+    is_merged = bool(tip and repository.commit("HEAD")) and not git.line(
+        "rev-list", "-1", f"HEAD..{tip}"
+    )
+    return _Target(git.line("branch", "--show-current") or "HEAD", is_merged)
+
+
+def _total_usage(attempt: Attempt) -> Usage:
+    usages = [spend.usage for spend in attempt.spend]
+    is_priced = all(usage.HasField("cost_usd") for usage in usages)
+    return Usage(
+        input_tokens=sum(usage.input_tokens for usage in usages),
+        output_tokens=sum(usage.output_tokens for usage in usages),
+        cost_usd=sum(usage.cost_usd for usage in usages) if is_priced else None,
+    )
+
+
+def _results_worth_a_row(attempt: Attempt) -> list[CheckResult]:
+    """Failures first. The repository's own tests that pass are only counted."""
+    results = (
+        result
+        for result in attempt.verdict.results
+        if result.author != AUTHOR_REPOSITORY or result.status != STATUS_PASSED
+    )
+    return sorted(results, key=lambda result: result.status != STATUS_FAILED)

@@ -1,0 +1,84 @@
+"""The spec editor: shows what is sealed while it is typed, saves it and starts its run."""
+
+import re
+from collections import defaultdict
+from itertools import groupby
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from devfarm.core.errors import FarmError, InputError
+from devfarm.core.spec import decode_spec, read_spec
+from devfarm.core.spec.outline import Outline
+from devfarm.gateway import orders
+from devfarm.gateway.choices import Choices
+from devfarm.gateway.dashboard.spec_file import SpecFile
+from devfarm.gateway.dashboard.visit import Reply, View, Visit
+from devfarm.gateway.repository import Repository
+
+
+class _Draft(BaseModel):
+    path: str = ""
+    text: str = ""
+    version: str = ""
+
+
+class _Options(BaseModel):
+    plan: Literal["model", "direct"] = "model"
+    review: Literal["gate", "advise", "off"] = "gate"
+    attempts: int = Field(default=4, ge=1, le=1000)
+    install: bool = False
+
+
+def editor(visit: Visit) -> View:
+    repository, draft = Repository(visit.folder), visit.read(_Draft)
+    if draft.path:
+        draft.text, draft.version = SpecFile(repository.root, draft.path).read()
+    listed = repository.git.run("ls-files", "-z", "-co", "--exclude-standard", "*.md")
+    paths = listed.decode(errors="replace").split("\0")[:-1]
+    return View(
+        "spec", {"draft": draft, "root": repository.root.name, "paths": paths}, is_live=False
+    )
+
+
+def preview(visit: Visit) -> View:
+    text = decode_spec(visit.read(_Draft).text.encode())
+    headings = visit.settings.sealed_headings
+    try:
+        spec = read_spec(text, headings)
+        messages = spec.warnings
+    except InputError as error:
+        spec, messages = None, (str(error),)
+    outline = Outline(text, headings)
+    remarks = defaultdict(list)
+    for message in messages:
+        line = re.match(r"line (\d+):", message)
+        remarks[min(int(line[1]) if line else 1, len(outline.lines))].append(message)
+    # A final line feed ends the last line, and starts no other.
+    lines = list(enumerate(outline.lines, 1))
+    if not lines[-1][1] and len(lines) not in remarks:
+        lines.pop()
+    sides = groupby(lines, lambda line: line[0] - 1 in outline.sealed_lines)
+    passages = [(is_sealed, list(passage)) for is_sealed, passage in sides]
+    return View("preview", {"spec": spec, "passages": passages, "remarks": dict(remarks)})
+
+
+def save(visit: Visit) -> Reply:
+    draft = visit.read(_Draft)
+    file = SpecFile(Repository(visit.folder).root, draft.path)
+    version = file.write(draft.text, draft.version)
+    return Reply(f"Saved {file.name}.", fields={"path": file.name, "version": version})
+
+
+def run(visit: Visit) -> Reply:
+    options, settings, saved = visit.read(_Options), visit.settings, save(visit)
+    repository = Repository(visit.folder)
+    path = repository.root / saved.fields["path"]
+    choices = Choices(options.plan == "model", options.review, options.attempts, options.install)
+    try:
+        written = orders.read_spec_file(path, settings)
+        order = orders.order_to_write(settings, repository, path, written, choices)
+        saved.go = f"/runs/{visit.client.create_run(order, repository.trees)}"
+    except FarmError as error:
+        saved.problem = f"Saved, but not started: {error}"
+    return saved
