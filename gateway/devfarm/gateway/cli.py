@@ -287,6 +287,19 @@ def pull(
 
 
 @app.command()
+def dashboard(
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65535, help="The port; 0 for any that is free.")
+    ] = 8080,
+    repo: Repo = Path(),
+) -> None:
+    """Write specs, watch runs, review and merge in a browser."""
+    from devfarm.gateway.dashboard import server
+
+    server.serve(port, repo)
+
+
+@app.command()
 def up() -> None:
     """Start a farm that stays up for later commands."""
     from devfarm.gateway import daemon
