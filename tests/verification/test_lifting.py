@@ -37,6 +37,8 @@ IN_PROCESS = {
     "on some paths": "def test_it():\n  if f(0): assert f(1) == 2",
     "unittest": "class It(TestCase):\n  def test_it(self): self.assertEqual(f(1), 2)",
     "no assert": "def test_it(): f(1)",
+    "for a fixture": "@pytest.mark.parametrize('size, n', [(1, 2)])\n"
+    "def test_it(box, size, n): assert box.count() == n",
     "computed table": "@pytest.mark.parametrize('a', range(3))\ndef test_it(a): assert f(a) == a",
 }
 

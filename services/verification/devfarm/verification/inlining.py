@@ -52,7 +52,7 @@ def _cases(node: ast.stmt, fixture_needs: set[str], in_module: bool) -> list[ast
     names = {name for row in cases[0] for each in row for name in _bound(each)}
     # In a class, a table may use names that a method's body cannot see.
     local_values = not in_module and not all(_is_answer(mark.args[1]) for mark in marks)  # type: ignore[attr-defined]
-    if len(cases) > _MOST_CASES or names & fixture_needs or local_values:
+    if len(cases) > _MOST_CASES or local_values or _feeds_a_fixture(node, names, fixture_needs):
         return [node]
     tests: list[ast.stmt] = []
     for number, rows in enumerate(cases):
@@ -63,6 +63,13 @@ def _cases(node: ast.stmt, fixture_needs: set[str], in_module: bool) -> list[ast
         test.body[:0] = [each for row in rows for each in copy.deepcopy(row)]
         tests.append(test)
     return tests
+
+
+def _feeds_a_fixture(test: Function, names: set[str], fixture_needs: set[str]) -> bool:
+    """A column that the test does not use may be for a fixture in conftest.py."""
+    arguments = {each.arg for each in test.args.args} - {"self"}
+    used = {each.id for node in test.body for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return bool(names & fixture_needs or names - arguments or (names - used and arguments - names))
 
 
 def _parameters(mark: ast.expr) -> list[Row]:
