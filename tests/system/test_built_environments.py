@@ -1,11 +1,32 @@
+"""Real pip and npm, against an index on loopback."""
+
 import json
+import os
 
 import pytest
 
 from devfarm.core.errors import CannotRunError
-from tests.packages import make_venv, tarball, wheel
+from tests.layer import LocalLayer
+from tests.packages import Index, make_venv, tarball, wheel
 
 SCRIPT = {"scripts": {"postinstall": "touch ran"}}
+
+
+@pytest.fixture
+def layer(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEVFARM_HOME", str(tmp_path / "home"))
+    return LocalLayer(repo)
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.upper().startswith(("PIP_", "NPM_"))]:
+        monkeypatch.delenv(name)
+    with Index(tmp_path) as server:
+        for name, value in server.users_settings().items():
+            monkeypatch.setenv(name, value)
+        yield server
+        server.shutdown()
 
 
 def test_a_manifest_is_installed_with_consent_and_once_for_its_content(layer, repo, index):
@@ -27,10 +48,11 @@ def test_a_manifest_is_installed_with_consent_and_once_for_its_content(layer, re
     assert not [path for path in kept if "app_of_old" in path.name or path.name == "npmrc"]
 
 
-@pytest.mark.usefixtures("each_back_end")
+@pytest.mark.parametrize("back_end", ["bubblewrap", "landlock"])
 def test_a_set_up_command_has_the_network_and_none_of_the_users_keys(
-    layer, repo, index, monkeypatch, tmp_path
+    layer, repo, index, monkeypatch, tmp_path, back_end
 ):
+    layer.layer.settings.sandbox = back_end
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     index.add_node_package("greet", "module.exports = 'hello'")
     repo.commit({"package.json": "{}"})
