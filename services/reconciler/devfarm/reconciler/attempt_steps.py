@@ -76,7 +76,7 @@ async def execute(turn: Turn) -> None:
     if attempt.state == ATTEMPT_STATE_DRAFTING:
         turn.report(EVENT_KIND_SETBACK, f"attempt {attempt.number}: {draft.problems[0]}")
     else:
-        _report(turn, attempt, f"wrote {', '.join(attempt.artifact.files_changed)}")
+        _report(turn, attempt, f"wrote {', '.join(attempt.artifact.files_changed) or 'nothing'}")
 
 
 async def verify(turn: Turn) -> None:

@@ -51,7 +51,8 @@ async def conclude(turn: Turn) -> None:
     run.deciding_attempt = delivered[-1].number
     if run.order.HasField("patch"):
         return
-    for attempt in delivered:
+    changes = [attempt for attempt in delivered if attempt.artifact.git_diff]
+    for attempt in changes:
         kept = next(draft for draft in attempt.drafts if draft.artifact == attempt.artifact)
         for problem in kept.problems:
             turn.warn(f"the worker's own checks still say: {one_line(problem)}")
@@ -59,7 +60,7 @@ async def conclude(turn: Turn) -> None:
         turn.warn(f"the branch was verified with {', '.join(packages)}; list them in your manifest")
     mark = "" if run.outcome == OUTCOME_PASSED else "-unverified"
     run.delivery.branch = f"agent/{task_name(run.order)}-{delivered[-1].artifact.artifact_id}{mark}"
-    run.delivery.commits.extend(_commit(run, attempt) for attempt in delivered)
+    run.delivery.commits.extend(_commit(run, attempt) for attempt in changes)
     run.delivery.tree_id = await asyncio.to_thread(tree_with, turn.trees, run, delivered[-1])
 
 
