@@ -51,11 +51,12 @@ def improve(*training, held_out=(), offers=None, tokens=None, repeats=3):
 MENDED = {COMPOSER: "+"}
 
 
-@pytest.mark.parametrize("marks", ["+", "+?+"])
-def test_it_stops_before_any_editing_if_nothing_fails(marks):
+@pytest.mark.parametrize(("marks", "why"), [("+", "failed"), ("+?+", "failed"), ("?", "be scored")])
+def test_it_stops_before_any_editing_if_nothing_fails(marks, why):
     story = improve({BASE: marks}, held_out=[{BASE: "-"}])
 
     assert story.assessment.outcome == NO_FAILURES
+    assert story.assessment.explanation.endswith(why)
     assert (len(story.request.results), len(story.request.offers)) == (3, 0)
 
 

@@ -48,8 +48,11 @@ def advise(request: AdviseRequest) -> Advice:
 def _advise(request: AdviseRequest, results: Results) -> Advice:
     first = training_samples(request, results, ORIGIN_BASE)
     if all(sample.passed == sample.scored for sample in first.values()):
-        outcome = IMPROVEMENT_OUTCOME_NO_FAILURES
-        return Advice(assessment=Assessment(outcome=outcome, explanation="no training case failed"))
+        is_scored = any(sample.scored for sample in first.values())
+        why = "no training case failed" if is_scored else "no training case could be scored"
+        return Advice(
+            assessment=Assessment(outcome=IMPROVEMENT_OUTCOME_NO_FAILURES, explanation=why)
+        )
 
     offers = {offer.editor: offer.harness for offer in request.offers}
     for editor in _EDITORS:
