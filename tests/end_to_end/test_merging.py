@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from devfarm.core.paths import matcher_of_tests
 from tests.calculator import PROSE_SPEC, RIGHT, SPEC, reply
 from tests.farm import DIRECT, ROOT
 
@@ -127,7 +128,7 @@ def test_a_branch_that_is_unverified_or_was_changed_needs_a_flag(devfarm, repo):
     [
         (EVERY_FORM, "shapes.py", SHAPES, "pytest -p no:cacheprovider"),
         ((ROOT / "examples/wordcount-node.md").read_text(), "wc.js", WORD_COUNT, "node --test"),
-        (GREETING, "hi.sh", 'echo "hi $1"\n', "./test_spec.sh"),
+        (GREETING, "hi.sh", 'echo "hi $1"\n', "./spec.test.sh"),
     ],
     ids=["python", "node", "shell"],
 )
@@ -142,6 +143,8 @@ def test_merged_checks_are_ordinary_tests_that_can_fail(devfarm, repo, spec, pat
     assert devfarm("merge", run["run_id"], "--with-checks").status == 0
 
     assert status_of_tests() == 0
+    added = repo.git("diff", "--name-only", run["branch"], "HEAD").split()
+    assert all(map(matcher_of_tests(), added)), "a later worker would see them"
     assert repo.git("status", "--porcelain") == ""
     assert "no checks to add" in devfarm("merge", run["run_id"], "--with-checks").stderr
     repo.write({path: code.replace("3", "4").replace("2", "1").replace("hi ", "ho ")})

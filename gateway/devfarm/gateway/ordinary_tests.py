@@ -55,7 +55,7 @@ def files_of_tests(run: Run, paths: Collection[str]) -> Iterator[tuple[str, str]
         elif languages & {"javascript", "typescript"}:
             path = f"{folder}{name}.test.mjs"
         else:
-            path = f"{folder}test_{name}.sh"
+            path = f"{folder}{name}.test.sh"
         blocks = [parse_commands(check.source) for check in checks]
         template = f"commands{PurePosixPath(path).suffix}"
         yield path, _rendered(template, blocks=blocks, root=".." if folder else ".")

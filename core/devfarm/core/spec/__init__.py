@@ -3,7 +3,7 @@
 from devfarm.core.spec.commands import Command, parse_commands
 from devfarm.core.spec.examples import Example, parse_examples
 from devfarm.core.spec.forms import refuse_malformed
-from devfarm.core.spec.other_specs import is_spec
+from devfarm.core.spec.other_specs import is_markdown, is_spec, is_version_of
 from devfarm.core.spec.paths import named_paths
 from devfarm.core.spec.reader import MAX_SPEC_BYTES, Spec, decode_spec, public_blocks, read_spec
 
@@ -13,7 +13,9 @@ __all__ = [
     "Example",
     "Spec",
     "decode_spec",
+    "is_markdown",
     "is_spec",
+    "is_version_of",
     "named_paths",
     "parse_commands",
     "parse_examples",

@@ -10,7 +10,8 @@ from devfarm.core.spec.headings import is_plain_tests
 from devfarm.core.spec.outline import Outline
 from devfarm.v1 import checks_pb2
 
-_SUFFIXES = {".md", ".markdown", ".mdown", ".mkd", ".mdx"}
+# Editors' and merges' leftovers too: spec.md~, #spec.md#, spec.md.orig.
+_MARKDOWN = re.compile(r"(?i)\.(md|mdx|markdown|mdown|mkd)([~#]|\.(bak|old|orig|save|txt))?$")
 _MANUAL = re.compile(
     r"(?i)(readme|contributing|changelog|develop(ment|ing|ers?)|hacking|testing|agents)"
     r"([._-][a-z]{2}([_-][a-z]{2})?)?"
@@ -21,9 +22,18 @@ _HOUSEKEEPING = re.compile(
 )
 
 
+def is_markdown(path: str) -> bool:
+    return bool(_MARKDOWN.search(path))
+
+
+def is_version_of(public_text: str, text: str, sealed_headings: Sequence[str]) -> bool:
+    """Whether the text has sealed sections, and at least half of the public text's lines."""
+    wanted, held = ({*map(str.strip, each.splitlines())} - {""} for each in (public_text, text))
+    return len(wanted & held) * 2 >= len(wanted) and bool(Outline(text, sealed_headings).sections)
+
+
 def is_spec(path: str, text: str, sealed_headings: Sequence[str]) -> bool:
-    file = PurePosixPath(path)
-    if file.suffix.lower() not in _SUFFIXES:
+    if not is_markdown(path):
         return False
     outline = Outline(text, sealed_headings)
     names = [section.name for section in outline.sections]
@@ -40,7 +50,8 @@ def is_spec(path: str, text: str, sealed_headings: Sequence[str]) -> bool:
                 blocks.append(block)
     if not all(map(is_plain_tests, names)):
         return True
-    return not _MANUAL.fullmatch(file.stem) and any(map(_is_real_check, blocks))
+    stem = PurePosixPath(_MARKDOWN.sub("", path)).name
+    return not _MANUAL.fullmatch(stem) and any(map(_is_real_check, blocks))
 
 
 def _is_real_check(block: Block) -> bool:

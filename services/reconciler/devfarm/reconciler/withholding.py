@@ -1,37 +1,38 @@
 """Which of a tree's paths the worker must not see, and which must stay out of the sandbox too."""
 
-import re
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Iterator
 
-from devfarm.core.paths import PLAN_SUFFIX, SEALED_MARK, is_key_file, matcher, matcher_of_tests
-from devfarm.core.spec import MAX_SPEC_BYTES, is_spec
+from devfarm.core.paths import (
+    PLAN_SUFFIX,
+    SEALED_MARK,
+    is_key_file,
+    language_of,
+    matcher,
+    matcher_of_tests,
+)
+from devfarm.core.spec import MAX_SPEC_BYTES, is_markdown, is_spec, is_version_of, read_spec
 from devfarm.core.trees import Trees
 from devfarm.v1.checks_pb2 import FORM_MUST_PASS, Check
 from devfarm.v1.run_pb2 import Order
 
-# Editors' backups too: spec.md~, spec.md.orig.
-_MARKDOWN = re.compile(r"\.(md|mdx|markdown)(~|\.\w+)?$", re.IGNORECASE)
-_PLANS_AND_REPORTS = ("*.md", "*.txt", "*.toml", "*.json", "*.xml")
+_PLANS_AND_REPORTS = ("*.md", "*.txt", "*.log", "*.toml", "*.toml[.~]*", "*.json", "*.xml")
 
 
 def answer_paths(trees: Trees, tree: str, order: Order) -> set[str]:
     """Specs, plan files, reports and keys."""
     entries = trees.entries(tree)
     this_spec = trees.store(order.spec_text.encode()).object_id
-    markdown = [p for p, e in entries.items() if _MARKDOWN.search(p) and e.size <= MAX_SPEC_BYTES]
-    other_specs = (
-        path
-        for path, content in trees.read(tree, markdown).items()
-        if is_spec(path, content.decode("utf-8-sig", errors="replace"), order.sealed_headings)
-    )
+    markdown = _texts(trees, tree, filter(is_markdown, entries))
     return {
         *(
             p
             for p, entry in entries.items()
             if p == order.spec_path or entry.object_id == this_spec
         ),
-        *other_specs,
-        *(path for path in entries if path.endswith(PLAN_SUFFIX)),
+        *_versions_of_spec(trees, tree, order),
+        *(path for path, text in markdown if is_spec(path, text, order.sealed_headings)),
+        *(path for path in entries if PLAN_SUFFIX in path),
         *trees.containing(tree, SEALED_MARK, _PLANS_AND_REPORTS),
         *filter(is_key_file, entries),
     }
@@ -43,3 +44,21 @@ def hidden_paths(trees: Trees, tree: str, order: Order, checks: Iterable[Check])
     is_withheld = matcher(order.project.withheld_patterns)
     named = {c.source.partition("::")[0] for c in checks if c.form == FORM_MUST_PASS}
     return {p for p in trees.entries(tree) if is_test(p) or is_withheld(p) or p in named}
+
+
+def _versions_of_spec(trees: Trees, tree: str, order: Order) -> Iterator[str]:
+    """Under any name: a draft, an edited copy, or the spec that a plan file was written from."""
+    public_text = read_spec(order.spec_text, order.sealed_headings).public_text
+    longest = heapq.nlargest(3, public_text.splitlines(), key=len)
+    # Git looks for each line by itself.
+    if lines := "\n".join(line.strip()[:200] for line in longest if line.strip()):
+        prose = (path for path in trees.containing(tree, lines, []) if not language_of(path))
+        for path, text in _texts(trees, tree, prose):
+            if is_version_of(public_text, text, order.sealed_headings):
+                yield path
+
+
+def _texts(trees: Trees, tree: str, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    small = [path for path in paths if trees.entries(tree)[path].size <= MAX_SPEC_BYTES]
+    for path, content in trees.read(tree, small).items():
+        yield path, content.decode("utf-8-sig", errors="replace")

@@ -1,0 +1,33 @@
+import pytest
+
+from devfarm.core.git import Git
+from devfarm.core.paths import SEALED_MARK
+from devfarm.core.settings import SEALED_HEADINGS
+from devfarm.core.trees import Trees
+from devfarm.reconciler.withholding import answer_paths
+from devfarm.v1.run_pb2 import Order
+
+PUBLIC = "# Halves\n\nWrite `half(n)`, which halves a number.\n"
+SPEC = PUBLIC + "\n## Tests\n\n- Odd numbers round down.\n"
+OTHER = "# Thirds\n\n## Acceptance\n\n- It is exact.\n"
+
+
+@pytest.mark.parametrize("given", [SPEC, PUBLIC], ids=["spec", "plan file"])
+def test_backups_and_other_versions_of_specs_and_plans_are_answers(repo, given):
+    answers = {
+        **dict.fromkeys(["a.md~", "#a.md#", "a.md.orig", "a.mkd"], OTHER),
+        "halves.md": SPEC,
+        "draft": "\ufeff" + SPEC.replace("down", "up").replace("\n", "\r\n"),
+        "a.plan.toml.bak": "spec = ''\n",
+        **dict.fromkeys(["mine.toml~", "audit.log"], f"# {SEALED_MARK}\n"),
+    }
+    harmless = {
+        "README.md.orig": "## Tests\n\n>>> half(2)\n1\n",
+        "notes.txt": PUBLIC + "Soon.\n",
+        "half.py": f'"""\n{PUBLIC}"""\n# Tests\n',
+        "templates/issue.md.j2": OTHER,
+    }
+    commit = repo.commit(answers | harmless)
+    order = Order(spec_text=given, sealed_headings=SEALED_HEADINGS)
+
+    assert answer_paths(Trees(Git(repo.path)), commit, order) == answers.keys()
