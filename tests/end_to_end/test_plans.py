@@ -12,6 +12,7 @@ from tests.calculator import (
     checks,
     plan,
     reply,
+    review,
     task,
 )
 
@@ -66,6 +67,32 @@ def test_failing_the_users_checks_spends_attempts_on_a_repair_of_all_targets(dev
     assert (run["outcome"], run["attempts"]) == ("passed", 3)
     assert "Write prices.py, basket.py" in devfarm.model.requests("coder")[2].text
     assert repo.git("show", f"{run['branch']}:prices.py") == PRICES
+
+
+def test_a_task_may_be_done_already_need_no_change_or_be_withheld(devfarm, repo):
+    repo.commit({"shop.md": SHOP, "setup.py": "pass\n"})
+    paths = (".env", "setup.py", "prices.py", "basket.py")
+    devfarm.model.script("planner", plan(*map(task, paths)))
+    both = reply(PRICES, "prices.py") + reply(BASKET, "basket.py")
+    devfarm.model.script("coder", *[reply("pass\n", "setup.py")] * 3, both)
+
+    run = devfarm("run", "shop.md", "--review", "off", "--attempts", 1, "--json").json
+
+    assert (run["outcome"], len(devfarm.model.requests("coder"))) == ("passed", 5)
+    assert run["warnings"] == ["the plan's task for .env is left out, since that file is withheld"]
+    subjects = repo.git("log", "--format=%s", f"main..{run['branch']}")
+    assert subjects == "Shop: write basket.py, prices.py\n"
+
+
+def test_a_repair_that_changes_nothing_gets_no_second_review(devfarm, repo):
+    repo.commit({"shop.md": SHOP})
+    devfarm.model.script("planner", SHOP_PLAN, RUBRIC)
+    devfarm.model.script("coder", reply(PRICES, "prices.py"), reply(BASKET, "basket.py"))
+    devfarm.model.script("reviewer", review(0.1), review(0.9))
+
+    run = devfarm("run", "shop.md", "--attempts", 2, "--json").json
+
+    assert (run["outcome"], len(devfarm.model.requests("reviewer"))) == ("failed", 1)
 
 
 @pytest.mark.parametrize("command", ["run", "plan"])
@@ -127,9 +154,15 @@ def test_a_plan_file_keeps_the_users_checks(devfarm, repo):
     ("text", "cause"),
     [
         ("spec = ", "not valid TOML"),
-        ("spec = 'Do it.'\n[[tasks]]\npth = 'a.py'", "tasks.0.path"),
         ("spec = 'Do it.'\n[[tasks]]\npath = '../a.py'", "not a path in the repository"),
         ("spec = 'Do it.'\n[[tasks]]\npath = 'tests/test_a.py'", "withheld"),
+        ("spec = 'Do it.'\n[[tasks]]\npath = 'tests'", "is a folder"),
+        ("spec = 'Do it.'\n[[tasks]]\npath = 'a.py'\ncontext_files = ['b.py']", "its spelling"),
+        (
+            "spec = 'Do it.'\n[[tasks]]\npath = 'a.py'\n"
+            "[[checks]]\nform = 'pytest'\nsource = 'def check(): assert f()'",
+            "there is no test",
+        ),
         (
             "spec = 'Do it.'\n[[tasks]]\npath = 'a.py'\n[[checks]]\nsource = '>>> f('",
             "check 1 of the plan, line 1",

@@ -1,10 +1,11 @@
 """A plan as a TOML file, for a person to read and edit and for `run` to take."""
 
+import textwrap
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from devfarm.core.errors import InputError
 from devfarm.core.paths import SEALED_MARK, language_of
@@ -24,27 +25,34 @@ _HEADER = f"""\
 """
 
 
+def _path(text: str) -> str:
+    return text.strip().replace("\\", "/").removeprefix("./")
+
+
+_Path = Annotated[str, AfterValidator(_path)]
+
+
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
 class _Task(_Table):
-    path: str
-    further_paths: list[str] = []
+    path: _Path
+    further_paths: list[_Path] = []
     description: str = ""
     interface: list[str] = []
-    context_files: list[str] = []
+    context_files: list[_Path] = []
 
 
 class _Check(_Table):
     author: Literal["user", "model"] = "user"
     form: Literal["examples", "commands", "pytest", "must_pass"] = "examples"
-    task: str = ""
+    task: _Path = ""
     source: str = Field(min_length=1)
 
 
 class _Plan(_Table):
-    spec: str
+    spec: str = Field(min_length=1)
     rubric: list[str] = []
     retires: list[str] = []
     python_packages: list[str] = []
@@ -93,9 +101,11 @@ def read_plan(content: bytes, settings: Settings) -> tuple[str, GivenPlan]:
     try:
         plan = _Plan.model_validate(read_toml(content, "the plan"))
     except ValidationError as error:
-        raise InputError(first_problem(error)) from error
-    if sealed := read_spec(plan.spec, settings.sealed_headings).sealed_sections:
-        raise InputError(f"`spec` is public here; move its {sealed[0]} into [[checks]]")
+        raise InputError(_problem(error)) from error
+    _refuse_sealed("`spec`", plan.spec, settings)
+    for number, task in enumerate(plan.tasks, 1):
+        if task.description.strip():
+            _refuse_sealed(f"the description of task {number}", task.description, settings)
     given = GivenPlan(
         tasks=[_task(task, plan.spec.strip()) for task in plan.tasks],
         checks=map(_check, plan.checks),
@@ -106,25 +116,42 @@ def read_plan(content: bytes, settings: Settings) -> tuple[str, GivenPlan]:
     return plan.spec, given
 
 
+def _problem(error: ValidationError) -> str:
+    match error.errors()[0]:
+        case {"loc": ("tasks" | "checks" as table, int(index), str(key), *_), "msg": problem}:
+            if key in _Plan.model_fields:
+                problem = "it belongs to the whole plan; move it above the first [[tasks]]"
+            return f"`{key}` of {table.removesuffix('s')} {index + 1}: {problem}"
+    return first_problem(error)
+
+
+def _refuse_sealed(name: str, text: str, settings: Settings) -> None:
+    try:
+        sealed = read_spec(text, settings.sealed_headings).sealed_sections
+    except InputError as error:
+        raise InputError(f"{name}, {error}") from error
+    if sealed:
+        raise InputError(f"{name} is public; move its {sealed[0]} into [[checks]] and `rubric`")
+
+
 def _task(task: _Task, spec: str) -> TaskInput:
-    path = task.path.removeprefix("./")
     return TaskInput(
         description=f"{spec}\n\n{task.description}".strip(),
-        target_path=path,
-        further_targets=[each.removeprefix("./") for each in task.further_paths],
-        language=language_of(path),
-        interface=[Declaration(path=path, signature=each) for each in task.interface],
-        context_files=[each.removeprefix("./") for each in task.context_files],
+        target_path=task.path,
+        further_targets=task.further_paths,
+        language=language_of(task.path),
+        interface=[Declaration(path=task.path, signature=each) for each in task.interface],
+        context_files=task.context_files,
     )
 
 
 def _check(check: _Check) -> Check:
-    source = check.source.strip() if check.form == "must_pass" else check.source.rstrip() + "\n"
+    source = textwrap.dedent(check.source).strip("\n").rstrip()
     return Check(
         author=Author.Value(f"AUTHOR_{check.author.upper()}"),
         form=Form.Value(f"FORM_{check.form.upper()}"),
-        source=source,
-        task_id=check.task.removeprefix("./"),
+        source=source if check.form == "must_pass" else f"{source}\n",
+        task_id=check.task,
     )
 
 

@@ -57,3 +57,7 @@ def refuse_malformed(form: checks_pb2.Form.ValueType, source: str, line: int = 1
         raise InputError(
             f"line {line + (error.lineno or 1) - 1}: the tests are not valid Python ({error.msg})"
         )
+    elif form == checks_pb2.FORM_PYTEST and not TEST_FUNCTION.search(source):
+        raise InputError(f"line {line}: there is no test; name each function test_...")
+    elif form == checks_pb2.FORM_MUST_PASS and len(source.strip().splitlines()) != 1:
+        raise InputError(f"line {line}: give one test's id, and each other a check of its own")

@@ -42,6 +42,10 @@ async def _draft(bench: Workbench, request: ExecuteRequest, last: str, reply: Re
         files_changed=map(valid, changed),
         git_diff=trees.diff(base, tree),
     )
+    if not changed:
+        return Draft(
+            artifact=artifact, problems=["The reply changes nothing. Do what the task asks."]
+        )
     if len(artifact.git_diff) > MAX_PATCH_BYTES:
         return Draft(problems=["The change is over 16 MiB."])
     broken = syntax_problems(trees, base, tree, changed)
@@ -74,7 +78,4 @@ def _apply(trees: Trees, request: ExecuteRequest, last: str, reply: Reply) -> st
             for path in trees.changed_paths(base, last)
             if path in unmentioned
         }
-        tree = worktree.commit(kept | files)
-    if tree == base:
-        raise UnusableReplyError("The reply changes nothing. Do what the task asks.")
-    return tree
+        return worktree.commit(kept | files)

@@ -13,7 +13,7 @@ from devfarm.core.text import counted, valid
 from devfarm.core.trees import Trees
 from devfarm.reconciler.events import event
 from devfarm.reconciler.run_trees import visible_tree
-from devfarm.reconciler.tasks import take_given_plan, task_name
+from devfarm.reconciler.tasks import paths_of, take_given_plan, task_name
 from devfarm.reconciler.unknowable import unknowable
 from devfarm.reconciler.withholding import answer_paths, hidden_paths
 from devfarm.v1.artifact_pb2 import CodeArtifact
@@ -56,10 +56,10 @@ def take_order(order: Order, trees: Trees) -> tuple[Run, list[Event]]:
     elif not spec.public_text.strip():
         raise InputError("the whole spec is sealed; say what to build above its sealed section")
     else:
-        run.warnings.extend(_warnings_for_worker(run, spec, trees))
-    if order.HasField("given_plan"):
-        take_given_plan(run, trees)
-        run.division.sealed_sections.append("the plan's checks and rubric")
+        if order.HasField("given_plan"):
+            take_given_plan(run, trees)
+            run.division.sealed_sections.append("the plan's checks and rubric")
+        run.warnings.extend(_warnings_for_worker(run, trees))
     sealed = ", ".join(run.division.sealed_sections) or "nothing in the spec"
     opening = event(EVENT_KIND_DONE, f"sealed {sealed}; withheld {counted(len(withheld), 'file')}")
     return run, [opening, *(event(EVENT_KIND_WARNING, warning) for warning in run.warnings)]
@@ -123,9 +123,15 @@ def _unread_criteria(order: Order, spec: Spec) -> Iterator[str]:
         )
 
 
-def _warnings_for_worker(run: Run, spec: Spec, trees: Trees) -> Iterator[str]:
+def _warnings_for_worker(run: Run, trees: Trees) -> Iterator[str]:
     visible = visible_tree(trees, run)
     path_words = {word for path in trees.entries(visible) for word in re.findall(r"\w+", path)}
+    told = [run.division.public_text]
+    for task in (each.input for each in run.plan.tasks):
+        told += [task.description, *paths_of(task), *(each.signature for each in task.interface)]
     return unknowable(
-        spec, lambda name: name in path_words or bool(trees.containing(visible, name, []))
+        "\n".join(told),
+        run.division.sealed_criteria,
+        run.plan.checks,
+        lambda name: name in path_words or bool(trees.containing(visible, name, [])),
     )

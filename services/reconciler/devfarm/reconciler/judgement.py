@@ -3,8 +3,15 @@
 from collections.abc import Iterable
 
 from devfarm.core.text import one_line
-from devfarm.reconciler.next_step import MOST_ASKS, is_final
-from devfarm.reconciler.tasks import targets_of
+from devfarm.reconciler.next_step import (
+    MOST_ASKS,
+    accepted_attempts,
+    attempts_at,
+    has_users_checks,
+    is_final,
+    task_in_hand,
+)
+from devfarm.reconciler.tasks import paths_of, targets_of
 from devfarm.v1.execution_pb2 import Draft
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_ACCEPTED,
@@ -26,18 +33,24 @@ MOST_HINTS = 3
 
 def take_draft(run: Run, attempt: Attempt, draft: Draft) -> None:
     attempt.drafts.append(draft)
-    if draft.problems and len(attempt.drafts) < MOST_ASKS:
+    if _needs_no_change(run, attempt):
+        usable = [draft]
+    elif draft.problems and len(attempt.drafts) < MOST_ASKS:
         return
-    usable = [each for each in reversed(attempt.drafts) if each.usable]
-    if not usable:
+    elif not (usable := [each for each in reversed(attempt.drafts) if each.usable]):
         reject(attempt, f"the worker gave no usable patch: {draft.problems[0]}", [])
         return
     attempt.artifact.CopyFrom(min(usable, key=lambda each: len(each.problems)).artifact)
+    is_still_the_base = not any(a.artifact.git_diff for a in (*accepted_attempts(run), attempt))
+    if is_still_the_base and not is_final(run, attempt):
+        attempt.state = ATTEMPT_STATE_ACCEPTED
+        return
     attempt.state = ATTEMPT_STATE_VERIFYING
     # The same patch gets the same answer, and no second chance at a flaky check or a review.
     for earlier in run.attempts[run.plan.settled_after : attempt.number - 1]:
         if (
             earlier.task_id == attempt.task_id
+            and earlier.HasField("artifact")
             and earlier.artifact.git_diff == attempt.artifact.git_diff
         ):
             attempt.verdict.CopyFrom(earlier.verdict)
@@ -49,6 +62,21 @@ def take_draft(run: Run, attempt: Attempt, draft: Draft) -> None:
                 earlier.hints,
             )
             return
+
+
+def _needs_no_change(run: Run, attempt: Attempt) -> bool:
+    """Whether to take the worker's word that one of several tasks has nothing left to do."""
+    task = task_in_hand(run)
+    assert task is not None
+    unchanged = [d.HasField("artifact") and not d.artifact.git_diff for d in attempt.drafts]
+    if not all(unchanged) or len(run.plan.tasks) == 1 or task.repair:
+        return False
+    # A worker sees the whole spec, and often writes a later task's file with an earlier one's.
+    written = {path for each in accepted_attempts(run) for path in each.artifact.files_changed}
+    if written.issuperset(paths_of(task.input)) and len(attempts_at(run, task)) == 1:
+        return True
+    # A planner lists files that need no change. Only a person's checks can show that it is so.
+    return len(attempt.drafts) == MOST_ASKS and has_users_checks(run)
 
 
 def take_verdict(run: Run, attempt: Attempt, verdict: Verdict) -> None:

@@ -66,13 +66,16 @@ def next_step(run: Run) -> Step | None:
 
 def task_without_checks(run: Run) -> PlannedTask | None:
     """A model writes checks only where the spec has none."""
-    checks = run.plan.checks
-    from_spec = any(check.author == AUTHOR_USER and not check.task_id for check in checks)
-    if from_spec or not run.order.planning_model or run.attempts:
+    if has_users_checks(run) or not run.order.planning_model or run.attempts:
         return None
-    checked = {check.task_id for check in checks}
+    checked = {check.task_id for check in run.plan.checks}
     unchecked = (task for task in run.plan.tasks if task.input.task_id not in checked)
     return next((task for task in unchecked if task.check_requests < MOST_ASKS), None)
+
+
+def has_users_checks(run: Run) -> bool:
+    """Of the finished tree, that is."""
+    return any(check.author == AUTHOR_USER and not check.task_id for check in run.plan.checks)
 
 
 def task_in_hand(run: Run) -> PlannedTask | None:

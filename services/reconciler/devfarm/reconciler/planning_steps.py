@@ -56,7 +56,8 @@ async def write_tasks(turn: Turn) -> None:
     problem = written.problem
     if not problem:
         try:
-            await asyncio.to_thread(add_tasks, run, turn.trees, written.tasks)
+            for path in await asyncio.to_thread(add_tasks, run, turn.trees, written.tasks):
+                turn.warn(f"the plan's task for {path} is left out, since that file is withheld")
         except InputError as error:
             problem = str(error)
     if problem:
@@ -67,7 +68,7 @@ async def write_tasks(turn: Turn) -> None:
         return
     run.plan.packages.CopyFrom(written.packages)
     targets = ", ".join(targets_of(run)) or "the worker names the files"
-    turn.report(EVENT_KIND_DONE, f"{counted(len(written.tasks), 'task')}: {targets}")
+    turn.report(EVENT_KIND_DONE, f"{counted(len(run.plan.tasks), 'task')}: {targets}")
 
 
 async def write_checks(turn: Turn) -> None:
@@ -109,6 +110,9 @@ async def admit_checks(turn: Turn) -> None:
     plan.checks.extend(admission.admitted)
     plan.refused_checks.extend(admission.refused)
     plan.ClearField("proposed_checks")
+    if turn.run.order.HasField("given_plan"):
+        for each in admission.refused:
+            turn.warn(f"the plan's check {each.check.check_id} will not run: {each.reason}")
     kind = EVENT_KIND_DONE if admission.admitted else EVENT_KIND_SETBACK
     turn.report(
         kind, f"admitted {len(admission.admitted)} of {counted(len(request.checks), 'check')}"

@@ -2,11 +2,10 @@
 
 import os
 
-from devfarm.core.paths import is_key_file, matcher
 from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.reconciler.next_step import accepted_attempts
-from devfarm.reconciler.withholding import answer_paths
+from devfarm.reconciler.withholding import answer_paths, matcher_of_protected
 from devfarm.v1.artifact_pb2 import CodeArtifact
 from devfarm.v1.run_pb2 import Attempt, Run
 
@@ -45,14 +44,8 @@ def whole_change(trees: Trees, run: Run, attempt: Attempt) -> CodeArtifact:
 def protected_path_written(trees: Trees, run: Run, attempt: Attempt) -> str | None:
     """The worker cannot know which paths are withheld, so it may hit one by chance."""
     visible = visible_tree(trees, run)
-    withheld = set(map(os.fsdecode, run.division.withheld_paths))
-    by_pattern = matcher(run.order.project.withheld_patterns)
-    for path in trees.changed_paths(visible, trees.patched(visible, attempt.artifact.git_diff)):
-        # A file and a folder of one name clash too.
-        clashes = (f"{path}/".startswith(f"{w}/") or w.startswith(f"{path}/") for w in withheld)
-        if is_key_file(path) or by_pattern(path) or any(clashes):
-            return path
-    return None
+    written = trees.changed_paths(visible, trees.patched(visible, attempt.artifact.git_diff))
+    return next(filter(matcher_of_protected(run), written), None)
 
 
 def _finished(trees: Trees, run: Run, but: str = "") -> str:

@@ -1,17 +1,18 @@
 """Puts tasks into a run's plan, whether a model wrote them or a person gave them."""
 
-import os
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import PurePosixPath
 
 from devfarm.core.errors import InputError
-from devfarm.core.paths import is_inside_tree
+from devfarm.core.paths import is_inside_tree, language_of
 from devfarm.core.spec import refuse_malformed
 from devfarm.core.trees import Trees
 from devfarm.core.walls import violation
 from devfarm.reconciler.quoting import quotes_sealed_text
 from devfarm.reconciler.run_trees import visible_tree
+from devfarm.reconciler.withholding import matcher_of_protected
 from devfarm.v1.checks_pb2 import AUTHOR_MODEL, AUTHOR_USER
 from devfarm.v1.run_pb2 import Order, Run
 from devfarm.v1.task_pb2 import TaskInput
@@ -24,39 +25,45 @@ def task_name(order: Order) -> str:
 
 
 def targets_of(run: Run) -> list[str]:
-    tasks = (task.input for task in run.plan.tasks)
-    paths = (path for task in tasks for path in (task.target_path, *task.further_targets))
-    return list(dict.fromkeys(filter(None, paths)))
+    return list(dict.fromkeys(path for task in run.plan.tasks for path in paths_of(task.input)))
 
 
-def add_tasks(run: Run, trees: Trees, tasks: Sequence[TaskInput]) -> None:
-    """Raises InputError, and adds none, if one of them would breach a wall."""
-    visible = visible_tree(trees, run)
+def paths_of(task: TaskInput) -> list[str]:
+    return list(filter(None, [task.target_path, *task.further_targets]))
+
+
+def add_tasks(run: Run, trees: Trees, written: Sequence[TaskInput]) -> list[str]:
+    """Returns the withheld paths whose tasks were left out, which a planner cannot know of.
+
+    Raises InputError, and adds none, if one of the others would breach a wall.
+    """
+    visible, is_protected = visible_tree(trees, run), matcher_of_protected(run)
     users_checks = [check for check in run.plan.checks if check.author == AUTHOR_USER]
-    is_direct = not run.order.planning_model and not run.order.HasField("given_plan")
+    by_model = bool(run.order.planning_model)
+    left_out = [task.target_path for task in written if by_model and is_protected(task.target_path)]
+    if not (tasks := [task for task in written if task.target_path not in left_out]):
+        raise InputError(f"a task writes {left_out[0]}, which is withheld")
     for task in tasks:
-        target = task.target_path
-        _drop_withheld(run, task)
-        if not task.target_path and not is_direct:
-            raise InputError(f"a task writes {target}, which is withheld")
-        files = (task.target_path, *task.further_targets, *task.context_files)
+        # A spec may mention a test file or itself; that does not make it a target.
+        first, *further = list(filterfalse(is_protected, paths_of(task))) or [""]
+        task.target_path, task.further_targets[:] = first, further
+        task.language = language_of(first)
+        task.context_files[:] = list(filterfalse(is_protected, task.context_files))
+        files = (*paths_of(task), *task.context_files)
         public = run.division.public_text + "".join(trees.text(visible, path) for path in files)
         if quotes_sealed_text(task, users_checks, run.division.sealed_criteria, public):
             raise violation("a task quotes a sealed check")
     for number, task in enumerate(tasks, 1):
         task.task_id = task_name(run.order) + (f"-{number}" if len(tasks) > 1 else "")
         run.plan.tasks.add(input=task, allowance=run.order.attempts)
+    return left_out
 
 
 def take_given_plan(run: Run, trees: Trees) -> None:
     given = run.order.given_plan
     if not given.tasks:
         raise InputError("the plan has no tasks")
-    for path in (
-        path for task in given.tasks for path in (task.target_path, *task.further_targets)
-    ):
-        if not is_inside_tree(path):
-            raise InputError(f"{path!r} is not a path in the repository")
+    _refuse_unusable_paths(run, trees)
     for number, check in enumerate(given.checks, 1):
         try:
             refuse_malformed(check.form, check.source)
@@ -66,7 +73,7 @@ def take_given_plan(run: Run, trees: Trees) -> None:
         check.check_id = f"{'model' if by_model else 'plan'}-{number}"
         (run.plan.proposed_checks if by_model else run.plan.checks).append(check)
     add_tasks(run, trees, given.tasks)
-    task_ids = {task.input.target_path: task.input.task_id for task in run.plan.tasks}
+    task_ids = {path: t.input.task_id for t in run.plan.tasks for path in paths_of(t.input)}
     for check in (*run.plan.checks, *run.plan.proposed_checks):
         if check.task_id and check.task_id not in task_ids:
             raise InputError(f"a check is for {check.task_id}, which no task writes")
@@ -76,10 +83,24 @@ def take_given_plan(run: Run, trees: Trees) -> None:
     run.plan.packages.CopyFrom(given.packages)
 
 
-def _drop_withheld(run: Run, task: TaskInput) -> None:
-    """A spec may mention a test file or itself; that does not make it a target."""
-    withheld = set(map(os.fsdecode, run.division.withheld_paths))
-    targets = [path for path in (task.target_path, *task.further_targets) if path not in withheld]
-    task.target_path = targets[0] if targets else ""
-    task.further_targets[:] = targets[1:]
-    task.context_files[:] = [path for path in task.context_files if path not in withheld]
+def _refuse_unusable_paths(run: Run, trees: Trees) -> None:
+    """A model's slips are mended quietly. A person's are theirs to know of."""
+    entries, is_protected = trees.entries(run.order.base.tree_id), matcher_of_protected(run)
+    known = set(entries)
+    for number, task in enumerate(run.order.given_plan.tasks, 1):
+        targets = [task.target_path, *task.further_targets]
+        known.update(targets)
+        for path in (*targets, *task.context_files):
+            if not is_inside_tree(path):
+                problem = "is not a path in the repository; write it from the root"
+            elif any(each.startswith(f"{path}/") for each in entries):
+                problem = "is a folder; name a file in it"
+            elif is_protected(path):
+                problem = "is withheld from the worker; take it out"
+            elif path in entries and not entries[path].is_file:
+                problem = "is a link or a submodule; name a file"
+            elif path not in known:
+                problem = "is neither committed nor written by an earlier task; check its spelling"
+            else:
+                continue
+            raise InputError(f"task {number} of the plan: {path!r} {problem}")

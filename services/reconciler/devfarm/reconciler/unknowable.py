@@ -3,9 +3,9 @@
 import ast
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from devfarm.core.spec import Spec, parse_examples
+from devfarm.core.spec import parse_examples
 from devfarm.core.text import one_line
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, FORM_PYTEST, Check
 
@@ -13,18 +13,23 @@ from devfarm.v1.checks_pb2 import FORM_EXAMPLES, FORM_PYTEST, Check
 _STEM = 5
 
 
-def unknowable(spec: Spec, in_base: Callable[[str], bool]) -> Iterator[str]:
-    public_stems = _stems(spec.public_text)
-    for criterion in spec.criteria:
+def unknowable(
+    public_text: str,
+    criteria: Iterable[str],
+    checks: Iterable[Check],
+    in_base: Callable[[str], bool],
+) -> Iterator[str]:
+    public_stems = _stems(public_text)
+    for criterion in criteria:
         stems, quoted = _stems(criterion), one_line(criterion, 120)
         specifics = re.findall(r"`([^`]+)`", criterion) + re.findall(r"\b\d{2,}\b", criterion)
         if len(stems & public_stems) * 2 < len(stems) or any(
-            each not in spec.public_text for each in specifics
+            each not in public_text for each in specifics
         ):
             yield f"the worker cannot know this, if only the sealed section says it: {quoted}"
 
-    public_words = set(re.findall(r"\w+", spec.public_text))
-    names = dict.fromkeys(name for check in spec.checks for name in _names_used(check))
+    public_words = set(re.findall(r"\w+", public_text))
+    names = dict.fromkeys(name for check in checks for name in _names_used(check))
     if unknown := [name for name in names if name not in public_words and not in_base(name)]:
         yield (
             f"the checks use {', '.join(unknown)}, which neither the spec's public text "

@@ -1,7 +1,8 @@
 """Which of a tree's paths the worker must not see, and which must stay out of the sandbox too."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 
 from devfarm.core.paths import (
     PLAN_SUFFIX,
@@ -14,7 +15,7 @@ from devfarm.core.paths import (
 from devfarm.core.spec import MAX_SPEC_BYTES, is_markdown, is_spec, is_version_of, read_spec
 from devfarm.core.trees import Trees
 from devfarm.v1.checks_pb2 import FORM_MUST_PASS, Check
-from devfarm.v1.run_pb2 import Order
+from devfarm.v1.run_pb2 import Order, Run
 
 _PLANS_AND_REPORTS = ("*.md", "*.txt", "*.log", "*.toml", "*.toml[.~]*", "*.json", "*.xml")
 
@@ -44,6 +45,19 @@ def hidden_paths(trees: Trees, tree: str, order: Order, checks: Iterable[Check])
     is_withheld = matcher(order.project.withheld_patterns)
     named = {c.source.partition("::")[0] for c in checks if c.form == FORM_MUST_PASS}
     return {p for p in trees.entries(tree) if is_test(p) or is_withheld(p) or p in named}
+
+
+def matcher_of_protected(run: Run) -> Callable[[str], bool]:
+    """The paths that the worker may not write, whether or not they exist."""
+    withheld = list(map(os.fsdecode, run.division.withheld_paths))
+    by_pattern = matcher(run.order.project.withheld_patterns)
+
+    def is_protected(path: str) -> bool:
+        # A file and a folder of one name clash too.
+        clashes = (f"{path}/".startswith(f"{w}/") or w.startswith(f"{path}/") for w in withheld)
+        return is_key_file(path) or by_pattern(path) or any(clashes)
+
+    return is_protected
 
 
 def _versions_of_spec(trees: Trees, tree: str, order: Order) -> Iterator[str]:
