@@ -40,9 +40,13 @@ if __name__ == "__main__":
 SCRIPT = "function add(a, b) {\n  return a + b;\n}\n\nconst sub = (a, b) => a - b;\n"
 
 
+def applied(edits, read, task):
+    return apply_edits(edits, read, task, shown=[edit.path for edit in edits])
+
+
 def edited(edit, content, task="Fix it."):
     tree = {edit.path: File(content, False)}
-    return {**tree, **apply_edits([edit], tree.get, task)}[edit.path].content
+    return {**tree, **applied([edit], tree.get, task)}[edit.path].content
 
 
 def merged(reply, task="Fix it.", module=MODULE):
@@ -50,7 +54,7 @@ def merged(reply, task="Fix it.", module=MODULE):
 
 
 def test_a_new_file_ends_in_a_newline_and_a_script_is_executable():
-    assert apply_edits([WholeFile("a", "x"), WholeFile("b", "#!/bin/sh")], {}.get, "") == {
+    assert applied([WholeFile("a", "x"), WholeFile("b", "#!/bin/sh")], {}.get, "") == {
         "a": File(b"x\n", False),
         "b": File(b"#!/bin/sh\n", True),
     }
@@ -58,13 +62,13 @@ def test_a_new_file_ends_in_a_newline_and_a_script_is_executable():
 
 def test_a_rewritten_file_keeps_its_mark_line_ends_odd_bytes_and_mode():
     tree = {"a": File(b"\xef\xbb\xbfa\r\ncaf\xe9\nb\r\nc", True)}
-    assert apply_edits([WholeFile("a", "A\ncaf\ufffd\nB\nc\nd\n")], tree.get, "") == {
+    assert applied([WholeFile("a", "A\ncaf\ufffd\nB\nc\nd\n")], tree.get, "") == {
         "a": File(b"\xef\xbb\xbfA\r\ncaf\xe9\nB\r\nc\r\nd", True)
     }
 
 
 def test_an_edit_that_changes_nothing_is_left_out():
-    assert apply_edits([WholeFile("a", "x\n")], {"a": File(b"x\r\n", False)}.get, "") == {}
+    assert applied([WholeFile("a", "x\n")], {"a": File(b"x\r\n", False)}.get, "") == {}
 
 
 @pytest.mark.parametrize(
@@ -97,6 +101,7 @@ def test_a_replacement_tolerates_indent_and_trailing_spaces(old, new, result):
         (WholeFile("../b.py", "x"), "not allowed"),
         (WholeFile("a.js", "function add(a, b) {\n  return 0;\n}\n"), "loses sub"),
         (Deletion("a.py"), "does not ask"),
+        (Deletion("a.js"), "does not ask"),
         (Rename("a.py", "b.py"), "does not ask"),
         (Rename("a.js", "a.py"), "exists"),
         (Deletion("data.py"), "no data.py"),
@@ -105,13 +110,13 @@ def test_a_replacement_tolerates_indent_and_trailing_spaces(old, new, result):
 def test_one_bad_edit_refuses_the_whole_reply(edit, feedback):
     tree = {"a.py": File(MODULE.encode(), False), "a.js": File(SCRIPT.encode(), False)}
     with pytest.raises(UnusableReplyError, match=feedback):
-        apply_edits([WholeFile("new.py", "x"), edit], tree.get, "Mend data.py, and sub in a.js.")
+        applied([WholeFile("new.py", "x"), edit], tree.get, "Mend data.py, and sub in a.js.")
 
 
 def test_files_that_the_task_names_can_be_deleted_and_renamed():
     tree = {"a.sh": File(b"x\n", True), "lib/b.py": File(b"", False)}
     edits = [Rename("a.sh", "c.sh"), Replacement("c.sh", "x\n", "y\n"), Deletion("lib/b.py")]
-    assert apply_edits(edits, tree.get, "Rename `a.sh` and delete b.py.") == {
+    assert applied(edits, tree.get, "Rename `a.sh` and delete b.py.") == {
         "a.sh": None,
         "c.sh": File(b"y\n", True),
         "lib/b.py": None,
@@ -213,6 +218,36 @@ def test_a_definition_goes_only_if_the_task_asks(task, is_removed):
 def test_other_languages_may_lose_what_the_task_removes():
     reply = "function add(a, b) {\n  return a + b;\n}\n"
     assert edited(WholeFile("a.js", reply), SCRIPT.encode(), "Remove `sub`.").decode() == reply
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "lost"),
+    [
+        ("requirements.txt", "httpx==1\nuvicorn\n", "httpx==2\npyjwt\n", "uvicorn"),
+        (".gitignore", "build\n", "dist\n", "build"),
+        ("package.json", '{"scripts": {"lint": "x"}}', '{"scripts": {"t": "x"}}', "lint"),
+        ("pyproject.toml", "[a]\n[tool]\n", "[a]\nb = 1\n", "tool"),
+        ("README.md", "## Licence\nMIT\n", "## Use\nSo.\n", "Licence"),
+        ("app.js", 'app.get("/a", f);\napp.listen(1);\n', "app.get('/a', g);\n", "app.listen"),
+    ],
+)
+def test_a_short_file_loses_an_entry_only_if_asked_or_by_a_replacement(path, old, new, lost):
+    with pytest.raises(UnusableReplyError, match=rf"loses \S*{lost}\. "):
+        edited(WholeFile(path, new), old.encode())
+    assert edited(Replacement(path, old, new), old.encode()).decode() == new
+    assert edited(WholeFile(path, new), old.encode(), f"Remove `{lost}`.").decode() == new
+
+
+def test_a_file_that_the_worker_was_not_shown_can_only_grow():
+    tree = {"Procfile": File(b"web: serve\n", False)}
+    with pytest.raises(UnusableReplyError, match="exists already"):
+        apply_edits([WholeFile("Procfile", "job: work\n")], tree.get, "", shown=[])
+    assert apply_edits([WholeFile("Procfile", "web: serve\njob: work\n")], tree.get, "", shown=[])
+
+
+def test_a_package_keeps_what_it_exports():
+    reply = WholeFile("shop/__init__.py", "from .b import b\n")
+    assert edited(reply, b"from .a import a\n") == b"from .a import a\nfrom .b import b\n"
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=150)

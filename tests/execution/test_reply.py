@@ -159,7 +159,7 @@ PIECES += ['"""', "DELETE calc.py", "RENAME calc.py -> a/b.py", "class A:", "   
 def test_any_reply_is_applied_or_refused_and_loses_no_code(reply, targets):
     tree = {"calc.py": File(b"def keep():\n    return 'old'\n", False)}
     try:
-        changes = apply_edits(parse_reply(reply, targets), tree.get, "Write add.")
+        changes = apply_edits(parse_reply(reply, targets), tree.get, "Write add.", targets)
     except UnusableReplyError:
         return
     assert b"def keep():" in {**tree, **changes}["calc.py"].content

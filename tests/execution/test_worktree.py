@@ -14,7 +14,7 @@ def apply(tmp_path):
 
     def apply(*edits):
         with attempt_worktree(trees, base, "agent/task-1") as worktree:
-            tree = worktree.commit(apply_edits(edits, worktree.read, "Move a.py, drop top.py"))
+            tree = worktree.commit(apply_edits(edits, worktree.read, "Move a.py, drop top.py", []))
         return trees.read(tree, trees.entries(tree))
 
     return apply

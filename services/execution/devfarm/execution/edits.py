@@ -2,10 +2,11 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from devfarm.execution.reply_entries import refuse_lost_entries, refuse_lost_lines
 from devfarm.execution.reply_error import USE_REPLACEMENTS, UnusableReplyError
 from devfarm.execution.reply_lines import LinedFile, Splice, split_lines
 from devfarm.execution.reply_losses import (
@@ -64,7 +65,10 @@ class File:
 
 
 def apply_edits(
-    edits: Sequence[Edit], read: Callable[[str], File | None], task_text: str
+    edits: Sequence[Edit],
+    read: Callable[[str], File | None],
+    task_text: str,
+    shown: Collection[str],
 ) -> dict[str, File | None]:
     """The files that changed, with None for one that is gone."""
     if len(edits) > MAX_EDITS:
@@ -82,9 +86,11 @@ def apply_edits(
         if isinstance(edit, WholeFile | Replacement):
             if file:
                 before_edits.setdefault(path, file)
-            files[path] = _edited(edit, file, removals)
+            files[path] = _edited(edit, file, removals, is_known=path in shown or path in files)
             continue
-        _refuse_unasked_removal(path, file, task_text)
+        # A task also names the files that it only uses.
+        may_go = isinstance(edit, Rename) or removals.are_asked
+        _refuse_unasked_removal(path, file, task_text if may_go else "")
         files[path] = None
         if isinstance(edit, Rename):
             if current(new_path := checked_path(edit.new_path)):
@@ -114,14 +120,16 @@ def _refuse_files_as_folders(
                 raise UnusableReplyError(f"{folder} is a file, so {path} cannot be made in it.")
 
 
-def _edited(edit: WholeFile | Replacement, file: File | None, removals: Removals) -> File:
+def _edited(
+    edit: WholeFile | Replacement, file: File | None, removals: Removals, *, is_known: bool
+) -> File:
     text = edit.text if isinstance(edit, WholeFile) else edit.new
     if re.search(r"[\0\ud800-\udfff]", text) or (file and b"\0" in file.content):
         raise UnusableReplyError(f"{edit.path} is not plain text. Write only text files.")
     old, new = LinedFile(file.content if file else b""), split_lines(text)
     refuse_placeholders(edit.path, old.lines, new)
     if isinstance(edit, WholeFile):
-        splices = _rewritten(edit.path, old.lines, new, removals)
+        splices = _rewritten(edit.path, old.lines, new, removals, is_known=is_known)
     elif file or not edit.old.strip():
         splices = [locate(edit.path, old.lines, split_lines(edit.old), new)]
     else:
@@ -136,20 +144,25 @@ def _edited(edit: WholeFile | Replacement, file: File | None, removals: Removals
     return replace(file, content=content) if file else File(content, content.startswith(b"#!"))
 
 
-def _rewritten(path: str, old: list[str], new: list[str], removals: Removals) -> list[Splice]:
+def _rewritten(
+    path: str, old: list[str], new: list[str], removals: Removals, *, is_known: bool
+) -> list[Splice]:
     old_module = parse_python("\n".join(old)) if path.endswith((".py", ".pyi")) else None
     if old_module and old_module.body:
         dedented = new if _is_python(new) else split_lines(textwrap.dedent("\n".join(new)))
         new_module = parse_python("\n".join(dedented))
         if new_module and new_module.body:
             try:
-                if is_partial(old_module, new_module, removals):
+                if is_partial(old_module, new_module, removals, path.endswith("__init__.py")):
                     return list(Merge(old, dedented, removals).modules(old_module, new_module))
             except (CannotMergeError, RecursionError) as error:
                 raise _incomplete(path) from error
             return [_all_lines(path, old, dedented)]
+    if not is_known:
+        refuse_lost_lines(path, old, new)
     if not removals.are_asked:
         refuse_shrinking(path, old, new)
+    refuse_lost_entries(path, old, new, removals)
     return [_all_lines(path, old, new)]
 
 

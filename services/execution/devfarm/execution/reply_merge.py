@@ -46,10 +46,11 @@ def bound_names(module: ast.Module) -> set[str]:
     return names
 
 
-def is_partial(old: ast.Module, new: ast.Module, removals: Removals) -> bool:
+def is_partial(old: ast.Module, new: ast.Module, removals: Removals, is_package: bool) -> bool:
+    """What a package imports is there for others, even if it makes no use of it itself."""
     used = {node.id for node in ast.walk(new) if isinstance(node, ast.Name)}
     imported = {name for node in old.body for name in _imported_names(node)}
-    lost = {*python_names(old), *(imported & used)} - bound_names(new)
+    lost = {*python_names(old), *(imported if is_package else imported & used)} - bound_names(new)
     if not all(map(removals.include, lost)):
         return True
     stubs = {node.name for node in ast.walk(new) if _is_stub(node) and isinstance(node, _Function)}

@@ -70,7 +70,8 @@ def _apply(trees: Trees, request: ExecuteRequest, last: str, reply: Reply) -> st
     task, base = request.task, request.tree_id
     edits = parse_reply(reply.text, targets_of(task))
     with attempt_worktree(trees, base, f"agent/{task.task_id}-{request.artifact_id}") as worktree:
-        files = apply_edits(edits, worktree.read, task.description)
+        shown = [*targets_of(task), *task.context_files]
+        files = apply_edits(edits, worktree.read, task.description, shown)
         # A model that mends one of its files does not write the others out again.
         unmentioned = set(targets_of(task)) - {edit.path for edit in edits}
         kept: dict[str, File | None] = {
