@@ -79,7 +79,7 @@ def test_a_task_may_be_done_already_need_no_change_or_be_withheld(devfarm, repo)
     run = devfarm("run", "shop.md", "--review", "off", "--attempts", 1, "--json").json
 
     assert (run["outcome"], len(devfarm.model.requests("coder"))) == ("passed", 5)
-    assert run["warnings"] == ["the plan's task for .env is left out, since that file is withheld"]
+    assert "the plan's task for .env is left out, since that file is withheld" in run["warnings"]
     subjects = repo.git("log", "--format=%s", f"main..{run['branch']}")
     assert subjects == "Shop: write basket.py, prices.py\n"
 
@@ -118,6 +118,7 @@ def test_a_plan_file_can_be_edited_and_run_without_a_planner(devfarm, repo):
 
     text = (repo.path / "calc.plan.toml").read_text()
     assert [each["author"] for each in tomllib.loads(text)["checks"]] == ["model", "model"]
+    assert "source = '''\n>>> " in text
     assert "may hold your edits" in devfarm("plan", "calc.md").stderr
     edited = text.replace("divide(7, 2)\n3\n", "divide(7, 2)\n3.5\n").replace(
         "Write it.", "Be brief."

@@ -160,9 +160,7 @@ def _prose(text: str) -> Any:
     if "\n" not in text:
         return text
     is_plain = "'''" not in text and text.replace("\n", "").replace("\t", "").isprintable()
-    return (
-        tomlkit.string(f"\n{text.rstrip()}\n", literal=True, multiline=True) if is_plain else text
-    )
+    return tomlkit.value(f"'''\n{text.rstrip()}\n'''") if is_plain else text
 
 
 def _listed(items: list[str]) -> Any:

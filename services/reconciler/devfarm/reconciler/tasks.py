@@ -1,6 +1,7 @@
 """Puts tasks into a run's plan, whether a model wrote them or a person gave them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import filterfalse
 from pathlib import PurePosixPath
@@ -20,8 +21,9 @@ from devfarm.v1.task_pb2 import TaskInput
 
 def task_name(order: Order) -> str:
     """From the spec's file name, since its title is task text and verification sees this."""
-    stem = PurePosixPath(order.spec_path).stem.lower().removesuffix(".plan")
-    return "-".join(re.findall("[a-z0-9]+", stem))[:40].rstrip("-") or "task"
+    stem = PurePosixPath(order.spec_path).stem.casefold().removesuffix(".plan")
+    unaccented = unicodedata.normalize("NFKD", stem).encode("ascii", "ignore").decode()
+    return "-".join(re.findall("[a-z0-9]+", unaccented))[:40].rstrip("-") or "task"
 
 
 def targets_of(run: Run) -> list[str]:
