@@ -1,3 +1,4 @@
+import re
 import signal
 import stat
 
@@ -19,6 +20,37 @@ def test_a_detached_run_is_delivered_once_by_the_next_command_to_look(devfarm, r
     repo.git("branch", "--delete", "--force", branch)
     assert devfarm("show", run_id).status == 0
     assert repo.branches() == []
+
+
+def test_ctrl_c_tells_the_runs_that_have_ended_from_those_that_go_on(devfarm, repo):
+    repo.commit({"one.md": SPEC, "two.md": SPEC})
+    devfarm.model.script("coder", held := Hang(), reply(RIGHT))
+    command = devfarm.start("run", "one.md", "two.md", *DIRECT)
+    wait_for(held.reached.is_set)
+    ended = next(line for line in command.stderr if "checks passed" in line)[:12]
+    devfarm("watch", ended)
+
+    command.send_signal(signal.SIGINT)
+    said = finish(command).stderr
+
+    assert f"Run {ended} has ended" in said
+    (running,) = re.findall(r"Run (\w+) is still running", said)
+    assert devfarm("cancel", running).status == 0
+
+
+def test_watching_ends_when_the_farm_is_taken_down_and_says_how_to_go_on(private_devfarm, repo):
+    devfarm = private_devfarm
+    repo.commit({"calculator.md": SPEC})
+    devfarm.model.script("coder", Hang())
+    run_id = devfarm("run", "calculator.md", *DIRECT, "--detach").stdout.strip()
+    watching = devfarm.start("watch", run_id)
+    watching.stderr.readline()
+
+    devfarm("down")
+
+    watched = finish(watching)
+    assert watched.status == 4
+    assert "the farm was stopped; its runs go on after `devfarm up`" in watched.stderr
 
 
 def test_an_interrupted_run_says_how_to_go_on_and_no_key_is_ever_written(private_devfarm, repo):

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import grpc
 
 from devfarm.core import transport, wire
-from devfarm.core.errors import MissingTreeError, OutageError
+from devfarm.core.errors import CannotRunError, MissingTreeError, OutageError
 from devfarm.core.identity import admit
 from devfarm.core.settings import Settings
 from devfarm.core.trees import Trees
-from devfarm.gateway.daemon import running_daemon
+from devfarm.gateway.daemon import Daemon, running_daemon
 from devfarm.gateway.ollama_server import ollama_host
 from devfarm.gateway.processes import running_farm
 from devfarm.v1 import runs_pb2 as api
@@ -27,6 +27,7 @@ _DEADLINE_SECONDS = 600
 # How long a reconciler that answered before may take to come back.
 _RECONNECT_SECONDS = 120
 _PAUSE_SECONDS = 0.2
+_KNOCK_SECONDS = 2
 _MOST_REPEATS = 10
 
 
@@ -54,22 +55,35 @@ def connect(
             stack.enter_context(channel),
             f"the farm at {address}{manner}",
             is_private=is_private,
+            drives_runs=is_private and bool(layers),
+            daemon=daemon,
             person=credentials.holder.name if credentials else "",
         )
 
 
 class Client:
     def __init__(
-        self, channel: grpc.Channel, name: str, *, is_private: bool, person: str = ""
+        self,
+        channel: grpc.Channel,
+        name: str,
+        *,
+        is_private: bool,
+        drives_runs: bool = False,
+        daemon: Daemon | None = None,
+        person: str = "",
     ) -> None:
         self.api = RunServiceStub(channel)
         self.improvements = ImprovementServiceStub(channel)
         self.is_private = is_private
+        # Whether the runs that this command follows pause when it ends.
+        self.drives_runs = drives_runs
+        self._daemon = daemon
         self._person = person
         self._name = name
         self._has_answered = is_private
 
     def call(self, method: Callable[..., Response], request: Any) -> Response:
+        self._require_daemon()
         with self._translated():
             response = method(request, timeout=_DEADLINE_SECONDS, wait_for_ready=self._has_answered)
         self._has_answered = True
@@ -144,12 +158,24 @@ class Client:
         if not self._has_answered:
             raise outage
         time.sleep(_PAUSE_SECONDS)
+        deadline = time.monotonic() + _RECONNECT_SECONDS
+        while not self._is_connected():
+            self._require_daemon()
+            if time.monotonic() > deadline:
+                raise outage
+
+    def _is_connected(self) -> bool:
+        """By asking for a run that there cannot be, which is answered without the store."""
         try:
-            request = api.ListRunsRequest(limit=1)
-            self.api.ListRuns(request, timeout=_RECONNECT_SECONDS, wait_for_ready=True)
+            self.api.GetRun(api.GetRunRequest(), timeout=_KNOCK_SECONDS, wait_for_ready=True)
         except grpc.RpcError as failure:
-            if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
-                raise outage from None
+            return bool(failure.code() != grpc.StatusCode.DEADLINE_EXCEEDED)
+        return True
+
+    def _require_daemon(self) -> None:
+        """The next one has another address, so there is nothing to wait for."""
+        if self._daemon and running_daemon() != self._daemon:
+            raise CannotRunError("the farm was stopped; its runs go on after `devfarm up`")
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -29,16 +29,21 @@ _LABELS = {api.EVENT_KIND_WARNING: "warning", api.EVENT_KIND_WAITING: "waiting"}
 
 def follow(client: Client, runs: Mapping[str, int]) -> None:
     """Returns when every run has an outcome. Each is given with the last event already seen."""
+    unfinished = set(runs)
     try:
-        _follow(client, runs)
+        _follow(client, runs, unfinished)
     except KeyboardInterrupt:
-        state, command = ("paused", "resume") if client.is_private else ("still running", "watch")
         for run_id in runs:
-            note(f"Run {run_id} is {state}; go on with `devfarm {command} {run_id}`.")
+            if run_id not in unfinished:
+                note(f"Run {run_id} has ended; see `devfarm show {run_id}`.")
+            elif client.drives_runs:
+                note(f"Run {run_id} is paused; go on with `devfarm resume {run_id}`.")
+            else:
+                note(f"Run {run_id} is still running; go on with `devfarm watch {run_id}`.")
         raise
 
 
-def _follow(client: Client, runs: Mapping[str, int]) -> None:
+def _follow(client: Client, runs: Mapping[str, int], unfinished: set[str]) -> None:
     news: queue.SimpleQueue[tuple[str, api.Event | Exception | None]] = queue.SimpleQueue()
 
     def relay(run_id: str) -> None:
@@ -51,7 +56,7 @@ def _follow(client: Client, runs: Mapping[str, int]) -> None:
 
     for run_id in runs:
         threading.Thread(target=relay, args=(run_id,), daemon=True).start()
-    unfinished, steps = set(runs), _StepsUnderWay()
+    steps = _StepsUnderWay()
     with Live(steps, console=err, transient=True) if err.is_terminal else nullcontext():
         while unfinished:
             run_id, event = news.get()
