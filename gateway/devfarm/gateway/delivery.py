@@ -1,10 +1,13 @@
 """Makes a run's branch in the user's repository, once."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
+from devfarm.core.errors import CannotRunError
 from devfarm.gateway.client import Client
 from devfarm.gateway.repository import Repository
-from devfarm.v1.runs_pb2 import GetRunResponse, RecordDeliveryRequest
+from devfarm.gateway.terminal import note
+from devfarm.v1.runs_pb2 import GetRunResponse, RecordDeliveryRequest, RunSummary
 
 
 def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> GetRunResponse:
@@ -23,3 +26,13 @@ def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> GetRunR
         )
         client.insist(client.api.RecordDelivery, request)
     return found
+
+
+def deliver_each(client: Client, summaries: Iterable[RunSummary]) -> None:
+    """One branch that cannot be made does not keep the others from it."""
+    for summary in summaries:
+        if summary.undelivered:
+            try:
+                delivered_run(client, summary.run_id)
+            except CannotRunError as error:
+                note(f"devfarm: run {summary.run_id}: {error}", "yellow")

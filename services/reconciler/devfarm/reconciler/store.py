@@ -168,10 +168,11 @@ def _save(connection: sa.Connection, run: Run, news: Sequence[Event]) -> int:
 
 
 def _state(run: Run) -> dict[str, object]:
+    summary = summarise(run)
     return {
         "finished_at": run.finished_at.ToMicroseconds() / 1e6 if run.outcome else None,
-        "undelivered": bool(run.delivery.branch and not run.delivery.delivered_commit),
-        "summary": summarise(run).SerializeToString(),
+        "undelivered": summary.undelivered,
+        "summary": summary.SerializeToString(),
         "record": run.SerializeToString(),
     }
 

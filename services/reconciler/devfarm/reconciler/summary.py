@@ -16,6 +16,7 @@ def summarise(run: Run) -> RunSummary:
         outcome=run.outcome,
         reason=run.reason,
         branch=run.delivery.branch,
+        undelivered=bool(run.delivery.branch and not run.delivery.delivered_commit),
         attempts=len(run.attempts),
         usage=Usage(cost_usd=0),
         harness_version=run.harness.version,
