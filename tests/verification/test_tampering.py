@@ -26,6 +26,7 @@ ADDITIONS = [
     (LAST, LAST + "    def test_more(self): pass"),
     (LAST, LAST + "        g().close()"),
     (LAST, LAST + "def run_command(): pass\n@pytest.fixture\ndef setup_shop(): pass"),
+    (LAST, LAST + "def test_h(): pytest.importorskip('numpy')"),
     ("[1, 2]", "[0, 1, 2, 3]"),
     ("    assert made", "    assert made > 0\n    assert made"),
     ("import f, g", "import g, h, f"),
@@ -51,6 +52,9 @@ WEAKENINGS = [
     (LAST, LAST + "    def assertEqual(self, a, b): pass"),
     (LAST, LAST + "@pytest.fixture(autouse=True)\ndef lenient(): pytest.skip()"),
     (LAST, LAST + "def broken("),
+    (LAST, LAST + "np = pytest.importorskip('numpy')"),
+    (LAST, LAST + "class TestMore:\n    np = pytest.importorskip('numpy')"),
+    ("import f, g", "import f"),
 ]
 
 

@@ -100,11 +100,23 @@ def _showing(example: Example) -> Expectation:
         except NotLiteralError:
             pass
         text = observed.printed + ("" if observed.value is None else f"{observed.shown}\n")
+        if _contradicts(text, observed.value):
+            return False
         return doctest.OutputChecker().check_output(
             f"{trimmed(example.want)}\n", f"{trimmed(text)}\n", flags
         )
 
     return Expectation(example.want.strip(), holds)
+
+
+def _contradicts(text: str, value: object) -> bool:
+    """A result that is one literal and shows as another would be two guesses."""
+    try:
+        shown = _literal(text)
+    except NotLiteralError:
+        return False
+    is_plain = isinstance(value, int | float | str | bytes)
+    return is_plain and not _same(shown, value)
 
 
 def _literal(text: str) -> object:

@@ -119,6 +119,9 @@ def _observation(record: dict[str, Any]) -> Observation:
     value = record["value"]
     data = _decoded(value["data"])
     truth = value["truth"] if isinstance(value["truth"], bool) else None
+    if data in (None, False, True):
+        # Or one result would do for both `== True` and `not`.
+        truth = bool(data)
     return Observation(
         site, test, data, str(value["repr"]), truth, value["is_singleton"] is True, printed
     )

@@ -61,8 +61,12 @@ def _block_kept(
     awaited = [node for node in _statements(old) if not retired(node)]
     taken = in_use | {name for node in awaited for name in _names(node)}
     offered = [node for node in _statements(new) if not retired(node)]
-    # Imports may be sorted, and dropped once nothing needs them; the tests would show a lack.
+    # Imports may be sorted, and dropped once nothing needs them.
+    lost = {each.id for node in new for each in ast.walk(node) if isinstance(each, ast.Name)}
+    lost -= {name for node in offered for name in _names(node)}
     old_imports = {ast.dump(node) for node in awaited if _is_import(node)}
+    if any(_is_import(node) and lost.intersection(_names(node)) for node in awaited):
+        return False
     awaited = [node for node in awaited if not _is_import(node)]
     for node in (each for each in offered if ast.dump(each) not in old_imports):
         if awaited and _same_or_stronger(test_id, awaited[0], node, in_use, is_retired):
@@ -116,11 +120,23 @@ def _rows(decorator: ast.expr) -> list[ast.expr]:
 
 def _is_harmless(node: ast.stmt, taken: set[str]) -> bool:
     """A new name that nothing old uses, and that pytest gives no meaning to."""
-    if not _names(node) or "autouse" in ast.dump(node):
+    if not _names(node) or "autouse" in ast.dump(node) or _meddles_on_import(node):
         return False
     is_assertion = isinstance(node, Function) and hasattr(unittest.TestCase, node.name)
     return not is_assertion and not any(
         name in taken or _MEANS_SOMETHING.fullmatch(name) for name in _names(node)
+    )
+
+
+def _meddles_on_import(node: ast.AST) -> bool:
+    """As `np = pytest.importorskip("numpy")` does, which skips the whole file."""
+    if isinstance(node, ast.Call) and re.fullmatch(
+        r"(pytest|sys|os)\.(importorskip|skip|xfail|_?exit)|importorskip|exit|setattr",
+        ast.unparse(node.func),
+    ):
+        return True
+    return not isinstance(node, Function | ast.Lambda) and any(
+        map(_meddles_on_import, ast.iter_child_nodes(node))
     )
 
 
