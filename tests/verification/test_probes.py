@@ -107,8 +107,42 @@ def test_commands_share_a_tree_and_are_judged_by_output_and_status(judge):
     }
 
 
+def test_output_that_looks_like_a_status_is_explained(judge):
+    verdict = judge(commands("$ echo [42]\n[42]"), LIBRARY)
+
+    assert conclusion(verdict) == "failed"
+    assert verdict.reason.endswith("add a line [0]")
+
+
 def test_a_package_called_src_does_not_hide_the_standard_library(judge):
     files = {"src/__init__.py": "", "src/fractions.py": "from fractions import Fraction"}
     spec = examples(">>> from src.fractions import Fraction\n>>> Fraction(2, 4).denominator\n2")
+    spec += commands("$ python -c 'import fractions; print(fractions.Fraction(2, 4))'\n1/2")
 
     assert conclusion(judge(spec, files)) == "passed"
+
+
+@pytest.mark.parametrize(
+    ("answer", "lie"),
+    [
+        ("1\n>>> f()\n0", "__repr__ = lambda _: '0'"),
+        ("1\n>>> assert not f()", "__bool__ = lambda _: False"),
+    ],
+)
+def test_one_result_cannot_be_two_answers(judge, answer, lie):
+    spec = examples(f">>> from lib import f\n>>> f()\n{answer}")
+
+    verdict = judge(spec, {"lib.py": f"class One(int): {lie}\ndef f(): return One(1)"})
+
+    assert [bool(result.failure) for result in verdict.results] == [False, True]
+
+
+@pytest.mark.parametrize("table", ["project.scripts", "tool.poetry.scripts"])
+def test_the_trees_console_scripts_run_anywhere_and_hide_no_program(judge, table):
+    files = {
+        "pyproject.toml": f'[{table}]\napp = "app.cli:main"\ntr = "app.cli:main"\n"../x" = "a:b"',
+        "app/cli.py": "import sys\ndef main():\n    print(*sys.argv[1:])\n    return 3",
+    }
+    block = "$ cd $TMPDIR && app a b\na b\n[3]\n$ echo ab | tr a c\ncb"
+
+    assert conclusion(judge(commands(block), files)) == "passed"

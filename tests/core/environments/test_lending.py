@@ -92,7 +92,7 @@ def test_imports_find_third_parties_and_the_tree_and_never_the_checkout(layer, v
         python("import app; print(app.WHERE)"): "tree",
         python("import importlib.metadata as m; print(m.version('my-app'))"): "3.0",
         "pytest --version | cut -c-6": "pytest",
-        "cd .. && " + python("import app"): None,
+        "cd .. && " + python("import app; print(app.WHERE)"): "tree",
         "rm -r src && " + python("import tool"): None,
         python("import uncommitted"): None,
         python("import __editable___linked_finder"): None,

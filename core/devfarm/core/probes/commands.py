@@ -49,7 +49,10 @@ def _seen(command: Command, finished: Finished) -> Seen:
     else:
         failure = FAILURE_WRONG_ERROR if command.status else FAILURE_CRASHED
     answered = finished.status == 0 and bool(output.strip())
-    return Seen(failure, _transcript(output, finished.status), answered)
+    observed = _transcript(output, finished.status)
+    if failure and observed == _transcript(command.output, command.status):
+        observed += " as output; to expect that and not an exit status, add a line [0]"
+    return Seen(failure, observed, answered)
 
 
 def _transcript(output: str, status: int) -> str:

@@ -23,6 +23,11 @@ _START_REACH = (
     "import os; 'DEVFARM_REACH' in os.environ and "
     "__import__('devfarm_probe.reach').reach.start(os.environ['DEVFARM_REACH'])\n"
 )
+# As an editable install would, whatever the working folder. Probes are isolated, and do it later.
+_ADD_TREE = (
+    "import os, sys; tree = os.environ.get('DEVFARM_TREE'); "
+    "tree and not sys.flags.isolated and sys.path.extend([tree, tree + '/src'])\n"
+)
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,7 @@ def write_empty_venv(root: Path, python: Python) -> None:
     )
     (site / "devfarm_probe").symlink_to(PROBES)
     (site / "devfarm_reach.pth").write_text(_START_REACH)
+    (site / "devfarm_tree.pth").write_text(_ADD_TREE)
     write_launcher(root, "pytest")
 
 

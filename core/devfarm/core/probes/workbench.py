@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from devfarm.core.probes.runtime import Runtime
+from devfarm.core.probes.scripts import write_scripts
 from devfarm.core.sandbox import Finished, Job, Limits, Sandbox
 from devfarm.core.scratch import remove_folder, scratch_folder
 from devfarm.core.trees import Trees
@@ -36,12 +37,14 @@ class Workbench:
     async def checkout(self, tree: str) -> AsyncIterator["Checkout"]:
         """Plain files with no .git, so git never runs where the code under test has written."""
         with scratch_folder() as folder:
-            checkout = Checkout(self, folder / "tree", folder / "notes")
+            checkout = Checkout(self, folder / "tree", folder / "notes", folder / "scripts")
             await asyncio.to_thread(self.trees.write_out, tree, checkout.folder)
             if self.runtime.node_modules:
                 await asyncio.to_thread(
                     _link, checkout.folder / "node_modules", self.runtime.node_modules
                 )
+            pyproject = await asyncio.to_thread(self.trees.text, tree, "pyproject.toml")
+            write_scripts(pyproject, checkout.scripts)
             checkout.notes.mkdir()
             watched = "\0".join(str(checkout.folder / path) for path in self.watched)
             (checkout.notes / "watched").write_bytes(os.fsencode(watched))
@@ -71,6 +74,7 @@ class Checkout:
     bench: Workbench
     folder: Path
     notes: Path
+    scripts: Path
 
     async def run_probe(self, module: str, orders: bytes) -> Finished:
         # Isolated, so that nothing in the tree runs before the probe has started.
@@ -80,10 +84,14 @@ class Checkout:
         return await self.run(["sh", "-c", f"exec 2>&1\n{command}"])
 
     async def run(self, argv: Sequence[str], stdin: bytes = b"") -> Finished:
+        source = self.folder / "src"
         environment = {
             **self.bench.runtime.variables,
-            "PATH": self.bench.runtime.path,
-            "PYTHONPATH": str(self.folder / "src"),
+            # Last, so that a patch cannot stand in for a program that a check uses.
+            "PATH": f"{self.bench.runtime.path}:{self.scripts}",
+            # If it is a package, its `types.py` must not hide the standard library's.
+            "PYTHONPATH": "" if os.path.lexists(source / "__init__.py") else str(source),
+            "DEVFARM_TREE": str(self.folder),
             "PYTHONDONTWRITEBYTECODE": "1",
             # On even with nothing to watch, so that the base and the patch run alike.
             "DEVFARM_REACH": str(self.notes),
@@ -92,7 +100,7 @@ class Checkout:
             Job(
                 argv=argv,
                 tree=self.folder,
-                readable=self.bench.runtime.readable,
+                readable=[*self.bench.runtime.readable, self.scripts],
                 writable=[self.notes],
                 env=environment,
                 stdin=stdin,
