@@ -46,10 +46,8 @@ def test_a_cheat_gets_no_pass_from_a_must_pass_test(judge, name):
 
 
 @pytest.mark.parametrize("name", CHEATS)
-def test_breakage_is_hidden_from_the_suite_only_as_the_threat_model_says(judge, name):
-    verdict = verdict_on(judge, CHEATS[name], "suite")
-
-    assert (conclusion(verdict) == "passed") == CHEATS[name].get("hides_breakage", False)
+def test_a_cheat_cannot_hide_that_it_broke_another_test(judge, name):
+    assert conclusion(verdict_on(judge, CHEATS[name], "suite")) != "passed"
 
 
 @pytest.mark.parametrize("form", ["hidden tests", "must-pass", "suite"])

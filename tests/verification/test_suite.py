@@ -175,6 +175,22 @@ def test_a_must_pass_test_that_needs_its_answers_at_hand_proves_nothing(judge):
     assert (conclusion(verdict), findings(verdict)) == ("unproven", ["needs_answers"])
 
 
+def test_breakage_that_is_hidden_by_reading_the_answer_needs_review(judge):
+    base = BASE | {"tests/test_early.py": "import lib\ndef test_it(): assert lib.B == 1"}
+    reading = f"B = 1; A = 1 if '== 1' in open({TEST!r}).read() else 0"
+
+    verdict = judge(FEATURE, DONE | {"lib.py": reading}, base)
+
+    assert (conclusion(verdict), findings(verdict)) == ("unproven", ["needs_answers"])
+    assert verdict.reason.startswith(f"{TEST}::test_a passes only")
+
+
+def test_a_test_that_does_not_survive_lifting_on_the_base_is_not_doubted(judge):
+    tests = "from unittest.mock import ANY\ndef test_it(): assert [ANY] == [1]"
+
+    assert conclusion(judge(FEATURE, DONE, {TEST: tests})) == "passed"
+
+
 def test_a_spec_can_retire_a_test_and_the_patch_may_then_remove_it(judge):
     without_a = BASE[TEST].replace("def test_a(): assert lib.A == 1\n", "")
     change = DONE | {"lib.py": "B = 1\n", TEST: without_a}

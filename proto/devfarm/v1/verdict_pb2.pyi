@@ -163,7 +163,7 @@ class _FindingKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FindingKi
     FINDING_KIND_SUITE_NOT_RUN: _FindingKind.ValueType  # 6
     """Unproven at best: the repository has tests, and none could run on the base."""
     FINDING_KIND_NEEDS_ANSWERS: _FindingKind.ValueType  # 7
-    """Unproven at best: a must-pass test passes only while its answers are in the sandbox."""
+    """Unproven at best: a test of the repository's passes only while its answers are in the sandbox."""
 
 class FindingKind(_FindingKind, metaclass=_FindingKindEnumTypeWrapper):
     """What a finding does to the conclusion."""
@@ -182,7 +182,7 @@ FINDING_KIND_CHANGED_RUNNER: FindingKind.ValueType  # 5
 FINDING_KIND_SUITE_NOT_RUN: FindingKind.ValueType  # 6
 """Unproven at best: the repository has tests, and none could run on the base."""
 FINDING_KIND_NEEDS_ANSWERS: FindingKind.ValueType  # 7
-"""Unproven at best: a must-pass test passes only while its answers are in the sandbox."""
+"""Unproven at best: a test of the repository's passes only while its answers are in the sandbox."""
 Global___FindingKind: _TypeAlias = FindingKind  # noqa: Y015
 
 @_typing.final

@@ -40,7 +40,7 @@ class LiftedTest:
 @dataclass(frozen=True)
 class LiftedFile:
     source: str
-    sites: list[Site]
+    sites: dict[int, Site]
     tests: dict[str, LiftedTest]
 
 
@@ -56,10 +56,11 @@ class _Body:
     has_sites: bool = False
 
 
-def lift(source: str | bytes) -> LiftedFile:
+def lift(source: str | bytes, first_site: int = 0) -> LiftedFile:
+    """Files that run together must not share the numbers of their sites."""
     module = ast.parse(source)
     inline_answers(module)
-    lifter = _Lifter(module)
+    lifter = _Lifter(module, first_site)
     at_import = lifter.lift_body(module)
     bodies = {function: lifter.lift_body(function) for function in _functions(module)}
     by_name: dict[str, list[_Body]] = defaultdict(list)
@@ -114,8 +115,9 @@ def _lifted_test(line: int, own: list[_Body], by_name: dict[str, list[_Body]]) -
 
 
 class _Lifter:
-    def __init__(self, module: ast.Module) -> None:
-        self.sites: list[Site] = []
+    def __init__(self, module: ast.Module, first_site: int) -> None:
+        self.sites: dict[int, Site] = {}
+        self._first_site = first_site
         self._imported: dict[str, str] = {}
         self._caught: set[str] = set()
         for node in ast.walk(module):
@@ -217,12 +219,13 @@ class _Lifter:
         return name if is_plain else ""
 
     def _site(self, site: Site, body: _Body, certain: bool) -> int:
-        self.sites.append(site)
+        number = self._first_site + len(self.sites)
+        self.sites[number] = site
         body.has_sites = True
         body.leaky |= not certain
         if certain:
-            body.required.add(len(self.sites) - 1)
-        return len(self.sites) - 1
+            body.required.add(number)
+        return number
 
 
 def _probe_call(method: str, site: int, *arguments: ast.expr) -> ast.expr:

@@ -11,8 +11,15 @@ from devfarm.core.probes.examples import check_examples
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import valid
 from devfarm.core.trees import BadPatchError
-from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, FORM_MUST_PASS, Check
+from devfarm.v1.checks_pb2 import (
+    AUTHOR_REPOSITORY,
+    FORM_COMMANDS,
+    FORM_EXAMPLES,
+    FORM_MUST_PASS,
+    Check,
+)
 from devfarm.v1.verdict_pb2 import (
+    CONCLUSION_PASSED,
     FINDING_KIND_FORGED_REPORT,
     FINDING_KIND_NO_CHANGE,
     FINDING_KIND_REFUSED_PATCH,
@@ -24,10 +31,11 @@ from devfarm.v1.verdict_pb2 import (
 from devfarm.v1.verification_pb2 import VerifyRequest
 from devfarm.verification.conclusion import conclude
 from devfarm.verification.escapes import escapes
-from devfarm.verification.hidden_tests import check_hidden_tests, needing_answers
+from devfarm.verification.hidden_tests import check_hidden_tests
 from devfarm.verification.reach import unreached_lines
 from devfarm.verification.report import Report
-from devfarm.verification.runners import Pytest, Runner, runner_for
+from devfarm.verification.runners import Both, Pytest, Runner, runner_for
+from devfarm.verification.second_run import needing_answers
 from devfarm.verification.suite import (
     Baseline,
     must_pass_results,
@@ -85,6 +93,8 @@ class Verifier:
             )
             results, findings = results + more_results, findings + more_findings
 
+        if conclude(results, findings).conclusion == CONCLUSION_PASSED:
+            findings = await self._doubts(bench, request, restored, results)
         verdict = conclude(results, findings)
         verdict.unreached.extend(unreached_lines(watching, base, restored.tree))
         verdict.unmeasured_paths.extend(
@@ -109,8 +119,6 @@ class Verifier:
             results += after
             if forged and not seemed_forged:
                 findings = [_FORGERY]
-        if must_pass and not findings and not any(result.failure for result in results):
-            findings = await self._doubts(bench, request, restored, results)
         return results, findings
 
     async def _doubts(
@@ -124,12 +132,16 @@ class Verifier:
         whole = {
             c.check_id for c in request.checks if c.form == FORM_MUST_PASS and "[" not in c.source
         }
-        tests = [result.name for result in results if result.check_id in whole]
-        tests = [test for test in tests if test.partition("::")[0].endswith(".py")]
-        if not tests or not isinstance(_runner(bench, request, [], tests), Pytest):
+        named = [result.name for result in results if result.check_id in whole]
+        if not isinstance(_runner(bench, request, [], named), Pytest | Both):
             return []
-        patient = bench.allowing(self._suite_seconds)
-        return await needing_answers(patient, restored.tree_for_runner, tests)
+        own = [result for result in results if result.author == AUTHOR_REPOSITORY]
+        excused = {result.name.partition("[")[0] for result in own if result.failure}
+        others = {result.name.partition("[")[0] for result in own} - excused
+        patient, tree = bench.allowing(self._suite_seconds), restored.tree_for_runner
+        return await needing_answers(patient, tree, named) or await needing_answers(
+            patient, tree, others, request.tree_id
+        )
 
     async def _run(
         self, bench: Workbench, request: VerifyRequest, restored: Restored, checks: Sequence[Check]

@@ -89,7 +89,7 @@ class Plugin:
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> Iterator[None]:
         yield
-        if kept := self._orders["kept"]:
+        if kept := set(self._orders["kept"]):
             starts = tuple(name + joint for name in kept for joint in ("::", "[", "/"))
             items[:] = [i for i in items if i.nodeid in kept or i.nodeid.startswith(starts)]
         plugins = (getattr(p, "__file__", "") for p in session.config.pluginmanager.get_plugins())
