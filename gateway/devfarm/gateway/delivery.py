@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from devfarm.core.errors import CannotRunError
+from devfarm.core.errors import FarmError
 from devfarm.gateway.client import Client
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.terminal import note
@@ -34,5 +34,5 @@ def deliver_each(client: Client, summaries: Iterable[RunSummary]) -> None:
         if summary.undelivered:
             try:
                 delivered_run(client, summary.run_id)
-            except CannotRunError as error:
+            except FarmError as error:
                 note(f"devfarm: run {summary.run_id}: {error}", "yellow")
