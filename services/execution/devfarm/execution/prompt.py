@@ -146,7 +146,8 @@ class Briefing:
             task=self.request.task,
             to_write=targets_of(self.request.task),
             files=[*context, *targets],
-            may_remove=bool(targets) and bool(_REMOVAL.search(self.request.task.description)),
+            may_remove=bool(context or targets)
+            and bool(_REMOVAL.search(self.request.task.description)),
             last_draft=last_draft,
             faults=[
                 *self.request.last_draft.problems,

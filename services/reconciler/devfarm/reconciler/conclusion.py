@@ -7,7 +7,7 @@ from devfarm.core.text import counted, one_line
 from devfarm.reconciler.disputes import find_disputes
 from devfarm.reconciler.next_step import accepted_attempts, attempts_at, task_in_hand
 from devfarm.reconciler.run_trees import tree_with
-from devfarm.reconciler.tasks import task_name
+from devfarm.reconciler.tasks import targets_of, task_name
 from devfarm.reconciler.turn import Turn
 from devfarm.v1.run_pb2 import (
     OUTCOME_FAILED,
@@ -56,6 +56,9 @@ async def conclude(turn: Turn) -> None:
         kept = next(draft for draft in attempt.drafts if draft.artifact == attempt.artifact)
         for problem in kept.problems:
             turn.warn(f"the worker's own checks still say: {one_line(problem)}")
+    changed = {path for attempt in changes for path in attempt.artifact.files_changed}
+    if len(run.plan.tasks) > 1 and (untouched := [p for p in targets_of(run) if p not in changed]):
+        turn.warn(f"the plan names {', '.join(untouched)}, which the branch does not change")
     if packages := [*run.plan.packages.python, *run.plan.packages.node]:
         turn.warn(f"the branch was verified with {', '.join(packages)}; list them in your manifest")
     mark = "" if run.outcome == OUTCOME_PASSED else "-unverified"
