@@ -1,6 +1,6 @@
 """Small windows and sloppy replies."""
 
-from tests.calculator import PLAN, RIGHT, SPEC, plan, reply, task
+from tests.calculator import PLAN, PROSE_SPEC, RIGHT, SPEC, checks, plan, reply, task
 from tests.farm import DIRECT
 from tests.scripted_model import CutOff, count_tokens
 
@@ -75,3 +75,14 @@ def test_the_worker_sees_in_full_how_it_failed_a_public_example(devfarm, repo):
 
     assert (run["outcome"], run["attempts"]) == ("passed", 1)
     assert "`add(2, 2)` should give 4, not 0" in devfarm.model.requests("coder")[1].text
+
+
+def test_planned_tests_are_left_out_and_a_check_may_name_the_module(devfarm, repo):
+    repo.commit({"spec.md": PROSE_SPEC})
+    tasks = plan(task("calculator.py", "def add(a, b)"), task("test.py", "import calculator"))
+    devfarm.model.script("planner", tasks, checks({"calculator.add(1, 2)": "3"}))
+    devfarm.model.script("coder", reply(RIGHT))
+
+    run = devfarm("run", "spec.md", "--review", "off", "--json").json
+
+    assert (run["outcome"], run["attempts"]) == ("passed", 1)

@@ -62,8 +62,11 @@ def _example(code: str, answer: Any, task: TaskInput) -> str:
     names = dict.fromkeys(
         declared_name(each.signature).partition(".")[0] for each in task.interface
     )
-    if used := [name for name in names if re.search(rf"\b{name}\b", code)]:
-        statements.insert(0, f"from {module_of(task.target_path)} import {', '.join(used)}")
+    module = module_of(task.target_path)
+    if used := [name for name in names if re.search(rf"(?<![\w.]){name}\b", code)]:
+        statements.insert(0, f"from {module} import {', '.join(used)}")
+    if module not in used and re.search(rf"(?<![\w.]){re.escape(module)}\.", code):
+        statements.insert(0, f"import {module}")
     prompts = "".join(">>> " + statement.replace("\n", "\n... ") + "\n" for statement in statements)
     return f"{prompts}{want}\n"
 

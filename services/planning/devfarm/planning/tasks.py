@@ -9,12 +9,13 @@ from devfarm.core.context import MappedFile, Mapper, render_map
 from devfarm.core.declarations import declared_name
 from devfarm.core.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.models import Model
-from devfarm.core.paths import is_inside_tree, language_of
+from devfarm.core.paths import is_inside_tree, language_of, matcher_of_tests
 from devfarm.core.spec import named_paths
 from devfarm.core.templates import render
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import Trees
 from devfarm.planning.asking import ask, room_beside
+from devfarm.planning.interface import signatures_in
 from devfarm.planning.packages import packages_of
 from devfarm.planning.vagueness import QUESTIONS, says_nothing
 from devfarm.v1.planning_pb2 import WriteTasksRequest, WrittenTasks
@@ -105,6 +106,9 @@ def _planned_tasks(steps: Any, text: str, existing: set[str]) -> list[TaskInput]
         _extend(
             tasks.setdefault(path, TaskInput(target_path=path, language=language_of(path))), step
         )
+    # They plan tests whatever they are told, and the worker's own tests would prove nothing.
+    is_test = matcher_of_tests()
+    tasks = {path: t for path, t in tasks.items() if not is_test(path) or path in text} or tasks
     if len(tasks) > _MOST_TASKS:
         raise _UnusablePlanError(f"it has over {_MOST_TASKS} tasks")
     to_create = [path for path in named_paths(text) if language_of(path) and path not in existing]
@@ -128,11 +132,9 @@ def _extend(task: TaskInput, step: dict[str, Any]) -> None:
         " ".join([task.description, *texts_in(step.get("description"))])
     ).strip()
     task.context_files.extend(map(valid, texts_in(step.get("context_files"))))
-    for signature in texts_in(step.get("interface")):
-        header = one_line(signature.partition("\n")[0]).rstrip(":")
-        name = declared_name(header)
-        if name and all(declared_name(each.signature) != name for each in task.interface):
-            task.interface.add(path=task.target_path, signature=header)
+    for signature in signatures_in(texts_in(step.get("interface")), task.language):
+        if all(declared_name(e.signature) != declared_name(signature) for e in task.interface):
+            task.interface.add(path=task.target_path, signature=signature)
 
 
 def _in_dependency_order(tasks: dict[str, TaskInput]) -> list[TaskInput]:

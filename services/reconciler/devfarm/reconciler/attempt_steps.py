@@ -26,7 +26,6 @@ from devfarm.v1.execution_pb2 import ExecuteRequest, Execution
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_ACCEPTED,
     ATTEMPT_STATE_DRAFTING,
-    ATTEMPT_STATE_VERIFYING,
     REVIEW_MODE_GATE,
     Attempt,
     Run,
@@ -69,10 +68,6 @@ async def execute(turn: Turn) -> None:
         run.attempts.append(attempt)
         attempt = run.attempts[-1]
     judgement.take_draft(run, attempt, draft)
-    if attempt.state == ATTEMPT_STATE_VERIFYING and (
-        path := await asyncio.to_thread(protected_path_written, turn.trees, run, attempt)
-    ):
-        judgement.reject(attempt, f"it writes {path}, which is withheld", [HINT_PROTECTED_FILE])
     if attempt.state == ATTEMPT_STATE_DRAFTING:
         turn.report(EVENT_KIND_SETBACK, f"attempt {attempt.number}: {draft.problems[0]}")
     else:
@@ -82,6 +77,12 @@ async def execute(turn: Turn) -> None:
 async def verify(turn: Turn) -> None:
     run, attempt = turn.run, open_attempt(turn.run)
     assert attempt is not None
+    if not run.order.HasField("patch") and (
+        path := await asyncio.to_thread(protected_path_written, turn.trees, run, attempt)
+    ):
+        judgement.reject(attempt, f"it writes {path}, which is withheld", [HINT_PROTECTED_FILE])
+        _report(turn, attempt, "")
+        return
     suite = Suite(
         command=run.order.project.test_command,
         report=run.order.project.test_report,
