@@ -76,6 +76,7 @@ def test_an_editor_is_shown_the_marked_transcript_the_hints_and_the_label(edit, 
         ("Think.", "Words that are not there.", "Be careful. Be brief.\n\nThink."),
         ("Be brief.", "", "Be careful. Be brief."),
         ("", "", "Be careful. Be brief."),
+        ("", "Be brief.", "Be careful. Be brief."),
     ],
 )
 def test_a_rule_is_added_to_the_instructions(edit, rule, replaces, instructions):

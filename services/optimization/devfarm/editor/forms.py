@@ -28,14 +28,12 @@ class Form(NamedTuple):
 
 
 def _rule(fields: Fields, request: EditHarnessRequest) -> Edit:
+    if not (rule := _text(fields, "rule")):
+        return Edit(note=_note(fields))
     outdated = _text(fields, "replaces")
     # A small model fills in every field; one that quotes nothing removes nothing.
     is_quoted = outdated and outdated in request.harness.instructions
-    return Edit(
-        note=_note(fields),
-        removals=[outdated] if is_quoted else [],
-        additions=filter(None, [_text(fields, "rule")]),
-    )
+    return Edit(note=_note(fields), removals=[outdated] if is_quoted else [], additions=[rule])
 
 
 def _skill(fields: Fields, request: EditHarnessRequest) -> Edit:
