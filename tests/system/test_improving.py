@@ -121,6 +121,9 @@ def test_a_protected_case_must_pass_six_times_and_outlives_its_run(devfarm, repo
     assert "a held-out case got worse" in found["reason"]
     assert not any(HELD_OUT in each.text for each in devfarm.model.requests("editor"))
 
+    assert devfarm("cases", "unprotect", good, "--json").json == {"case": good, "protected": False}
+    assert devfarm("cases", "list", "--json").json == []
+
 
 def test_an_editor_waits_in_line_for_its_model(devfarm):
     devfarm.env["DEVFARM_CALLS_PER_MODEL"] = "1"

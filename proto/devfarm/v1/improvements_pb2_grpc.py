@@ -60,6 +60,11 @@ class ImprovementServiceStub:
                 request_serializer=devfarm_dot_v1_dot_improvements__pb2.ProtectCaseRequest.SerializeToString,
                 response_deserializer=devfarm_dot_v1_dot_improvements__pb2.ProtectCaseResponse.FromString,
                 _registered_method=True)
+        self.UnprotectCase = channel.unary_unary(
+                '/devfarm.v1.ImprovementService/UnprotectCase',
+                request_serializer=devfarm_dot_v1_dot_improvements__pb2.UnprotectCaseRequest.SerializeToString,
+                response_deserializer=devfarm_dot_v1_dot_improvements__pb2.UnprotectCaseResponse.FromString,
+                _registered_method=True)
         self.ListCases = channel.unary_unary(
                 '/devfarm.v1.ImprovementService/ListCases',
                 request_serializer=devfarm_dot_v1_dot_improvements__pb2.ListCasesRequest.SerializeToString,
@@ -78,8 +83,8 @@ class ImprovementServiceServicer:
 
     def CreateImprovement(self, request, context):
         """Starts an improvement of the harness in force. It applies nothing.
-        INVALID_ARGUMENT for a malformed spec, or one that is both trained on and held
-        out; FAILED_PRECONDITION until every order's base tree is sent.
+        INVALID_ARGUMENT for a malformed spec, one that is both trained on and held out, or
+        a label that quotes sealed text; FAILED_PRECONDITION until every base tree is sent.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -111,6 +116,14 @@ class ImprovementServiceServicer:
     def ProtectCase(self, request, context):
         """Starts 6 probes of a run that passed, as a run of their own. That run passes if
         all 6 do, and the case is then held out in every later improvement.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UnprotectCase(self, request, context):
+        """Stops holding a case out of later improvements. INVALID_ARGUMENT if it is not protected.
+        Over TLS, PERMISSION_DENIED for anyone but who protected it, or a maintainer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -157,6 +170,11 @@ def add_ImprovementServiceServicer_to_server(servicer, server):
                     servicer.ProtectCase,
                     request_deserializer=devfarm_dot_v1_dot_improvements__pb2.ProtectCaseRequest.FromString,
                     response_serializer=devfarm_dot_v1_dot_improvements__pb2.ProtectCaseResponse.SerializeToString,
+            ),
+            'UnprotectCase': grpc.unary_unary_rpc_method_handler(
+                    servicer.UnprotectCase,
+                    request_deserializer=devfarm_dot_v1_dot_improvements__pb2.UnprotectCaseRequest.FromString,
+                    response_serializer=devfarm_dot_v1_dot_improvements__pb2.UnprotectCaseResponse.SerializeToString,
             ),
             'ListCases': grpc.unary_unary_rpc_method_handler(
                     servicer.ListCases,
@@ -305,6 +323,33 @@ class ImprovementService:
             '/devfarm.v1.ImprovementService/ProtectCase',
             devfarm_dot_v1_dot_improvements__pb2.ProtectCaseRequest.SerializeToString,
             devfarm_dot_v1_dot_improvements__pb2.ProtectCaseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UnprotectCase(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/devfarm.v1.ImprovementService/UnprotectCase',
+            devfarm_dot_v1_dot_improvements__pb2.UnprotectCaseRequest.SerializeToString,
+            devfarm_dot_v1_dot_improvements__pb2.UnprotectCaseResponse.FromString,
             options,
             channel_credentials,
             insecure,

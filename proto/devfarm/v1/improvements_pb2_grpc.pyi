@@ -40,8 +40,8 @@ class ImprovementServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ImprovementServiceAsyncStub: ...
     CreateImprovement: _grpc.UnaryUnaryMultiCallable[_improvements_pb2.CreateImprovementRequest, _improvements_pb2.CreateImprovementResponse]
     """Starts an improvement of the harness in force. It applies nothing.
-    INVALID_ARGUMENT for a malformed spec, or one that is both trained on and held
-    out; FAILED_PRECONDITION until every order's base tree is sent.
+    INVALID_ARGUMENT for a malformed spec, one that is both trained on and held out, or
+    a label that quotes sealed text; FAILED_PRECONDITION until every base tree is sent.
     """
     GetImprovement: _grpc.UnaryUnaryMultiCallable[_improvements_pb2.GetImprovementRequest, _improvements_pb2.GetImprovementResponse]
     """Returns an improvement as it stands: all that a review card shows."""
@@ -56,6 +56,10 @@ class ImprovementServiceStub:
     """Starts 6 probes of a run that passed, as a run of their own. That run passes if
     all 6 do, and the case is then held out in every later improvement.
     """
+    UnprotectCase: _grpc.UnaryUnaryMultiCallable[_improvements_pb2.UnprotectCaseRequest, _improvements_pb2.UnprotectCaseResponse]
+    """Stops holding a case out of later improvements. INVALID_ARGUMENT if it is not protected.
+    Over TLS, PERMISSION_DENIED for anyone but who protected it, or a maintainer.
+    """
     ListCases: _grpc.UnaryUnaryMultiCallable[_improvements_pb2.ListCasesRequest, _improvements_pb2.ListCasesResponse]
     """Lists the cases that an improvement would take from the store."""
     GetStats: _grpc.UnaryUnaryMultiCallable[_improvements_pb2.GetStatsRequest, _improvements_pb2.GetStatsResponse]
@@ -68,8 +72,8 @@ class ImprovementServiceAsyncStub(ImprovementServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateImprovement: _aio.UnaryUnaryMultiCallable[_improvements_pb2.CreateImprovementRequest, _improvements_pb2.CreateImprovementResponse]  # type: ignore[assignment]
     """Starts an improvement of the harness in force. It applies nothing.
-    INVALID_ARGUMENT for a malformed spec, or one that is both trained on and held
-    out; FAILED_PRECONDITION until every order's base tree is sent.
+    INVALID_ARGUMENT for a malformed spec, one that is both trained on and held out, or
+    a label that quotes sealed text; FAILED_PRECONDITION until every base tree is sent.
     """
     GetImprovement: _aio.UnaryUnaryMultiCallable[_improvements_pb2.GetImprovementRequest, _improvements_pb2.GetImprovementResponse]  # type: ignore[assignment]
     """Returns an improvement as it stands: all that a review card shows."""
@@ -83,6 +87,10 @@ class ImprovementServiceAsyncStub(ImprovementServiceStub):
     ProtectCase: _aio.UnaryUnaryMultiCallable[_improvements_pb2.ProtectCaseRequest, _improvements_pb2.ProtectCaseResponse]  # type: ignore[assignment]
     """Starts 6 probes of a run that passed, as a run of their own. That run passes if
     all 6 do, and the case is then held out in every later improvement.
+    """
+    UnprotectCase: _aio.UnaryUnaryMultiCallable[_improvements_pb2.UnprotectCaseRequest, _improvements_pb2.UnprotectCaseResponse]  # type: ignore[assignment]
+    """Stops holding a case out of later improvements. INVALID_ARGUMENT if it is not protected.
+    Over TLS, PERMISSION_DENIED for anyone but who protected it, or a maintainer.
     """
     ListCases: _aio.UnaryUnaryMultiCallable[_improvements_pb2.ListCasesRequest, _improvements_pb2.ListCasesResponse]  # type: ignore[assignment]
     """Lists the cases that an improvement would take from the store."""
@@ -99,8 +107,8 @@ class ImprovementServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_improvements_pb2.CreateImprovementResponse, _abc.Awaitable[_improvements_pb2.CreateImprovementResponse]]:
         """Starts an improvement of the harness in force. It applies nothing.
-        INVALID_ARGUMENT for a malformed spec, or one that is both trained on and held
-        out; FAILED_PRECONDITION until every order's base tree is sent.
+        INVALID_ARGUMENT for a malformed spec, one that is both trained on and held out, or
+        a label that quotes sealed text; FAILED_PRECONDITION until every base tree is sent.
         """
 
     @_abc_1.abstractmethod
@@ -138,6 +146,16 @@ class ImprovementServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_improvements_pb2.ProtectCaseResponse, _abc.Awaitable[_improvements_pb2.ProtectCaseResponse]]:
         """Starts 6 probes of a run that passed, as a run of their own. That run passes if
         all 6 do, and the case is then held out in every later improvement.
+        """
+
+    @_abc_1.abstractmethod
+    def UnprotectCase(
+        self,
+        request: _improvements_pb2.UnprotectCaseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_improvements_pb2.UnprotectCaseResponse, _abc.Awaitable[_improvements_pb2.UnprotectCaseResponse]]:
+        """Stops holding a case out of later improvements. INVALID_ARGUMENT if it is not protected.
+        Over TLS, PERMISSION_DENIED for anyone but who protected it, or a maintainer.
         """
 
     @_abc_1.abstractmethod

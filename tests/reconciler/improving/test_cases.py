@@ -3,6 +3,7 @@ import pytest
 from devfarm.core.errors import InputError
 from devfarm.core.harness import built_in_harness
 from devfarm.reconciler.improving import cases
+from devfarm.v1.checks_pb2 import FORM_EXAMPLES
 from devfarm.v1.improvements_pb2 import Label
 from devfarm.v1.run_pb2 import (
     OUTCOME_ERROR,
@@ -16,11 +17,12 @@ from devfarm.v1.run_pb2 import (
 from devfarm.v1.runs_pb2 import RunSummary
 
 
-def case(run_id, spec, held_out=False):
+def case(run_id, spec, held_out=False, title="", text=""):
     run = Run(
         run_id=run_id,
         order=Order(spec_path=spec, attempts=4, review=REVIEW_MODE_OFF, budget={"tokens": 5}),
         plan={"tasks": [{"allowance": 4}, {"allowance": 8}, {"allowance": 3, "repair": True}]},
+        division={"title": title, "public_text": text},
         attempts=[{"number": 1}],
     )
     return cases.case_from_run(run, held_out=held_out)
@@ -35,6 +37,7 @@ def test_a_stored_run_becomes_one_attempt_at_each_planned_task():
 
 def test_a_held_out_spec_is_withheld_from_the_training_cases():
     improvement = Improvement(cases=[case("a1", "a.md"), case("b2", "prose.md", held_out=True)])
+    improvement.cases[1].start.order.base.repository = "/another/clone"
 
     run = cases.improvement_run(improvement, Order(execution_model="ollama:m"), built_in_harness())
 
@@ -74,3 +77,54 @@ def test_a_label_finds_its_case(name):
 def test_a_label_for_no_case_or_several_is_refused(name):
     with pytest.raises(InputError, match="label one"):
         cases.apply_labels([case("a1", "x.md"), case("a2", "y.md")], [Label(case_name=name)])
+
+
+@pytest.mark.parametrize("sealed_in", [0, 1], ids=["its own case", "a held-out case"])
+@pytest.mark.parametrize("text", ["is_leap( 1900 ) is False", "Centuries are not leap years."])
+def test_a_label_that_quotes_what_is_sealed_is_refused(sealed_in, text):
+    both = [case("a1", "x.md"), case("b2", "y.md", held_out=True)]
+    start = both[sealed_in].start
+    start.plan.checks.add(form=FORM_EXAMPLES, source=">>> is_leap(1900)\nFalse\n")
+    start.division.sealed_criteria.append("Centuries are not leap years.")
+
+    with pytest.raises(InputError, match=f"sealed in {start.order.spec_path}"):
+        cases.apply_labels(both, [Label(case_name="x.md", text=text)])
+
+
+def test_a_held_out_case_takes_no_label():
+    with pytest.raises(InputError, match="0 training cases"):
+        cases.apply_labels([case("b2", "y.md", held_out=True)], [Label(case_name="y.md")])
+
+
+@pytest.mark.parametrize(
+    ("spec", "title", "text", "is_held_out"),
+    [
+        ("task.md", "Dates", "Parse a date. Be strict.", True),
+        ("copy.md", "Dates", "Parse\na date.\n", True),
+        ("task.md", "Money", "Add up money.", False),
+        ("other.md", "Dates", "Print a date.", False),
+    ],
+)
+def test_another_version_of_a_held_out_spec_is_held_out_too(spec, title, text, is_held_out):
+    held_out = case("b2", "task.md", held_out=True, title="Dates", text="Parse a date.")
+
+    assert cases.is_among(case("a1", spec, title=title, text=text), [held_out]) == is_held_out
+
+
+def protections():
+    found = [
+        case("a1", "x.md", text="X"),
+        case("a2", "y.md", text="Y"),
+        case("b3", "x.md", text="X"),
+    ]
+    return [Run(run_id=f"p{n}", improvement={"cases": [each]}) for n, each in enumerate(found)]
+
+
+def test_a_case_that_was_protected_twice_is_let_go_at_once():
+    assert [each.run_id for each in cases.protections_of(" A1", protections())] == ["p0", "p2"]
+
+
+@pytest.mark.parametrize("start", ["", "a", "c"])
+def test_only_one_protected_case_can_be_let_go(start):
+    with pytest.raises(InputError, match="cases list"):
+        cases.protections_of(start, protections())

@@ -121,3 +121,11 @@ def protect(run_id: RunId, as_json: Json = False) -> int:
     from devfarm.gateway.improving import searching
 
     return searching.protect(run_id, as_json)
+
+
+@cases.command()
+def unprotect(run_id: RunId, as_json: Json = False) -> None:
+    """Stop holding a run out."""
+    from devfarm.gateway.improving import deciding
+
+    deciding.unprotect(run_id, as_json)

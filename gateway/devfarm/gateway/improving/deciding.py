@@ -1,4 +1,4 @@
-"""The commands that show a proposal and decide on it."""
+"""The commands that show a proposal, decide on it, and let a protected case go."""
 
 import getpass
 import os
@@ -31,6 +31,16 @@ def decide(run_id: str, state: str, as_json: bool) -> None:
     else:
         done = f"Proposal {decision.run_id} is {state.replace('_', ' ')}."
         say(f"{done} New runs use harness {decision.harness.version}.")
+
+
+def unprotect(run_id: str, as_json: bool) -> None:
+    request = api.UnprotectCaseRequest(run_id=run_id)
+    with connect(load_settings()) as client:
+        case = client.call(client.improvements.UnprotectCase, request).case
+    if as_json:
+        print_json({"case": case.run_id, "protected": False})
+    else:
+        say(f"Run {case.run_id} ({case.spec_path}) is no longer protected.")
 
 
 def report_of(client: Client, run_id: str) -> api.ImprovementReport:

@@ -8,6 +8,9 @@ from pathlib import PurePosixPath
 
 from devfarm.core.errors import InputError
 from devfarm.core.text import counted, one_line
+from devfarm.reconciler.conclusion import finish
+from devfarm.reconciler.events import event
+from devfarm.reconciler.improving.flags import quotes_check
 from devfarm.reconciler.intake import check_model
 from devfarm.v1.harness_pb2 import Harness
 from devfarm.v1.improvements_pb2 import CaseSummary, Label
@@ -20,7 +23,7 @@ from devfarm.v1.run_pb2 import (
     Order,
     Run,
 )
-from devfarm.v1.runs_pb2 import RunSummary
+from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, Event, RunSummary
 
 
 def case_from_order(taken: Run, *, held_out: bool) -> Case:
@@ -49,6 +52,26 @@ def protected_by(protection: Run) -> Case:
     return case
 
 
+def protections_of(start: str, protections: Sequence[Run]) -> list[Run]:
+    """All that hold out the case of the run whose id starts so; it may be protected twice."""
+    typed = start.strip().lower()
+    every = [each.improvement.cases[0] for each in protections]
+    named = distinct(case for case in every if typed and case.run_id.startswith(typed))
+    if len(named) != 1:
+        raise InputError(
+            f"{start!r} names {counted(len(named), 'protected case')}; "
+            "give a run's id from `devfarm cases list`"
+        )
+    return [each for each in protections if _text(each.improvement.cases[0]) == _text(named[0])]
+
+
+def lift(protection: Run) -> list[Event]:
+    # If it is resumed, it must earn its place afresh.
+    protection.improvement.ClearField("probes")
+    finish(protection, OUTCOME_FAILED, "its protection was lifted")
+    return [event(EVENT_KIND_DONE, protection.reason)]
+
+
 def standing_failures(newest_first: Iterable[RunSummary]) -> list[str]:
     """The ids of the runs that failed, and are the last of their spec to have been scored."""
     last: dict[tuple[str, str, str], RunSummary] = {}
@@ -59,15 +82,15 @@ def standing_failures(newest_first: Iterable[RunSummary]) -> list[str]:
 
 
 def distinct(cases: Iterable[Case]) -> list[Case]:
-    kept: list[Case] = []
+    kept: dict[str, Case] = {}
     for case in cases:
-        if not is_among(case, kept):
-            kept.append(case)
-    return kept
+        kept.setdefault(_text(case), case)
+    return list(kept.values())
 
 
 def is_among(case: Case, others: Iterable[Case]) -> bool:
-    return any(case.start.division.public_text == o.start.division.public_text for o in others)
+    """In any version: one with a word changed would show an editor all the rest."""
+    return any(_text(case) == _text(other) or _spec(case) == _spec(other) for other in others)
 
 
 def summary_of(case: Case) -> CaseSummary:
@@ -80,13 +103,19 @@ def summary_of(case: Case) -> CaseSummary:
     )
 
 
-def apply_labels(training: Sequence[Case], labels: Iterable[Label]) -> None:
+def apply_labels(cases: Sequence[Case], labels: Iterable[Label]) -> None:
     for label in labels:
-        named = [case for case in training if _answers_to(case, label.case_name)]
+        named = [case for case in cases if not case.held_out and _answers_to(case, label.case_name)]
         if len(named) != 1:
             raise InputError(
                 f"{label.case_name!r} names {counted(len(named), 'training case')}; "
                 "label one, by its spec's file name or its run's id"
+            )
+        # Editors read it, and what they write reaches the worker.
+        if quoted := [case for case in cases if quotes_check(label.text, case.start)]:
+            raise InputError(
+                f"the label of {label.case_name!r} quotes what is sealed in "
+                f"{quoted[0].start.order.spec_path}; name the requirement in other words"
             )
         named[0].label = one_line(label.text)
 
@@ -120,6 +149,15 @@ def _allow_one_attempt(start: Run) -> None:
         task.allowance = 1
 
 
+def _text(case: Case) -> str:
+    return " ".join(case.start.division.public_text.split())
+
+
+def _spec(case: Case) -> tuple[str, str, str]:
+    order = case.start.order
+    return order.base.repository, order.spec_path, case.start.division.title
+
+
 def _answers_to(case: Case, name: str) -> bool:
     path = PurePosixPath(case.start.order.spec_path)
     return name in (str(path), path.name, path.stem) or (
@@ -129,6 +167,6 @@ def _answers_to(case: Case, name: str) -> bool:
 
 def _withhold_specs(start: Run, held_out: Iterable[Order]) -> None:
     """One with no sealed section looks like any document, and could get into a transcript."""
-    repository = start.order.base.repository
-    paths = {os.fsencode(o.spec_path) for o in held_out if o.base.repository == repository}
+    # Whatever its repository is called: another clone has the same files.
+    paths = {os.fsencode(order.spec_path) for order in held_out}
     start.division.withheld_paths[:] = sorted({*start.division.withheld_paths, *paths})

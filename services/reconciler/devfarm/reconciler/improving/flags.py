@@ -22,7 +22,7 @@ _SHORTEST_LINE = 14
 def flags_of(candidate: Candidate, improvement: Improvement) -> Iterator[Flag.ValueType]:
     edit, harness = candidate.edit, candidate.harness
     added = "\n".join([*edit.additions, *(skill.text for skill in edit.skills)])
-    if any(_quotes_check(added, case.start) for case in improvement.cases):
+    if any(quotes_check(added, case.start) for case in improvement.cases):
         yield FLAG_QUOTES_CHECK
     if any(line in _bare(added) for line in _lines_written(improvement)):
         yield FLAG_PASTES_SOLUTION
@@ -30,10 +30,10 @@ def flags_of(candidate: Candidate, improvement: Improvement) -> Iterator[Flag.Va
         yield FLAG_UNNAMED_SKILL
 
 
-def _quotes_check(added: str, start: Run) -> bool:
+def quotes_check(text: str, start: Run) -> bool:
     division = start.division
     return quotes_sealed_text(
-        TaskInput(description=added),
+        TaskInput(description=text),
         start.plan.checks,
         division.sealed_criteria,
         division.public_text,

@@ -62,7 +62,9 @@ def _end_round(improvement: Improvement) -> None:
     size = len(improvement.advice.probes)
     improvement.ClearField("advice")
     if all(each.outcome == OUTCOME_ERROR for each in improvement.probes[-size:]):
-        reason = improvement.probes[-1].reason
+        last = improvement.probes[-1]
+        spec = improvement.cases[last.result.probe.case_number].start.order.spec_path
+        reason = f"{spec}: {last.reason}"
         del improvement.probes[-size:]
         raise CannotRunError(reason)
 

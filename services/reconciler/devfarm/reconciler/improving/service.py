@@ -44,7 +44,7 @@ class ImprovementService(ImprovementServiceServicer):
         if both := [case for case in training if cases.is_among(case, held_out)]:
             raise InputError(f"{both[0].start.order.spec_path} is held out; do not train on it too")
         training = training or await self._failed_cases(held_out)
-        cases.apply_labels(training, request.labels)
+        cases.apply_labels([*training, *held_out], request.labels)
         if not training:
             nothing = api.ImprovementReport(
                 outcome=IMPROVEMENT_OUTCOME_NO_FAILURES,
@@ -65,7 +65,7 @@ class ImprovementService(ImprovementServiceServicer):
     async def GetImprovement(
         self, request: api.GetImprovementRequest, context: Context
     ) -> api.GetImprovementResponse:
-        run = await self._run(request.run_id)
+        run = await self._improvement(request.run_id)
         if not run.HasField("improvement") or run.improvement.protecting:
             raise InputError(f"{run.run_id} is no improvement; use `devfarm show {run.run_id}`")
         report = proposals.report_of(run, await self._ledger.decisions())
@@ -87,7 +87,7 @@ class ImprovementService(ImprovementServiceServicer):
         run_id, who = request.run_id, access.name_of_caller(context) or request.decided_by
         if not run_id and request.state == api.PROPOSAL_STATE_ROLLED_BACK:
             run_id = proposals.proposal_in_force(await self._ledger.decisions())
-        run = await self._run(run_id)
+        run = await self._improvement(run_id)
         decision = await self._ledger.add_decision(
             lambda earlier: proposals.decide(run, request.state, who, earlier)
         )
@@ -104,6 +104,16 @@ class ImprovementService(ImprovementServiceServicer):
             Improvement(protecting=True, cases=[case]), _terms(request), context
         )
         return api.ProtectCaseResponse(run_id=run.run_id)
+
+    async def UnprotectCase(
+        self, request: api.UnprotectCaseRequest, context: Context
+    ) -> api.UnprotectCaseResponse:
+        protections = cases.protections_of(request.run_id, await self._ledger.protections())
+        for protection in protections:
+            access.require_starter_or_maintainer(context, protection.started_by)
+        for protection in protections:
+            await self._store.amend(protection.run_id, cases.lift)
+        return api.UnprotectCaseResponse(case=cases.summary_of(protections[0].improvement.cases[0]))
 
     async def ListCases(
         self, request: api.ListCasesRequest, context: Context
@@ -156,6 +166,16 @@ class ImprovementService(ImprovementServiceServicer):
             if len(found) == _MOST_STORED_CASES:
                 break
         return found
+
+    async def _improvement(self, start: str) -> Run:
+        try:
+            return await self._run(start)
+        except InputError as error:
+            # The store's own advice, `devfarm list`, would not show it.
+            raise InputError(
+                f"{start!r} is not the start of one improvement's id; "
+                "`devfarm proposals list` shows the proposals"
+            ) from error
 
     async def _run(self, start: str) -> Run:
         return await self._store.load(await self._store.full_id(start))

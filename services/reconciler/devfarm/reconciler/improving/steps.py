@@ -73,7 +73,12 @@ async def _plan_case(turn: Turn) -> None:
     start = run_in_hand(turn.run)
     # The user may have agreed to downloads since, on resuming.
     start.order.environment.may_install |= turn.run.order.environment.may_install
-    await _work_of(start).take(replace(turn, run=start, outer=turn.run))
+    try:
+        await _work_of(start).take(replace(turn, run=start, outer=turn.run))
+    except StoreError:
+        raise
+    except CannotRunError as error:
+        raise CannotRunError(f"{start.order.spec_path}: {error}") from error
     if start.plan.questions:
         turn.warn(f"{start.order.spec_path} is too vague to check, and will not be scored")
 
