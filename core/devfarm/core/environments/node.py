@@ -35,7 +35,9 @@ class Node:
         library = self.prefix / "lib"
         # With libnode there, it has the other libraries there too.
         needed = library if any(library.glob("libnode.*")) else library / "node_modules/npm"
-        readable = (links, self.program, *filter(Path.exists, [needed]))
+        # conda-forge's will not start if this is present but unreadable, as it is under Landlock.
+        tls_settings = self.prefix / "ssl/openssl.cnf"
+        readable = (links, self.program, *filter(Path.exists, [needed, tls_settings]))
         return Runtime((links / "bin",), readable)
 
     def _programs(self) -> list[Path]:
