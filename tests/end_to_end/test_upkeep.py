@@ -22,6 +22,33 @@ def test_a_detached_run_is_delivered_once_by_the_next_command_to_look(devfarm, r
     assert repo.branches() == []
 
 
+def test_list_makes_the_branches_that_it_names_and_says_which_it_cannot(devfarm, repo):
+    repo.commit({"calculator.md": SPEC})
+    devfarm.model.script("coder", reply(RIGHT))
+    repo.git("branch", "agent")  # no agent/... can be made beside it
+    run_id = devfarm("run", "calculator.md", *DIRECT, "--detach").stdout.strip()
+    devfarm("watch", run_id)
+
+    blocked = devfarm("list", "--limit", 1)
+    repo.git("branch", "--delete", "agent")
+    (listed,) = devfarm("list", "--limit", 1, "--json").json
+
+    assert blocked.status == 0
+    assert f"run {run_id}: could not make agent/" in blocked.stderr
+    assert repo.branches() == [listed["branch"]]
+
+
+def test_a_spec_that_the_farm_refuses_is_named_and_leaves_no_other_running(devfarm, repo):
+    repo.commit({"calculator.md": SPEC, "sealed.md": SPEC[SPEC.index("## Acceptance") :]})
+    devfarm.model.script("coder", Hang())
+
+    refused = devfarm("run", "calculator.md", "sealed.md", *DIRECT, "--detach")
+
+    assert refused.status == 2
+    assert "sealed.md: the whole spec is sealed" in refused.stderr
+    assert devfarm("list", "--limit", 1, "--json").json[0]["outcome"] == "error"
+
+
 def test_ctrl_c_tells_the_runs_that_have_ended_from_those_that_go_on(devfarm, repo):
     repo.commit({"one.md": SPEC, "two.md": SPEC})
     devfarm.model.script("coder", held := Hang(), reply(RIGHT))

@@ -10,7 +10,7 @@ from devfarm.core.settings import load_settings
 from devfarm.gateway import display, merging
 from devfarm.gateway.audit import audit_json, show_audit
 from devfarm.gateway.client import connect
-from devfarm.gateway.delivery import delivered_run
+from devfarm.gateway.delivery import deliver_each, delivered_run
 from devfarm.gateway.improving import searching
 from devfarm.gateway.run_json import print_json, run_json, summary_json
 from devfarm.gateway.terminal import harmless, note, out, say
@@ -22,6 +22,7 @@ from devfarm.v1.runs_pb2 import GetRunResponse, ListRunsRequest
 def list_runs(limit: int, as_json: bool) -> None:
     with connect(load_settings()) as client:
         summaries = client.call(client.api.ListRuns, ListRunsRequest(limit=limit)).runs
+        deliver_each(client, summaries)
     if as_json:
         print_json(list(map(summary_json, summaries)))
     else:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from devfarm.core.errors import InputError
@@ -43,7 +43,7 @@ def run(specs: Sequence[Path], folder: Path, choices: Choices) -> int:
     ]
     _say_what_is_left_out(repository, folder, wanted)
     with _farm(settings, choices, ollama=orders.uses_ollama(wanted[0])) as client:
-        runs = {client.create_run(order, repository.trees): 0 for order in wanted}
+        runs = dict.fromkeys(_create_all_or_none(client, wanted, repository), 0)
         return _see_through(client, runs, choices, folder)
 
 
@@ -106,7 +106,7 @@ def verify(
 
 def resume(run_id: str, model: str, choices: Choices) -> int:
     with _farm(load_settings(), choices, ALL_LAYERS) as client:
-        run = client.get_run(run_id).run
+        run = delivered_run(client, run_id).run
         request = api.ResumeRunRequest(
             run_id=run.run_id,
             attempts=choices.attempts,
@@ -167,6 +167,23 @@ def _farm(
         daemon.start()
     with connect(settings, layers, ollama=ollama) as client:
         yield client
+
+
+def _create_all_or_none(
+    client: Client, wanted: Sequence[run_pb2.Order], repository: Repository
+) -> list[str]:
+    created: list[str] = []
+    for order in wanted:
+        try:
+            created.append(client.create_run(order, repository.trees))
+        except InputError as refusal:
+            for run_id in created:
+                with suppress(InputError):  # it has ended already
+                    client.call(client.api.CancelRun, api.CancelRunRequest(run_id=run_id))
+            if len(wanted) == 1:
+                raise
+            raise InputError(f"{order.spec_path}: {refusal}") from refusal
+    return created
 
 
 def _see_through(
