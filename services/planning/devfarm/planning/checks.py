@@ -19,6 +19,8 @@ from devfarm.v1.task_pb2 import TaskInput
 
 # Each further check from a weak model is another chance of a wrong one.
 _CHECKS_PER_NAME = 2
+# Allowed only text, a small model describes the value and does not give it.
+_VALUE = {"type": ["number", "boolean", "string"]}
 _ERROR = re.compile(r"raises? +([\w.]+)|([\w.]*(?:Error|Exception))\b", re.IGNORECASE)
 
 
@@ -26,7 +28,7 @@ async def write_checks(model: Model, request: WriteChecksRequest) -> WrittenChec
     task = request.task
     by_calls = task.language == "python" and bool(task.interface)
     most = _CHECKS_PER_NAME * max(len(task.interface), 2)
-    schema = record_of(checks=list_of(record_of(code=TEXT, expected=TEXT), 1, most))
+    schema = record_of(checks=list_of(record_of(code=TEXT, expected=_VALUE), 1, most))
     system = render(__package__, "call_checks" if by_calls else "command_checks")
     user = render(
         __package__,

@@ -126,7 +126,7 @@ async def review(turn: Turn) -> None:
     elif run.order.review == REVIEW_MODE_GATE:
         raise CannotRunError(
             f"{request.reviewer} gave {counted(MOST_ASKS, 'unusable review')} ({opinion.reason}); "
-            "choose another with DEVFARM_VERIFICATION_MODEL, or use --review off"
+            "start anew with another DEVFARM_VERIFICATION_MODEL, or let it try again"
         )
     else:
         attempt.state = ATTEMPT_STATE_ACCEPTED
