@@ -5,10 +5,11 @@ FROM ${BASE} AS build
 COPY . /source
 RUN python3 -m venv /opt/devfarm/venv \
     && /opt/devfarm/venv/bin/pip install --no-cache-dir --compile --constraint /source/constraints.txt /source
-# A pod has no way out and a read-only root, so what a laptop fetches on first use is fetched now.
+# A pod has no way out, so the Node.js that a laptop fetches on first use is fetched now.
 RUN XDG_CACHE_HOME=/opt/cache GIT_PYTHON_REFRESH=quiet /opt/devfarm/venv/bin/python -c \
         "from devfarm.core.environments.node import node_for; node_for(['typescript'])" \
-    && rm -rf /opt/cache/devfarm/conda
+    && rm -rf /opt/cache/devfarm/conda \
+    && ln -s /opt/cache/devfarm/programs/node/bin/node /opt/devfarm/venv/bin/node
 
 FROM ${BASE}
 # Python's own images come without the standard library's bytecode.
@@ -18,8 +19,9 @@ RUN apt-get update \
     && python3 -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)" \
     && useradd --uid 10001 --user-group --create-home --home-dir /var/lib/devfarm devfarm
 COPY --from=build /opt /opt
+# The root is read-only, and --install may have to fetch the Python that a project asks for.
 ENV PATH=/opt/devfarm/venv/bin:$PATH \
-    XDG_CACHE_HOME=/opt/cache \
+    XDG_CACHE_HOME=/var/lib/devfarm/downloads \
     DEVFARM_HOME=/var/lib/devfarm \
     DEVFARM_SANDBOX=landlock
 USER 10001:10001
