@@ -66,10 +66,13 @@ def chromium():
 def _installed_chromium():
     if not shutil.which("chromium"):
         assert os.geteuid() == 0, "this needs `chromium` on PATH: sudo apt-get install chromium"
-        for command in (["update"], ["install", "--yes", "--no-install-recommends", "chromium"]):
-            subprocess.run(
-                ["apt-get", "--quiet", *command],
-                env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"},
-                check=True,
-            )
+        apt = ["apt-get", "--quiet", "-o", "Acquire::Retries=3", "-o", "DPkg::Lock::Timeout=600"]
+        # A source that is down matters only if the install fails.
+        subprocess.run([*apt, "update", "--allow-releaseinfo-change"])
+        subprocess.run(
+            [*apt, "install", "--yes", "--no-install-recommends", "chromium"],
+            env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"},
+            stdin=subprocess.DEVNULL,
+            check=True,
+        )
     return shutil.which("chromium")
