@@ -7,7 +7,7 @@ from devfarm.gateway.dashboard.diffs import MOST_LINES, highlighted
 def change(repo, before, after):
     repo.commit(before)
     repo.commit(after)
-    return highlighted(repo.git("-c", "core.quotePath=false", "show", "--format=", "--binary"))
+    return highlighted(repo.git("show", "--format=", "--binary"))
 
 
 def rows(file):
@@ -43,6 +43,18 @@ def test_a_file_is_shown_even_if_no_line_of_it_changed(repo):
         "logo.png": ["new file", "GIT binary patch"],
         "new name.txt": ["rename from old name.txt"],
         "é": ["new file"],
+    }
+
+
+@pytest.mark.parametrize("name", ["größe.py", "日本 語.py", 'a "b" \\n.py', "a\nb.py"])
+def test_a_name_that_git_quotes_is_shown_as_it_is(repo, name):
+    files = change(
+        repo, {f"1{name}": "old\n"}, {f"1{name}": None, f"2{name}": "old\n", name: "x\n"}
+    )
+
+    assert {file.path: file.remarks for file in files.files} == {
+        f"2{name}": [f"rename from 1{name}"],
+        name: ["new file"],
     }
 
 

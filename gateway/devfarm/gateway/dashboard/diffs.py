@@ -19,7 +19,8 @@ MOST_LINES = 20_000
 # A lexer can take very long over a minified file.
 _LONGEST_HIGHLIGHTED_LINE = 1000
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
-_NAMED = re.compile(r'(?:diff --git "?a/.* "?b/|\+\+\+ "?b/|rename to "?)(.*?)"?\t?')
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_NAMED = re.compile(r"(?:diff --git a/.* b/|\+\+\+ b/|rename to )(.*?)\t?", re.DOTALL)
 _REMARK = re.compile("new file|deleted file|new mode|rename from|GIT binary patch")
 
 _lexer_of = functools.lru_cache(find_lexer_class_for_filename)
@@ -57,13 +58,23 @@ def highlighted(patch: str) -> Diff:
             files.append(File())
         if hunk := _HUNK.match(line):
             files[-1].lines += [_note(line), *_hunk_lines(files[-1].path, hunk, lines)]
-        elif named := _NAMED.fullmatch(line):
+        elif named := _NAMED.fullmatch(_unquoted(line)):
             files[-1].path = named[1]
         elif line.startswith("\\"):
             files[-1].lines.append(_note(line))
         elif _REMARK.match(line):
-            files[-1].remarks.append(clipped(line.removesuffix(" mode 100644")))
+            files[-1].remarks.append(clipped(_unquoted(line).removesuffix(" mode 100644")))
     return Diff(files, max(len(everything) - MOST_LINES, 0))
+
+
+def _unquoted(header: str) -> str:
+    """Git writes the bytes of a name that is not plain ASCII as a C string."""
+
+    def name(quoted: re.Match[str]) -> str:
+        one_for_each_byte = quoted[1].encode().decode("unicode_escape")
+        return one_for_each_byte.encode("latin-1", "backslashreplace").decode(errors="replace")
+
+    return _QUOTED.sub(name, header)
 
 
 def _hunk_lines(path: str, hunk: re.Match[str], rest: Iterator[str]) -> Iterator[Line]:
