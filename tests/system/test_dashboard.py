@@ -19,7 +19,7 @@ from tests.calculator import (
 )
 from tests.dashboard import PATIENCE_SECONDS, Dashboard, chromium
 from tests.farm import DIRECT, wait_for
-from tests.improving import MAGNITUDE, RULE, editors, worker
+from tests.improving import DOUBLE, MAGNITUDE, RULE, double, editors, worker
 from tests.scripted_model import Hang
 
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
@@ -147,6 +147,23 @@ def test_a_disputed_check_is_corrected_and_the_run_goes_on(devfarm, repo, dashbo
     expect(tab.locator("#standing")).to_have_text("passed")
 
 
+def test_a_disputed_check_is_upheld_and_the_worker_tries_again(devfarm, repo, dashboard, tab):
+    repo.commit({"calculator.md": PROSE_SPEC})
+    devfarm.model.script("planner", PLAN, checks({"divide(7, 2)": "3.5", "add(1, 2)": "3"}))
+    agreeing = reply(WRONG), reply(WRONG.replace("a + b", "b + a"))
+    devfarm.model.script("coder", *agreeing, reply(RIGHT))
+    run_id = start(devfarm, "calculator.md", "--review", "off", "--attempts", 2)
+    tab.goto(f"{dashboard.url}/runs/{run_id}")
+
+    tab.get_by_label("Uphold").check()
+    press(tab, "Settle and go on")
+
+    expect(tab.locator("#standing")).to_have_text("passed")
+    expect(tab.locator(".attempt > summary .badge")).to_have_text(
+        ["rejected", "rejected", "accepted"]
+    )
+
+
 def test_a_page_outlives_a_reconciler_without_being_loaded_again(devfarm, repo, dashboard, tab):
     repo.commit({"calculator.md": SPEC})
     devfarm.model.script("coder", lost := Hang(), then := Hang(reply(RIGHT)))
@@ -264,3 +281,31 @@ def test_without_the_link_a_browser_sees_nothing_and_no_cookie_holds_the_token(d
         assert dashboard.token not in tab.evaluate("location.href")
         assert tab.context.cookies() == []
     expect(tab.get_by_role("alert")).to_contain_text("the dashboard does not answer")
+
+
+def test_on_a_teams_farm_only_ones_own_run_can_be_merged(team, repo, tab):
+    # One folder for both, as two laptops may have the same path.
+    ada, bob = team.laptop("ada", repo), team.laptop("bob", repo)
+    repo.commit({"double.md": DOUBLE})
+    team.model.script("coder", lambda _: double())
+    bobs = bob("run", "double.md", *DIRECT, "--json").json
+    with Dashboard(ada) as dashboard:
+        tab.goto(dashboard.link)
+        expect(tab.locator("#runs").get_by_role("cell", name="bob", exact=True)).to_be_visible()
+        follow(tab, "Double")
+        expect(tab.locator(".heading")).to_contain_text("to merge")
+        assert tab.locator("main button, main a[href^='/spec']").count() == 0
+        form = {"run_id": bobs["run_id"], "branch": bobs["branch"], "into": "main"}
+        assert "only bob has the branch" in dashboard.post("actions/merge", **form)["problem"]
+        assert not (repo.path / "double.py").exists()
+
+        follow(tab, "Spec")
+        expect(tab.locator(".passage.sealed")).to_be_visible()
+        tab.get_by_label("Path").fill("double.md")
+        tab.keyboard.press("Enter")
+        expect(tab.get_by_label("The spec")).to_have_value(DOUBLE)
+        tab.get_by_label("Plan").select_option("direct")
+        tab.get_by_label("Review").select_option("off")
+        press(tab, "Save and run")
+        press(tab, "Merge into main")
+        expect(tab.locator("#merged")).to_have_text("Merged into main")

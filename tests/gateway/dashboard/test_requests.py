@@ -11,7 +11,7 @@ from devfarm.gateway.dashboard.visit import Visit
 from tests.calculator import RIGHT, SPEC, reply
 from tests.dashboard import Dashboard
 from tests.farm import DIRECT, Farm, Repo
-from tests.improving import DOUBLE
+from tests.improving import DOUBLE, double
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +155,7 @@ def test_a_merge_is_of_the_branch_that_was_shown_and_says_when_it_is_unverified(
     repo.commit({"prose.md": "Write `calculator.py`."})
     devfarm.model.script("coder", reply(RIGHT))
     run = devfarm("run", "prose.md", *DIRECT, "--json").json
-    form = {"run_id": run["run_id"], "branch": run["branch"]}
+    form = {"run_id": run["run_id"], "branch": run["branch"], "into": "main"}
 
     assert "Give checks that decide it" in dashboard.page(f"/runs/{run['run_id']}")
     assert "is unverified" in dashboard.post("actions/merge", **form)["problem"]
@@ -163,6 +163,26 @@ def test_a_merge_is_of_the_branch_that_was_shown_and_says_when_it_is_unverified(
     assert "no longer the run's branch" in dashboard.post("actions/merge", **stale)["problem"]
     assert not (repo.path / "calculator.py").exists()
     assert "Merged" in dashboard.post("actions/merge", **form, unverified="true")["said"]
+
+
+def test_a_merge_goes_only_into_the_branch_that_its_button_names(dashboard, devfarm, repo):
+    repo.commit({"double.md": DOUBLE})
+    devfarm.model.script("coder", double())
+    run = devfarm("run", "double.md", *DIRECT, "--json").json
+    form = {"run_id": run["run_id"], "branch": run["branch"]}
+
+    with dashboard.http.stream("GET", f"/api/pages/runs/{run['run_id']}") as response:
+        pages = (line for line in response.iter_lines() if line.startswith("data: "))
+        assert "Merge into main" in next(pages)
+        repo.git("switch", "--create", "other")
+        assert "Merge into other" in next(pages)
+
+    assert "nothing was merged" in dashboard.post("actions/merge", **form, into="main")["problem"]
+    assert not (repo.path / "double.py").exists()
+    said = dashboard.post("actions/merge", **form, into="other", with_checks="on")["said"]
+    assert "into other" in said
+    assert "double(21)" in (repo.path / "test_double_examples.py").read_text()
+    repo.git("switch", "main")
 
 
 def test_a_run_that_only_verifies_a_patch_has_every_tab_and_no_button(dashboard, devfarm, repo):
@@ -200,6 +220,11 @@ def test_the_list_is_filtered_and_paged(dashboard, devfarm, repo, monkeypatch):
         assert [each.run_id for each in page["runs"]] == [expected["run_id"]]
         before = page["older"]
     assert not before
+
+
+@pytest.mark.parametrize("time", ["soon", "0001-01-01T00:00:00%2B05:00", "9999-12-31T23:00-05:00"])
+def test_a_time_that_cannot_be_is_named(dashboard, time):
+    assert "before: Input should be" in dashboard.page(f"/?before={time}")
 
 
 def test_a_port_that_is_taken_is_named(dashboard, devfarm):

@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 
 from devfarm.core.errors import InputError
 from devfarm.gateway import merging
+from devfarm.gateway.dashboard.merge_target import merge_target
 from devfarm.gateway.dashboard.visit import Reply, Visit
 from devfarm.gateway.delivery import delivered_run
 from devfarm.v1 import runs_pb2 as api
@@ -29,6 +30,7 @@ class _Settlement(_Run):
 
 class _Merge(_Run):
     branch: str
+    into: str
     unverified: bool = False
     with_checks: bool = False
 
@@ -72,6 +74,11 @@ def merge(visit: Visit) -> Reply:
         raise InputError(f"only {found.run.started_by} has the branch; ask them to merge it")
     if found.run.delivery.branch != form.branch:
         raise InputError(f"{form.branch} is no longer the run's branch; read the run again")
+    if (target := merge_target(found.run, visit.folder)) and target.branch != form.into:
+        raise InputError(
+            f"{form.into} is no longer checked out, so nothing was merged; "
+            f"switch back to it, or merge into {target.branch}"
+        )
     merged = merging.merge(
         found, visit.folder, unverified=form.unverified, with_checks=form.with_checks
     )

@@ -1,9 +1,9 @@
 """The list of runs, and the health of the layers."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from devfarm.gateway.dashboard.visit import View, Visit
 from devfarm.gateway.doctor import health_request
@@ -16,7 +16,9 @@ PAGE_LENGTH = 50
 class _Filters(BaseModel):
     outcome: Literal["", "running", "needs_review", "passed", "failed", "error"] = ""
     search: str = ""
-    before: datetime | None = None
+    before: datetime | None = Field(
+        default=None, gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC)
+    )
 
 
 def runs(visit: Visit) -> View:

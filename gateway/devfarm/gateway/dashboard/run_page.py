@@ -1,8 +1,6 @@
 """One run, under its four tabs."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import BaseModel, PositiveInt
 
@@ -10,13 +8,13 @@ from devfarm.core.errors import CannotRunError
 from devfarm.gateway.audit import request_lines
 from devfarm.gateway.dashboard import walls
 from devfarm.gateway.dashboard.diffs import highlighted
+from devfarm.gateway.dashboard.merge_target import merge_target
 from devfarm.gateway.dashboard.pipeline import stages
 from devfarm.gateway.dashboard.proposals import proposal
 from devfarm.gateway.dashboard.visit import View, Visit
 from devfarm.gateway.delivery import delivered_run
 from devfarm.gateway.evidence import tallies
 from devfarm.gateway.looking import patch_of
-from devfarm.gateway.repository import Repository
 from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.run_pb2 import Attempt, Run
@@ -28,13 +26,6 @@ Facts = Mapping[str, object]
 class _Diff(BaseModel):
     run_id: str
     attempt: PositiveInt | None = None
-
-
-class _Target(NamedTuple):
-    """The branch that a merge would change."""
-
-    branch: str
-    is_merged: bool
 
 
 def attempts(visit: Visit) -> View:
@@ -82,6 +73,7 @@ def _tab(visit: Visit, tab: str, more: Callable[[Run], Facts] = lambda _: {}) ->
     if run.HasField("improvement"):
         return proposal(visit)
     events, is_own = client.events_so_far(run.run_id), client.has_started(run)
+    is_here = visit.folder.resolve().is_relative_to(run.order.base.repository)
     return View(
         f"run_{tab}",
         {
@@ -91,22 +83,12 @@ def _tab(visit: Visit, tab: str, more: Callable[[Run], Facts] = lambda _: {}) ->
             "events": events,
             "stages": stages(found, events),
             "undelivered": undelivered,
-            "is_editable": visit.folder.resolve().is_relative_to(run.order.base.repository),
+            "is_own": is_own,
+            "is_editable": is_own and is_here,
+            "target": merge_target(run, visit.folder) if is_own else None,
         },
-        lambda: {"target": _target(run, visit.folder) if is_own else None, **more(run)},
+        lambda: more(run),
     )
-
-
-def _target(run: Run, folder: Path) -> _Target | None:
-    if not run.delivery.delivered_commit:
-        return None
-    if not (repository := Repository.of_run(run.order.base.repository, folder)):
-        return None
-    git, tip = repository.git, repository.commit(run.delivery.delivered_commit)
-    is_merged = bool(tip and repository.commit("HEAD")) and not git.line(
-        "rev-list", "-1", f"HEAD..{tip}"
-    )
-    return _Target(git.line("branch", "--show-current") or "HEAD", is_merged)
 
 
 def _total_usage(attempt: Attempt) -> Usage:

@@ -35,6 +35,12 @@ export function startEditor(form) {
   form.elements.open.addEventListener("click", () => {
     if (path.reportValidity()) location.assign(addressOfPath());
   });
+  // With nothing typed there is nothing to save, so Enter opens.
+  path.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.ctrlKey || event.metaKey || text.value !== saved) return;
+    event.preventDefault();
+    form.elements.open.click();
+  });
   form.addEventListener("keydown", (event) => {
     const action = (event.ctrlKey || event.metaKey) && { s: "save", Enter: "run" }[event.key];
     if (!action) return;
