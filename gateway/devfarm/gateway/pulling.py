@@ -14,8 +14,8 @@ def pull(source: str) -> None:
     settings = load_settings()
     if settings.server and not settings.ollama_host:
         raise InputError(
-            f"the farm at {settings.server} has an Ollama of its own; set OLLAMA_HOST to that, "
-            "or unset DEVFARM_SERVER to pull to this machine"
+            f"the farm at {settings.server} has an Ollama of its own; ask its maintainer to add "
+            "the model (MODELS, on Kubernetes), or set OLLAMA_HOST to an Ollama that can pull"
         )
     with ollama_host(settings, install=True) as host:
         assert host is not None
