@@ -150,10 +150,10 @@ def try_scripted(devfarm: Farm, repo: Repo, function: Function, spec: Path) -> t
 
 
 def try_real(
-    devfarm: Farm, repo: Repo, function: Function, spec: Path, attempts: int
+    devfarm: Farm, repo: Repo, function: Function, spec: Path, budget: int
 ) -> tuple[bool, str]:
     blank(repo, function, spec, name_the_file=True)
-    run = devfarm("run", spec, *DIRECT, "--attempts", attempts, "--json", cwd=repo.path).json
+    run = devfarm("run", spec, *DIRECT, "--token-budget", budget, "--json", cwd=repo.path).json
     tokens = f"{run['input_tokens']} tokens in, {run['output_tokens']} out"
     return run["outcome"] == "passed", f"{run['outcome']}, {tokens}: {run['reason']}"
 
@@ -161,7 +161,8 @@ def try_real(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="a real worker, such as ollama:qwen2.5-coder:3b-instruct")
-    parser.add_argument("--attempts", type=int, default=1, help="for the real worker")
+    parser.add_argument("--window", default="8192", help="the real worker's, in tokens")
+    parser.add_argument("--token-budget", type=int, default=100_000, help="for each function")
     parser.add_argument("only", nargs="*", metavar="FUNCTION")
     options = parser.parse_args()
     results = []
@@ -169,6 +170,7 @@ def main() -> int:
         folder, devfarm = Path(name), Farm(Path(name, "home"), scripted)
         if options.model:
             devfarm.use_real_model(options.model)
+            devfarm.env["DEVFARM_CONTEXT_TOKENS"] = options.window
         devfarm("up")
         stack.callback(devfarm, "down")
         for project in PROJECTS:
@@ -181,7 +183,9 @@ def main() -> int:
             for function in chosen:
                 began, trial = time.monotonic(), (devfarm, repo, function, folder / "spec.md")
                 good, said = (
-                    try_real(*trial, options.attempts) if options.model else try_scripted(*trial)
+                    try_real(*trial, options.token_budget)
+                    if options.model
+                    else try_scripted(*trial)
                 )
                 print(f"  {function.name} ({time.monotonic() - began:.0f} s): {said}", flush=True)
                 results.append(good)
