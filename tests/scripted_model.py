@@ -138,11 +138,11 @@ class ScriptedModel:
         self._server.shutdown()
         self._server.server_close()
 
-    def script(self, model, *replies, trained_length=32768, capabilities=("completion",)):
+    def script(self, model, *replies, trained_length=32768, capabilities=("completion",), **shown):
         """Replaces the model's replies. They are served in order, and the last one repeats."""
         with self._lock:
             self._scripts[model] = list(replies) or [""]
-            self._descriptions[model] = {
+            self._descriptions[model] = shown | {
                 "capabilities": list(capabilities),
                 "model_info": {
                     "general.architecture": "llama",

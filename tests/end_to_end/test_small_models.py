@@ -77,6 +77,54 @@ def test_the_worker_sees_in_full_how_it_failed_a_public_example(devfarm, repo):
     assert "`add(2, 2)` should give 4, not 0" in devfarm.model.requests("coder")[1].text
 
 
+HALF = '''\
+def half(n):
+    """Halves n, rounding down.
+
+    half(8) => 4
+    """'''
+HALF_SPEC = f"""\
+Complete `half.py`:
+
+```python
+{HALF}
+```
+
+## Acceptance
+
+```pycon
+>>> from half import half
+>>> half(7)
+3
+```
+"""
+LEADABLE = {"template": "{{ .Prompt }}{{ .Response }}"}
+
+
+def test_a_model_writes_only_a_body_and_is_held_to_the_docstrings_example(devfarm, repo):
+    repo.commit({"spec.md": HALF_SPEC})
+    devfarm.model.script("coder", " return n - 5", " return n // 2", **LEADABLE)
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    assert (run["outcome"], run["attempts"]) == ("passed", 1)
+    assert repo.git("show", f"{run['branch']}:half.py") == f"{HALF}\n    return n // 2\n"
+    second = devfarm.model.requests("coder")[1].text
+    assert "`half(8)` should give 4, not 3" in second
+    assert (second.count("rounding down"), second.count("n - 5")) == (1, 0)
+
+
+def test_an_example_of_the_fault_is_not_held_against_its_mending(devfarm, repo):
+    public = "Mend `half.py`, which rounds up:\n\n- `half(7)` returns `4`\n\n"
+    spec = public + HALF_SPEC[HALF_SPEC.index("## Acceptance") :]
+    repo.commit({"spec.md": spec, "half.py": "def half(n):\n    return (n + 1) // 2\n"})
+    devfarm.model.script("coder", "def half(n):\n    return n // 2", **LEADABLE)
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    assert (run["outcome"], run["warnings"], len(devfarm.model.requests())) == ("passed", [], 1)
+
+
 def test_planned_tests_are_left_out_and_a_check_may_name_the_module(devfarm, repo):
     repo.commit({"spec.md": PROSE_SPEC})
     tasks = plan(task("calculator.py", "def add(a, b)"), task("test.py", "import calculator"))

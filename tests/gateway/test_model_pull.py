@@ -161,7 +161,7 @@ def test_a_repository_is_quantised_with_its_template_and_the_download_removed(se
     assert created["files"].keys() == {"config.json", "tokenizer_config.json", "model.safetensors"}
     assert server.blobs[created["files"]["model.safetensors"]] == b"weights"
     assert (created["quantize"], created["parameters"]) == ("q4_K_M", {"stop": ["<|im_end|>"]})
-    assert created["template"].endswith("<|im_start|>assistant\n")
+    assert "<|im_start|>assistant\n{{ .Response }}" in created["template"]
     assert ("downloading model.safetensors", 7, 7) in server.progress
     assert list(programs.cache_folder().rglob("*.safetensors")) == []
 

@@ -29,9 +29,10 @@ OnProgress = Callable[[str, int | None, int | None], None]
 FALLBACK_SOURCE = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _SMOL_REPOSITORIES = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")]
 _USE_A_GGUF = "import a file with `devfarm models pull PATH.gguf`"
+# Ollama ends the last turn at .Response, so the model goes on with a reply that is begun for it.
 _CHATML = {
-    "template": "{{- range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n"
-    "{{ end }}<|im_start|>assistant\n",
+    "template": "{{ if .System }}<|im_start|>system\n{{ .System }}<|im_end|>\n{{ end }}"
+    "<|im_start|>user\n{{ .Prompt }}<|im_end|>\n<|im_start|>assistant\n{{ .Response }}<|im_end|>\n",
     "parameters": {"stop": ["<|im_end|>"]},
 }
 # 412 is the registry's own answer that this Ollama is too old for the model.

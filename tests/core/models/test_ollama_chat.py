@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from devfarm.core.errors import CannotRunError, OutageError
-from devfarm.core.models import Prompt
+from devfarm.core.models import Lead, Prompt
 from tests.scripted_model import Answer, Raw, Status, Unfinished
 
 PROMPT = Prompt("Be brief.", "Add.", max_tokens=100, temperature=0.4, seed=7)
@@ -31,6 +31,41 @@ def test_every_request_has_one_window_lowered_to_the_trained_length(ask, server,
     ask(Prompt("", "long " * 500, max_tokens=900))
     assert [request.body["options"]["num_ctx"] for request in server.requests()] == [2048, 2048]
     assert asyncio.run(connect("ollama", context_tokens=4096).window()) == 2048
+
+
+LED = Prompt("", "Add.", max_tokens=100, lead=Lead("<cue>", "<opening>", "<closing>", ("```",), 50))
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["{{ .Prompt }} {{ .Response }}<end>", "{{ range .Messages }}{{ if not $last }}<end>"],
+)
+def test_a_model_goes_on_from_the_cue_and_its_reply_is_made_whole(ask, server, template):
+    parameters = 'top_k    20\nstop     "<end>"'
+    server.script("coder", " a + b\n", template=template, parameters=parameters)
+    reply = ask(LED)
+    body = server.requests()[0].body
+    assert body["messages"][-1] == {"role": "assistant", "content": "<cue>"}
+    assert (body["options"]["stop"], body["options"]["num_predict"]) == (["```", "<end>"], 50)
+    assert reply.text == "<opening> a + b<closing>"
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        {},
+        {"template": "{{ range .Messages }}{{ .Content }}<end>{{ end }}{{ .Response }}"},
+        {"template": "{{ .Prompt }}{{ .Response }}", "capabilities": ["completion", "thinking"]},
+    ],
+)
+def test_a_model_that_would_start_afresh_is_not_led(ask, server, shown):
+    server.script("coder", "all of it", **shown)
+    assert ask(LED).text == "all of it"
+    body = server.requests()[0].body
+    assert ([each["role"] for each in body["messages"]], body["options"].get("stop")) == (
+        ["user"],
+        None,
+    )
 
 
 def test_a_schema_is_sent_as_the_format(ask, server):

@@ -1,7 +1,15 @@
 """Language models behind one small protocol. A provider's SDK is imported when it is opened."""
 
-from devfarm.core.models.model import Model, Prompt, PromptTooLongError, Reply
+from devfarm.core.models.model import Lead, Model, Prompt, PromptTooLongError, Reply
 from devfarm.core.models.providers import open_model
 from devfarm.core.models.tokens import estimate_tokens
 
-__all__ = ["Model", "Prompt", "PromptTooLongError", "Reply", "estimate_tokens", "open_model"]
+__all__ = [
+    "Lead",
+    "Model",
+    "Prompt",
+    "PromptTooLongError",
+    "Reply",
+    "estimate_tokens",
+    "open_model",
+]

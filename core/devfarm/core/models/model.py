@@ -9,6 +9,21 @@ from devfarm.v1 import layer_pb2
 
 
 @dataclass(frozen=True)
+class Lead:
+    """The model goes on from the cue, and what it writes is set between opening and closing."""
+
+    cue: str
+    opening: str
+    closing: str
+    # Each ends what the model writes, and is left out.
+    stops: tuple[str, ...]
+    max_tokens: int
+
+    def round(self, written: str) -> str:
+        return self.opening + written.rstrip() + self.closing
+
+
+@dataclass(frozen=True)
 class Prompt:
     system: str
     user: str
@@ -17,6 +32,8 @@ class Prompt:
     seed: int = 0
     # Not every provider enforces it, so the caller also describes it and validates the reply.
     schema: Mapping[str, Any] | None = None
+    # Not every model can be led, so the prompt must do without. The reply is whole either way.
+    lead: Lead | None = None
 
     def messages(self) -> list[dict[str, str]]:
         system = [{"role": "system", "content": self.system}] if self.system else []

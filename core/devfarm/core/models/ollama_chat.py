@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
 import httpx
@@ -27,6 +28,20 @@ class _Description(BaseModel):
     model_info: dict[str, Any] | None = None
     capabilities: list[str] | None = None
     remote_host: str | None = None
+    template: str | None = None
+    parameters: str | None = None
+
+    def stops(self) -> list[str]:
+        return re.findall(r'(?m)^stop +"([^"\\]+)"$', self.parameters or "")
+
+    def thinks(self) -> bool:
+        return "thinking" in (self.capabilities or ())
+
+    def can_be_led(self) -> bool:
+        """Whether its template leaves a last message of the assistant's open."""
+        template = self.template or ""
+        sign = "not $last" if ".Messages" in template else ".Response"
+        return sign in template and not self.thinks() and not self.remote_host
 
     def architecture(self) -> object:
         return (self.model_info or {}).get("general.architecture")
@@ -66,10 +81,18 @@ class OllamaModel:
         return min(wanted, (await self._describe()).trained_length() or wanted)
 
     async def ask(self, prompt: Prompt) -> Reply:
-        request = await self._request_for(prompt)
+        request, description = await self._request_for(prompt), await self._describe()
+        if lead := prompt.lead if description.can_be_led() else None:
+            request["messages"].append({"role": "assistant", "content": lead.cue})
+            request["options"] |= {
+                "stop": [*lead.stops, *description.stops()],  # they replace the model's own
+                "num_predict": min(lead.max_tokens, prompt.max_tokens),
+                "repeat_penalty": 1.0,  # code must repeat its names
+            }
         while True:
             try:
-                return await self._generate(request)
+                reply = await self._generate(request)
+                return replace(reply, text=lead.round(reply.text)) if lead else reply
             except ServerError as error:
                 # A schema that Ollama cannot compile is a 500 that no wait would mend.
                 unusable = error.before_generation and error.mentions(r"(?i)schema|\bformat\b")
@@ -86,7 +109,7 @@ class OllamaModel:
             request["think"] = False
         if description.architecture() == "gptoss":
             request["think"] = "low"  # the least that it takes
-        thinks = "thinking" in (description.capabilities or ()) and request.get("think", True)
+        thinks = description.thinks() and request.get("think", True)
         options = {
             "num_ctx": window,  # always the same, since a change reloads the model
             "num_predict": window if thinks else prompt.max_tokens,  # thinking counts against it

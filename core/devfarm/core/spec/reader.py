@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from devfarm.core.errors import InputError
 from devfarm.core.spec.blocks import read_blocks, with_plain_line_ends
 from devfarm.core.spec.doubts import refuse_ambiguous_code, seal_warnings
-from devfarm.core.spec.forms import check_of, form_of
+from devfarm.core.spec.forms import check_of, form_of, source_of
 from devfarm.core.spec.headings import plain_text
 from devfarm.core.spec.outline import Outline, Section
 from devfarm.core.spec.sealed import SealedContent
@@ -69,6 +69,11 @@ def public_blocks(text: str) -> list[checks_pb2.Check]:
             with suppress(InputError):
                 checks.append(check_of(block, form, f"public-{len(checks) + 1}"))
     return checks
+
+
+def code_blocks(text: str, language: str) -> list[str]:
+    blocks = read_blocks(with_plain_line_ends(text))
+    return [source_of(block) for block in blocks if block.label == language]
 
 
 def _public_text(outline: Outline) -> str:

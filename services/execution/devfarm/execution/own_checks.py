@@ -15,6 +15,7 @@ from devfarm.core.probes.workbench import Workbench
 from devfarm.core.spec import public_blocks
 from devfarm.core.trees import Trees
 from devfarm.execution.prompt import targets_of
+from devfarm.execution.stated_examples import stated_examples
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, Check
 from devfarm.v1.execution_pb2 import ExecuteRequest
 from devfarm.v1.verdict_pb2 import FAILURE_MISSING_NAME, CheckResult
@@ -119,10 +120,10 @@ async def _example_problems(
     bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str]
 ) -> list[str]:
     names = [PurePosixPath(path).name for path in targets_of(request.task)]
-    problems = []
-    for block in public_blocks(request.task.description):
+    blocks, problems = public_blocks(request.task.description), []
+    preamble = [f"from {module} import *" for module in modules]
+    for block in blocks:
         if block.form == FORM_EXAMPLES and modules:
-            preamble = [f"from {module} import *" for module in modules]
             results = await check_examples(bench, tree, block, preamble)
         elif block.form != FORM_EXAMPLES and any(name in block.source for name in names):
             results = await check_commands(bench, tree, block)
@@ -130,12 +131,31 @@ async def _example_problems(
             continue
         # One that needs something else is an illustration, or is for a later task.
         if not any(map(_needs_something_else, results)):
-            problems += [
-                f"`{r.name}` should give {r.expected}, not {_without_paths(r)}"
-                for r in results
-                if r.failure
-            ]
+            problems += [_mismatch(result) for result in results if result.failure]
+    if modules and all(block.form != FORM_EXAMPLES for block in blocks):
+        problems += await _stated_problems(bench, request, tree, preamble)
     return problems
+
+
+async def _stated_problems(
+    bench: Workbench, request: ExecuteRequest, tree: str, preamble: list[str]
+) -> list[str]:
+    if not (examples := stated_examples(request.task.description)):
+        return []
+    check = Check(form=FORM_EXAMPLES, source="".join(examples))
+    results = await check_examples(bench, tree, check, preamble)
+    if not (
+        failed := [each for each in results if each.failure and not _needs_something_else(each)]
+    ):
+        return []
+    # One that holds already may be there to show the fault that is to be mended.
+    before = await check_examples(bench, request.tree_id, check, preamble)
+    held = {each.line for each in before if not each.failure}
+    return [_mismatch(each) for each in failed if each.line not in held][:1]
+
+
+def _mismatch(result: CheckResult) -> str:
+    return f"`{result.name}` should give {result.expected}, not {_without_paths(result)}"
 
 
 def _needs_something_else(result: CheckResult) -> bool:

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from devfarm.core.context import excerpt
 from devfarm.core.errors import CannotRunError
 from devfarm.core.harness import built_in_harness, skills_for
-from devfarm.core.models import Prompt, estimate_tokens
+from devfarm.core.models import Lead, Prompt, estimate_tokens
 from devfarm.core.paths import language_of
 from devfarm.core.templates import render
 from devfarm.core.trees import Trees
 from devfarm.execution.hints import WORDING
+from devfarm.execution.leading import body_lead, file_lead
+from devfarm.execution.stubs import Stub, stub_of
 from devfarm.v1.execution_pb2 import ExecuteRequest
 from devfarm.v1.task_pb2 import TaskInput
 
@@ -20,6 +22,7 @@ from devfarm.v1.task_pb2 import TaskInput
 _SMALL_FILE_TOKENS = 800
 _LONGEST_REPLY = 8192
 _FILE_FRAME_TOKENS = 40
+_LED_DRAFTS = 4
 # The first answer is the model's best guess; later ones must differ from it.
 _TEMPERATURES = (0.0, 0.6, 0.8)
 # More than any task has drafts, so that no two repeats of a probe share a seed.
@@ -55,17 +58,37 @@ class Briefing:
         ]
         system = self._system(large)
         reply_tokens = min(window // 4, _LONGEST_REPLY)
-        room = window - reply_tokens - estimate_tokens(system + self._user([], [], []))
+        stub = self._stub(targets)
+        lead = self._lead(targets, stub, reply_tokens)
+        fixed = system + self._user([], [], []) + (lead.cue if lead else "")
+        room = window - reply_tokens - estimate_tokens(fixed)
         if room < 0:
             raise _too_large("the task", window)
 
         # In order of need. Excerpts leave room over: a small model gets lost in a full window.
         shown_targets, room = self._fitted(targets, room, room // 2, window)
-        last_draft = self._last_draft(room)
+        # Shown its wrong body for a function, a small model writes the same one again.
+        last_draft = [] if stub else self._last_draft(room)
         room -= sum(estimate_tokens(each.text) + _FILE_FRAME_TOKENS for each in last_draft)
         shown_context, _ = self._fitted(context, room // 2, room // 2, None)
         user = self._user(shown_context, shown_targets, last_draft)
-        return Prompt(system, user, reply_tokens, *self._sampling())
+        return Prompt(system, user, reply_tokens, *self._sampling(), lead=lead)
+
+    def _stub(self, targets: dict[str, str]) -> Stub | None:
+        task = self.request.task
+        if task.further_targets or language_of(task.target_path) != "python":
+            return None
+        return stub_of(task.description, targets.get(task.target_path, ""))
+
+    def _lead(self, targets: dict[str, str], stub: Stub | None, most_tokens: int) -> Lead | None:
+        """A led reply is one file. In case the task takes more, later drafts are left free."""
+        task, retry = self.request.task, self.request.retry
+        led_drafts = _LED_DRAFTS // 2 if task.context_files and not stub else _LED_DRAFTS
+        if task.further_targets or retry >= led_drafts or _REMOVAL.search(task.description):
+            return None
+        if stub:
+            return body_lead(task.target_path, task.description, stub, retry)
+        return file_lead(task.target_path, targets.get(task.target_path, ""), most_tokens)
 
     def _system(self, large: list[str]) -> str:
         request = self.request
