@@ -1,8 +1,9 @@
 """Git trees as values: read, changed, compared, packed and written out without a checkout."""
 
+import hashlib
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -36,6 +37,8 @@ class Trees:
     def __init__(self, git: Git) -> None:
         self.git = git
         self._listings: dict[str, dict[str, Entry]] = {}
+        # One step of a run derives the same tree several times, and each takes three commands.
+        self._derived: dict[Hashable, str] = {}
 
     def entries(self, tree: str) -> Mapping[str, Entry]:
         if tree not in self._listings:
@@ -80,9 +83,7 @@ class Trees:
             + b"\0"
             for path, entry in changes.items()
         )
-        with self._index(tree) as git:
-            git.run("update-index", "-z", "--index-info", stdin=rows)
-            return git.line("write-tree")
+        return self._derive(tree, ("update-index", "-z", "--index-info"), rows)
 
     def without(self, tree: str, paths: Iterable[str]) -> str:
         return self.changed(tree, dict.fromkeys(paths))
@@ -94,12 +95,12 @@ class Trees:
         if not patch.strip():
             return tree
         options = () if prefixed else ("-p0",)
-        with self._index(tree) as git:
-            try:
-                git.run("apply", "--cached", "--whitespace=nowarn", *options, stdin=patch)
-                return git.line("write-tree")
-            except GitError as error:
-                raise BadPatchError(f"the patch does not apply: {error.cause}") from error
+        try:
+            return self._derive(tree, ("apply", "--cached", "--whitespace=nowarn", *options), patch)
+        except GitError as error:
+            if error.command == "read-tree":
+                raise
+            raise BadPatchError(f"the patch does not apply: {error.cause}") from error
 
     def diff(self, old: str, new: str) -> bytes:
         options = ("--patch", "--binary", "--find-renames", "--no-ext-diff", "--no-textconv")
@@ -130,6 +131,13 @@ class Trees:
             pack.seek(0)
             while data := pack.read(CHUNK_BYTES):
                 yield TreeChunk(tree_id=tree, data=data)
+
+    def _derive(self, tree: str, command: tuple[str, ...], stdin: bytes) -> str:
+        if (key := (tree, command, hashlib.sha256(stdin).digest())) not in self._derived:
+            with self._index(tree) as git:
+                git.run(*command, stdin=stdin)
+                self._derived[key] = git.line("write-tree")
+        return self._derived[key]
 
     @contextmanager
     def _index(self, tree: str) -> Iterator[Git]:

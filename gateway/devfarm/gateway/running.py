@@ -9,7 +9,7 @@ from devfarm.core.errors import InputError
 from devfarm.core.paths import PLAN_SUFFIX
 from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
-from devfarm.gateway import daemon, orders, project, reports
+from devfarm.gateway import daemon, orders, project
 from devfarm.gateway.choices import Choices
 from devfarm.gateway.client import Client, connect
 from devfarm.gateway.delivery import delivered_run
@@ -97,6 +97,8 @@ def verify(
     )
     with connect(settings, ["verification"], ollama=orders.uses_ollama(order)) as client:
         (found,) = _outcomes(client, {client.create_run(order, repository.trees): 0}, folder)
+    from devfarm.gateway import reports  # slow to load, and only this command needs it
+
     if junit:
         junit.write_bytes(reports.junit(found))
     if summary:
