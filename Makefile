@@ -2,20 +2,26 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-system test-image chaos lint format stubs lock
+.PHONY: demo test test-system test-image bench chaos lint format stubs lock bytecode
 
-demo: .venv/product
+demo: .venv/product bytecode
 	@$(BIN)/python scripts/demo.py
 
-test: .venv/tools
+test: .venv/tools bytecode
 	$(BIN)/pytest --numprocesses=auto --ignore=tests/system --ignore=tests/image
 
-test-system: .venv/tools
+test-system: .venv/tools bytecode
 	$(BIN)/pytest tests/system
 
 # Needs podman, as root. BASE names another base image.
 test-image: .venv/tools
 	$(BIN)/pytest tests/image
+
+# BENCH takes the flags of benchmarks/features.py, such as --model.
+bench: .venv/tools bytecode
+	$(BIN)/python -m benchmarks.overhead
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.features $(BENCH)
 
 chaos: .venv/tools
 	$(BIN)/python -m benchmarks.chaos $(CHAOS)
@@ -37,6 +43,10 @@ stubs: .venv/tools
 # Pins whatever is installed now, by name and version.
 lock:
 	$(BIN)/pip list --format=freeze --exclude devfarm --exclude pip --exclude setuptools > constraints.txt
+
+# As pip does for an ordinary install. With PYTHONDONTWRITEBYTECODE, every process would compile anew.
+bytecode: | $(BIN)/pip
+	@$(BIN)/python -m compileall -q core gateway proto services
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,35 @@
+"""Keeps each measurement as it is made, so that a benchmark that was stopped goes on from there."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tests.farm import ROOT
+
+FOLDER = ROOT / ".bench"
+
+
+class Journal:
+    def __init__(self, name: str) -> None:
+        self._path = FOLDER / "results" / f"{name.replace('/', '-')}.json"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._found = json.loads(self._path.read_text()) if self._path.exists() else {}
+        if self._found:
+            print(f"Going on from {self._path}; remove it to start afresh.", file=sys.stderr)
+
+    def measure(self, key: str, how: Callable[..., Any], *arguments: object) -> Any:
+        if key not in self._found:
+            self._found[key] = how(*arguments)
+            print(f"{key}: {str(self._found[key])[:160]}", file=sys.stderr, flush=True)
+            draft = Path(f"{self._path}.new")
+            draft.write_text(json.dumps(self._found, indent=1))
+            draft.replace(self._path)
+        return self._found[key]
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n{title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
