@@ -1,3 +1,4 @@
+import signal
 from contextlib import suppress
 
 import psutil
@@ -5,6 +6,9 @@ import pytest
 
 from tests.farm import Farm, Repo
 from tests.scripted_model import ScriptedModel
+
+# A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
