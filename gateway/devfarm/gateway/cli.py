@@ -41,6 +41,23 @@ app.add_typer(improving.app)
 LayerName = Literal["planning", "execution", "verification", "optimization", "editor"]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"devfarm {version('devfarm')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def run(
     specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Specs or plan files.")],
@@ -363,7 +380,9 @@ def main() -> None:
             raise CannotRunError("git is not installed; install it, and put it on PATH")
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="devfarm", standalone_mode=False))
     except typer.TyperException as error:
-        _fail(f"{' '.join(error.format_message().split()).rstrip('.')}; see `devfarm --help`", 2)
+        problem = " ".join(error.format_message().split()).rstrip(".")
+        context = getattr(error, "ctx", None)
+        _fail(f"{problem}; see `{context.command_path if context else 'devfarm'} --help`", 2)
     except typer.Abort:
         sys.exit(130)
     except (FarmError, OSError) as error:
