@@ -1,4 +1,4 @@
-from tests.calculator import RIGHT, SPEC, reply
+from tests.calculator import RIGHT, SPEC, WRONG, reply
 from tests.farm import DIRECT, ROOT
 from tests.packages import make_venv, wheel
 
@@ -37,6 +37,17 @@ def test_the_checks_and_the_linter_use_the_repositorys_environment(devfarm, repo
     assert (done.json["outcome"], done.json["attempts"]) == ("passed", 1)
     assert "a note is left" in devfarm.model.requests("coder")[1].text
     assert ".venv" in done.stderr
+
+
+def test_a_linter_that_is_absent_is_warned_of_once_and_costs_no_draft(devfarm, repo):
+    repo.commit({"calculator.md": SPEC, "devfarm.toml": 'lint_command = "absent-linter ."'})
+    devfarm.model.script("coder", reply(WRONG), reply(RIGHT))
+
+    run = devfarm("run", "calculator.md", *DIRECT, "--json").json
+
+    assert (run["outcome"], len(devfarm.model.requests("coder"))) == ("passed", 2)
+    (warning,) = [each for each in run["warnings"] if "lint_command could not run" in each]
+    assert "absent-linter" in warning
 
 
 def test_a_manifest_whose_packages_are_nowhere_is_warned_of(devfarm, repo):

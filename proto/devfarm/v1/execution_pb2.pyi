@@ -124,6 +124,7 @@ class Execution(_message.Message):
     DRAFT_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     EXCHANGE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def draft(self) -> Global___Draft: ...
     @_builtins.property
@@ -132,16 +133,21 @@ class Execution(_message.Message):
     def exchange(self) -> _harness_pb2.Exchange:
         """Only in a probe, and cut short if long."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For the user: what the worker's own checks could not do."""
+
     def __init__(
         self,
         *,
         draft: Global___Draft | None = ...,
         usage: _layer_pb2.Usage | None = ...,
         exchange: _harness_pb2.Exchange | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

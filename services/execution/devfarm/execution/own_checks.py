@@ -5,6 +5,7 @@ import tomllib
 import warnings
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from devfarm.core.context import syntax_error
 from devfarm.core.declarations import declared_name
@@ -13,6 +14,7 @@ from devfarm.core.probes.commands import check_commands
 from devfarm.core.probes.examples import check_examples
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.spec import public_blocks
+from devfarm.core.text import one_line
 from devfarm.core.trees import Trees
 from devfarm.execution.prompt import targets_of
 from devfarm.execution.stated_examples import stated_examples
@@ -21,6 +23,12 @@ from devfarm.v1.execution_pb2 import ExecuteRequest
 from devfarm.v1.verdict_pb2 import FAILURE_MISSING_NAME, CheckResult
 
 _MOST_PROBLEMS = 3
+_SHELL_COULD_NOT_START = (126, 127)
+
+
+class Findings(NamedTuple):
+    problems: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
 
 def syntax_problems(trees: Trees, base: str, tree: str, changed: Sequence[str]) -> list[str]:
@@ -47,9 +55,9 @@ def _parse_error(path: str, source: bytes | None) -> str:
     return ""
 
 
-async def other_problems(
+async def other_findings(
     bench: Workbench, request: ExecuteRequest, tree: str, changed: Sequence[str]
-) -> list[str]:
+) -> Findings:
     trees, targets = bench.trees, targets_of(request.task)
     known = trees.entries(tree).keys() | trees.entries(request.tree_id).keys()
     problems = [
@@ -64,13 +72,11 @@ async def other_problems(
     modules = _modules(
         [path for path in dict.fromkeys([*targets, *changed]) if path in trees.entries(tree)]
     )
-    problems = (
-        problems
-        or await _import_problems(bench, request, tree, modules)
-        or await _example_problems(bench, request, tree, modules)
-        + await _lint_problems(bench, request, tree)
-    )
-    return problems[:_MOST_PROBLEMS]
+    if problems := problems or await _import_problems(bench, request, tree, modules):
+        return Findings(problems[:_MOST_PROBLEMS])
+    problems = await _example_problems(bench, request, tree, modules)
+    lint = await _lint(bench, request, tree) if request.lint_command else Findings()
+    return Findings([*problems, *lint.problems][:_MOST_PROBLEMS], lint.warnings)
 
 
 def _modules(paths: Sequence[str]) -> list[str]:
@@ -163,20 +169,19 @@ def _needs_something_else(result: CheckResult) -> bool:
     return result.failure == FAILURE_MISSING_NAME or bool(undefined and undefined in result.name)
 
 
-async def _lint_problems(bench: Workbench, request: ExecuteRequest, tree: str) -> list[str]:
-    async def complaints(about: str) -> str:
+async def _lint(bench: Workbench, request: ExecuteRequest, tree: str) -> Findings:
+    async def complaints(about: str) -> tuple[int, str]:
         async with bench.checkout(about) as checkout:
             finished = await checkout.run_shell(request.lint_command)
         output = finished.stdout.decode(errors="replace").replace(f"{checkout.folder}/", "")
-        return (output.strip() or f"status {finished.status}") if finished.status else ""
+        return finished.status, output.strip() or f"status {finished.status}"
 
-    if not request.lint_command or not (found := await complaints(tree)):
-        return []
-    return (
-        []
-        if found == await complaints(request.tree_id)
-        else [f"`{request.lint_command}` says:\n{found}"]
-    )
+    status, said = await complaints(tree)
+    if status and (status, said) != await complaints(request.tree_id):
+        return Findings([f"`{request.lint_command}` says:\n{said}"])
+    if status in _SHELL_COULD_NOT_START:
+        return Findings(warnings=[f"lint_command could not run: {one_line(said)}"])
+    return Findings()
 
 
 def _without_paths(result: CheckResult) -> str:

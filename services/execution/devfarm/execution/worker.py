@@ -7,7 +7,7 @@ from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import abridged, clipped, valid
 from devfarm.core.trees import MAX_PATCH_BYTES, Trees
 from devfarm.execution.edits import File, apply_edits
-from devfarm.execution.own_checks import other_problems, syntax_problems
+from devfarm.execution.own_checks import Findings, other_findings, syntax_problems
 from devfarm.execution.prompt import Briefing, targets_of
 from devfarm.execution.reply import UnusableReplyError, parse_reply
 from devfarm.execution.worktree import attempt_worktree, file_in
@@ -21,19 +21,20 @@ async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Ex
     trees, base = bench.trees, request.tree_id
     last = await asyncio.to_thread(trees.patched, base, request.last_draft.artifact.git_diff)
     prompt, reply = await _ask(model, Briefing(trees, request, last))
-    execution = Execution(draft=await _draft(bench, request, last, reply), usage=reply.usage)
+    execution = await _tried(bench, request, last, reply)
+    execution.usage.CopyFrom(reply.usage)
     if request.HasField("repeat"):
         execution.exchange.prompt = abridged(prompt.user, _EXCHANGE_CHARACTERS)
         execution.exchange.reply = abridged(reply.text, _EXCHANGE_CHARACTERS)
     return execution
 
 
-async def _draft(bench: Workbench, request: ExecuteRequest, last: str, reply: Reply) -> Draft:
+async def _tried(bench: Workbench, request: ExecuteRequest, last: str, reply: Reply) -> Execution:
     trees, base = bench.trees, request.tree_id
     try:
         tree = await asyncio.to_thread(_apply, trees, request, last, reply)
     except UnusableReplyError as error:
-        return Draft(problems=[clipped(str(error))])
+        return Execution(draft=Draft(problems=[clipped(str(error))]))
 
     changed = trees.changed_paths(base, tree)
     artifact = CodeArtifact(
@@ -43,14 +44,14 @@ async def _draft(bench: Workbench, request: ExecuteRequest, last: str, reply: Re
         git_diff=trees.diff(base, tree),
     )
     if not changed:
-        return Draft(
-            artifact=artifact, problems=["The reply changes nothing. Do what the task asks."]
-        )
+        problem = "The reply changes nothing. Do what the task asks."
+        return Execution(draft=Draft(artifact=artifact, problems=[problem]))
     if len(artifact.git_diff) > MAX_PATCH_BYTES:
-        return Draft(problems=["The change is over 16 MiB."])
+        return Execution(draft=Draft(problems=["The change is over 16 MiB."]))
     broken = syntax_problems(trees, base, tree, changed)
-    problems = broken or await other_problems(bench, request, tree, changed)
-    return Draft(artifact=artifact, problems=map(clipped, problems), usable=not broken)
+    found = Findings(broken) if broken else await other_findings(bench, request, tree, changed)
+    draft = Draft(artifact=artifact, problems=map(clipped, found.problems), usable=not broken)
+    return Execution(draft=draft, warnings=found.warnings)
 
 
 async def _ask(model: Model, briefing: Briefing) -> tuple[Prompt, Reply]:

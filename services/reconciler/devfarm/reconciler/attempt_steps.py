@@ -62,6 +62,9 @@ async def execute(turn: Turn) -> None:
     draft = execution.draft
     if execution.HasField("exchange"):
         run.transcript.append(execution.exchange)
+    for warning in execution.warnings:
+        if warning not in run.warnings:
+            turn.warn(warning)
 
     # Only now does it count: a call that could not run costs no attempt.
     if attempt.number > len(run.attempts):
