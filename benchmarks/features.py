@@ -164,7 +164,7 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="the problems of odd number")
     parser.add_argument("--first", type=int, metavar="N", help="only the first N problems")
     parser.add_argument("--only", choices=["bare", "aider", "devfarm"], action="append")
-    parser.add_argument("--aider-seconds", type=float, default=180, help="for each problem")
+    parser.add_argument("--aider-seconds", type=float, default=300, help="for each problem")
     options = parser.parse_args()
 
     model, names = options.model, options.only or ["bare", "aider", "devfarm"]
@@ -189,15 +189,19 @@ def main() -> None:
             contestants["aider"] = partial(with_aider, aider, options.aider_seconds)
 
         def rows_of(name: str, chosen: Sequence[Problem]) -> list[Row]:
+            label = f"aider for {options.aider_seconds:g} s" if name == "aider" else name
             return [
-                journal.measure(f"{name} {each.number}", trial, contestants[name], meter, each)
+                journal.measure(f"{label} {each.number}", trial, contestants[name], meter, each)
                 for each in chosen
             ]
 
         if quick := [name for name in names if name != "aider"]:
             report(model, {name: rows_of(name, problems) for name in quick})
         if "aider" in names:
-            report("Every third problem", {name: rows_of(name, problems[::3]) for name in names})
+            results = {name: rows_of(name, problems[::3]) for name in names}
+            report("Every third problem", results)
+            stopped = sum(row["seconds"] >= options.aider_seconds for row in results["aider"])
+            print(f"\nAider met its cap of {options.aider_seconds:g} s on {stopped} of them.")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Keeps each measurement as it is made, so that a benchmark that was stopped goes on from there."""
 
+import hashlib
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -9,11 +10,12 @@ from typing import Any
 from tests.farm import ROOT
 
 FOLDER = ROOT / ".bench"
+_PRODUCT = ("core", "gateway", "proto", "services")
 
 
 class Journal:
     def __init__(self, name: str) -> None:
-        self._path = FOLDER / "results" / f"{name.replace('/', '-')}.json"
+        self._path = FOLDER / "results" / _product_digest() / f"{name.replace('/', '-')}.json"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._found = json.loads(self._path.read_text()) if self._path.exists() else {}
         if self._found:
@@ -27,6 +29,13 @@ class Journal:
             draft.write_text(json.dumps(self._found, indent=1))
             draft.replace(self._path)
         return self._found[key]
+
+
+def _product_digest() -> str:
+    """So that a changed product is measured afresh."""
+    paths = sorted(path for name in _PRODUCT for path in (ROOT / name).rglob("*"))
+    sources = (path.read_bytes() for path in paths if path.is_file() and path.suffix != ".pyc")
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

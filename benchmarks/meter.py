@@ -22,6 +22,7 @@ class Meter:
     def __init__(self, upstream: str, most_calls: int, seed: int) -> None:
         self.upstream, self.most_calls, self.seed = upstream.rstrip("/"), most_calls, seed
         self.reading = Reading()
+        self.refusal = ""
         self.busy = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.meter = self
@@ -38,6 +39,8 @@ class Meter:
     def take_reading(self) -> Reading:
         """Since the last one. It waits for a call whose caller was killed."""
         with self.busy:
+            if self.refusal:  # the server's fault must not count against a contestant
+                raise SystemExit(f"the model's server answered {self.refusal}")
             taken, self.reading = self.reading, Reading()
         return taken
 
@@ -58,7 +61,9 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.loads(content)
             sampling = body.setdefault("options", {}) if self.path.endswith("/api/chat") else body
             sampling["seed"] = sampling.get("seed", 0) + meter.seed * _SEEDS_APART
-            got = self._relay(json.dumps(body).encode())
+            status, got = self._relay(json.dumps(body).encode())
+            if status != 200:
+                meter.refusal = f"{status}: {got[:200]!r}"
             read, written = _tokens(got)
             meter.reading.calls += 1
             meter.reading.input_tokens += read
@@ -69,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_: object) -> None:
         pass
 
-    def _relay(self, content: bytes) -> bytes:
+    def _relay(self, content: bytes) -> tuple[int, bytes]:
         headers = {k: v for k in ("authorization", "content-type") if (v := self.headers[k])}
         url, relayed = self.server.meter.upstream + self.path, b""
         with (
@@ -80,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
             for piece in got.iter_bytes():
                 relayed += piece
                 self.wfile.write(piece)
-        return relayed
+        return got.status_code, relayed
 
     def _begin(self, status: int, content_type: str) -> None:
         self.send_response(status)

@@ -1,6 +1,7 @@
 """Everything but the model: whole commands, in turn with Aider, on an instant model."""
 
 import argparse
+import shutil
 import statistics
 import tempfile
 from collections.abc import Callable
@@ -48,6 +49,7 @@ def one_round(repo: Repo) -> dict[str, float]:
     with new_farm() as farm:
         seconds["first run"] = seconds_of(run_command(*DIRECT), repo.path, farm.env)
         seconds["second run"] = seconds_of(run_command(*DIRECT), repo.path, farm.env)
+    with new_farm() as farm:
         farm("up")
         seconds["first run after `up`"] = seconds_of(run_command(*DIRECT), repo.path, farm.env)
         seconds["second run after `up`"] = seconds_of(run_command(*DIRECT), repo.path, farm.env)
@@ -64,14 +66,20 @@ def memory(repo: Repo) -> dict[str, float]:
 
 def cache_growth(repo: Repo) -> list[int]:
     """In each of two runs: the trees that any process was sent, and the files that were parsed."""
-    with new_farm() as farm:
-        seen, growth = set(), []
+    with new_farm() as farm, tempfile.TemporaryDirectory() as folder:
+        # A process takes in each tree that it is sent with `git index-pack`.
+        log, git = Path(folder, "log"), Path(folder, "git")
+        git.write_text(f'#!/bin/sh\necho "$@" >> {log}\nexec {shutil.which("git")} "$@"\n')
+        git.chmod(0o755)
+        env, seen, growth = farm.env | {"PATH": f"{folder}:{farm.env['PATH']}"}, set(), []
         for _ in range(2):
-            seconds_of(run_command(), repo.path, farm.env)
-            for pattern in ("*/*/pack/*.pack", "planning-symbols/*"):
-                found = {(p, p.stat().st_ino) for p in (farm.home / "cache").glob(pattern)}
-                growth.append(len(found - seen))
-                seen |= found
+            log.write_text("")
+            seconds_of(run_command(), repo.path, env)
+            outlines = {(p, p.stat().st_ino) for p in farm.home.glob("cache/planning-symbols/*")}
+            growth += [log.read_text().count("index-pack"), len(outlines - seen)]
+            seen |= outlines
+    if not all(growth[:2]):
+        raise SystemExit("the first run's trees and parsing were not seen")
     return growth
 
 

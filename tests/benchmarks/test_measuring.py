@@ -26,6 +26,13 @@ def test_the_meter_counts_what_the_server_reports_and_refuses_a_call_too_many(pa
     assert '"seed": 3000000' in json.dumps(model.requests()[0].body)
 
 
+def test_a_refusal_by_the_server_is_no_reading():
+    with ScriptedModel() as model, Meter(model.url, most_calls=2, seed=0) as meter:
+        httpx.post(f"{meter.url}/api/chat", json={"model": "absent", "messages": []})
+        with pytest.raises(SystemExit, match="answered 404"):
+            meter.take_reading()
+
+
 def test_half_of_the_asserts_are_sealed_and_all_of_them_are_the_truth():
     assert ("double(2)" in PROBLEM.spec, "double(30)" in PROBLEM.spec) == (True, False)
     assert PROBLEM.is_solved_by("def double(n):\n    return 2 * n\n")
