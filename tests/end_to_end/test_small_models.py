@@ -114,6 +114,29 @@ def test_a_model_writes_only_a_body_and_is_held_to_the_docstrings_example(devfar
     assert (second.count("rounding down"), second.count("n - 5")) == (1, 0)
 
 
+def test_a_body_changes_nothing_else_in_its_file(devfarm, repo):
+    before = '#!/bin/python\n# Copyright\n"""Halving."""\n\nimport json\n\n\n'
+    after = "\n\nif __name__ == '__main__':\n    half(2)\n"
+    public = "Write `half` in `half.py`, and remove any fraction.\n\n"
+    spec = public + HALF_SPEC[HALF_SPEC.index("## Acceptance") :]
+    repo.commit({"spec.md": spec, "half.py": f"{before}{HALF}\n    pass\n{after}"})
+    devfarm.model.script("coder", " return n // 2", **LEADABLE)
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    written = repo.git("show", f"{run['branch']}:half.py")
+    assert written == f"{before}{HALF}\n    return n // 2\n{after}"
+
+
+def test_a_model_that_cannot_be_led_is_shown_its_last_draft(devfarm, repo):
+    repo.commit({"spec.md": HALF_SPEC})
+    drafts = [reply(f"{HALF}\n    return {body}\n", "half.py") for body in ("n - 5", "n // 2")]
+    devfarm.model.script("coder", *drafts)
+
+    assert devfarm("run", "spec.md", *DIRECT).status == 0
+    assert "return n - 5" in devfarm.model.requests("coder")[1].text
+
+
 def test_an_example_of_the_fault_is_not_held_against_its_mending(devfarm, repo):
     public = "Mend `half.py`, which rounds up:\n\n- `half(7)` returns `4`\n\n"
     spec = public + HALF_SPEC[HALF_SPEC.index("## Acceptance") :]

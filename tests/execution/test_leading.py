@@ -1,3 +1,5 @@
+import textwrap
+
 import pytest
 
 from devfarm.execution.edits import File, apply_edits
@@ -47,6 +49,10 @@ def test_a_function_that_a_file_leaves_unwritten_is_filled_in_where_it_stands():
         (task_with(HALF.replace("n: int", "n: Fraction")), ""),
         (task_with(HALF) * 2, ""),
         (task_with("def half(:\n"), ""),
+        (task_with(f"{HALF}\n\nLIMIT = 3\n"), ""),
+        (task_with(HALF + HALF.replace("half", "third")), ""),
+        (task_with(f"class Halver:\n{textwrap.indent(HALF, '    ')}"), ""),
+        ("Make `run` call `half` first.", f"{HALF}\n\ndef run():\n    return 1\n"),
         ("Write `double`.", HALF),
         ("Write `half` and `third`.", HALF + HALF.replace("half", "third")),
     ],
@@ -60,6 +66,12 @@ def test_the_model_is_not_stopped_at_what_the_task_asks_for():
     assert {"\nprint(", "\nif __name__"} < set(body_lead("a.py", "The remainder.", stub, 0).stops)
     asked = body_lead("a.py", "As a script, it prints the half.", stub, 0).stops
     assert not {"\nprint(", "\nif __name__"} & set(asked)
+
+
+@pytest.mark.parametrize("helper", ["half_up", "main_part", "tests_of"])
+def test_the_model_is_not_stopped_at_a_helper(helper):
+    stops = body_lead("a.py", "Halve it.", stub_of(task_with(HALF), ""), 0).stops
+    assert not [stop for stop in stops if stop in f"\ndef {helper}(n):"]
 
 
 def test_a_file_that_may_hold_a_fence_is_not_ended_at_the_first():

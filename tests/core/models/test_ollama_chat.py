@@ -40,9 +40,10 @@ LED = Prompt("", "Add.", max_tokens=100, lead=Lead("<cue>", "<opening>", "<closi
     "template",
     ["{{ .Prompt }} {{ .Response }}<end>", "{{ range .Messages }}{{ if not $last }}<end>"],
 )
-def test_a_model_goes_on_from_the_cue_and_its_reply_is_made_whole(ask, server, template):
+def test_a_model_goes_on_from_the_cue_and_its_reply_is_made_whole(ask, connect, server, template):
     parameters = 'top_k    20\nstop     "<end>"'
     server.script("coder", " a + b\n", template=template, parameters=parameters)
+    assert asyncio.run(connect("ollama").can_be_led())
     reply = ask(LED)
     body = server.requests()[0].body
     assert body["messages"][-1] == {"role": "assistant", "content": "<cue>"}
@@ -58,14 +59,9 @@ def test_a_model_goes_on_from_the_cue_and_its_reply_is_made_whole(ask, server, t
         {"template": "{{ .Prompt }}{{ .Response }}", "capabilities": ["completion", "thinking"]},
     ],
 )
-def test_a_model_that_would_start_afresh_is_not_led(ask, server, shown):
-    server.script("coder", "all of it", **shown)
-    assert ask(LED).text == "all of it"
-    body = server.requests()[0].body
-    assert ([each["role"] for each in body["messages"]], body["options"].get("stop")) == (
-        ["user"],
-        None,
-    )
+def test_a_model_that_would_start_afresh_is_not_led(connect, server, shown):
+    server.script("coder", "4", **shown)
+    assert not asyncio.run(connect("ollama").can_be_led())
 
 
 def test_a_schema_is_sent_as_the_format(ask, server):

@@ -32,7 +32,7 @@ class Prompt:
     seed: int = 0
     # Not every provider enforces it, so the caller also describes it and validates the reply.
     schema: Mapping[str, Any] | None = None
-    # Not every model can be led, so the prompt must do without. The reply is whole either way.
+    # Only for a model that can be led.
     lead: Lead | None = None
 
     def messages(self) -> list[dict[str, str]]:
@@ -60,6 +60,9 @@ class Model(Protocol):
 
     async def window(self) -> int:
         """The tokens that a prompt and its reply may use together."""
+
+    async def can_be_led(self) -> bool:
+        """Whether it would go on from a reply that is begun for it."""
 
     async def ask(self, prompt: Prompt) -> Reply:
         """One generation. Cancelling it closes the connection."""

@@ -80,9 +80,12 @@ class OllamaModel:
         wanted = self._settings.context_tokens or DEFAULT_WINDOW
         return min(wanted, (await self._describe()).trained_length() or wanted)
 
+    async def can_be_led(self) -> bool:
+        return (await self._describe()).can_be_led()
+
     async def ask(self, prompt: Prompt) -> Reply:
         request, description = await self._request_for(prompt), await self._describe()
-        if lead := prompt.lead if description.can_be_led() else None:
+        if lead := prompt.lead:
             request["messages"].append({"role": "assistant", "content": lead.cue})
             request["options"] |= {
                 "stop": [*lead.stops, *description.stops()],  # they replace the model's own

@@ -155,6 +155,9 @@ class OpenAIModel:
     async def window(self) -> int:
         return self._settings.context_tokens or self._provider.window
 
+    async def can_be_led(self) -> bool:
+        return False
+
     async def ask(self, prompt: Prompt) -> Reply:
         await self.check()
         request = self._request_for(prompt)

@@ -35,6 +35,8 @@ MAX_EDITS = 100
 class WholeFile:
     path: str
     text: str
+    # It is known to hold only some of a Python file's definitions.
+    is_part: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ def _edited(
     old, new = LinedFile(file.content if file else b""), split_lines(text)
     refuse_placeholders(edit.path, old.lines, new)
     if isinstance(edit, WholeFile):
-        splices = _rewritten(edit.path, old.lines, new, removals, is_known=is_known)
+        splices = _rewritten(edit, old.lines, new, removals, is_known=is_known)
     elif file or not edit.old.strip():
         splices = [locate(edit.path, old.lines, split_lines(edit.old), new)]
     else:
@@ -145,15 +147,16 @@ def _edited(
 
 
 def _rewritten(
-    path: str, old: list[str], new: list[str], removals: Removals, *, is_known: bool
+    edit: WholeFile, old: list[str], new: list[str], removals: Removals, *, is_known: bool
 ) -> list[Splice]:
+    path, is_package = edit.path, edit.path.endswith("__init__.py")
     old_module = parse_python("\n".join(old)) if path.endswith((".py", ".pyi")) else None
     if old_module and old_module.body:
         dedented = new if _is_python(new) else split_lines(textwrap.dedent("\n".join(new)))
         new_module = parse_python("\n".join(dedented))
         if new_module and new_module.body:
             try:
-                if is_partial(old_module, new_module, removals, path.endswith("__init__.py")):
+                if edit.is_part or is_partial(old_module, new_module, removals, is_package):
                     return list(Merge(old, dedented, removals).modules(old_module, new_module))
             except (CannotMergeError, RecursionError) as error:
                 raise _incomplete(path) from error

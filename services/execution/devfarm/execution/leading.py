@@ -13,13 +13,17 @@ _BODY_TOKENS = 512
 # With its function written, a small model goes on to show it off, unless it is stopped.
 _ASKED_FOR_BY = {
     "\nassert ": "assert",
-    "\ndef test": "test",
+    "\ndef test_": "test",
     "\n# Test": "test",
     "\n# Example": "usage",
     "\nprint(": "print",
-    "\ndef main": "main|script|command",
+    "\ndef main(": "main|script|command",
     "\nif __name__": "main|script|command",
 }
+
+
+class BodyLead(Lead):
+    """What it makes is one function, and never the whole of a file that exists."""
 
 
 def file_lead(path: str, present: str, most_tokens: int) -> Lead | None:
@@ -30,7 +34,7 @@ def file_lead(path: str, present: str, most_tokens: int) -> Lead | None:
     return Lead(opening, opening, f"{_FENCE}\n", (_FENCE,), most_tokens)
 
 
-def body_lead(path: str, description: str, stub: Stub, retry: int) -> Lead:
+def body_lead(path: str, description: str, stub: Stub, retry: int) -> BodyLead:
     """The model has read the docstring in the task, and reading it again would take as long."""
     head = f"{path}\n```python\n{stub.head}\n"
     # The last space belongs to the next word's token.
@@ -40,9 +44,9 @@ def body_lead(path: str, description: str, stub: Stub, retry: int) -> Lead:
         for stop, words in _ASKED_FOR_BY.items()
         if not re.search(rf"(?i)(?<![a-z])({words})", description)
     ]
-    if description.count(f"def {stub.name}") <= 1:
-        unasked.append(f"\ndef {stub.name}")  # a second try at it
-    return Lead(
+    if description.count(f"def {stub.name}(") <= 1:
+        unasked.append(f"\ndef {stub.name}(")  # a second try at it
+    return BodyLead(
         cue=f'{head}{stub.indent}"""See the task."""{body}',
         opening=head + stub.docstring + body,
         closing=f"{_FENCE}\n",

@@ -13,8 +13,8 @@ from devfarm.core.paths import language_of
 from devfarm.core.templates import render
 from devfarm.core.trees import Trees
 from devfarm.execution.hints import WORDING
-from devfarm.execution.leading import body_lead, file_lead
-from devfarm.execution.stubs import Stub, stub_of
+from devfarm.execution.leading import BodyLead, body_lead, file_lead
+from devfarm.execution.stubs import stub_of
 from devfarm.v1.execution_pb2 import ExecuteRequest
 from devfarm.v1.task_pb2 import TaskInput
 
@@ -46,6 +46,7 @@ class Briefing:
     request: ExecuteRequest
     # The tree of the worker's own last draft.
     last: str
+    can_lead: bool
 
     def prompt(self, window: int) -> Prompt:
         task = self.request.task
@@ -58,8 +59,7 @@ class Briefing:
         ]
         system = self._system(large)
         reply_tokens = min(window // 4, _LONGEST_REPLY)
-        stub = self._stub(targets)
-        lead = self._lead(targets, stub, reply_tokens)
+        lead = self._lead(targets, reply_tokens) if self.can_lead else None
         fixed = system + self._user([], [], []) + (lead.cue if lead else "")
         room = window - reply_tokens - estimate_tokens(fixed)
         if room < 0:
@@ -68,27 +68,23 @@ class Briefing:
         # In order of need. Excerpts leave room over: a small model gets lost in a full window.
         shown_targets, room = self._fitted(targets, room, room // 2, window)
         # Shown its wrong body for a function, a small model writes the same one again.
-        last_draft = [] if stub else self._last_draft(room)
+        last_draft = [] if isinstance(lead, BodyLead) else self._last_draft(room)
         room -= sum(estimate_tokens(each.text) + _FILE_FRAME_TOKENS for each in last_draft)
         shown_context, _ = self._fitted(context, room // 2, room // 2, None)
         user = self._user(shown_context, shown_targets, last_draft)
         return Prompt(system, user, reply_tokens, *self._sampling(), lead=lead)
 
-    def _stub(self, targets: dict[str, str]) -> Stub | None:
-        task = self.request.task
-        if task.further_targets or language_of(task.target_path) != "python":
-            return None
-        return stub_of(task.description, targets.get(task.target_path, ""))
-
-    def _lead(self, targets: dict[str, str], stub: Stub | None, most_tokens: int) -> Lead | None:
-        """A led reply is one file. In case the task takes more, later drafts are left free."""
+    def _lead(self, targets: dict[str, str], most_tokens: int) -> Lead | None:
+        """In case the task takes more than is led, later drafts are left free."""
         task, retry = self.request.task, self.request.retry
-        led_drafts = _LED_DRAFTS // 2 if task.context_files and not stub else _LED_DRAFTS
-        if task.further_targets or retry >= led_drafts or _REMOVAL.search(task.description):
+        if task.further_targets or _REMOVAL.search(task.description):
             return None
-        if stub:
-            return body_lead(task.target_path, task.description, stub, retry)
-        return file_lead(task.target_path, targets.get(task.target_path, ""), most_tokens)
+        path, present = task.target_path, targets.get(task.target_path, "")
+        if language_of(path) == "python" and (stub := stub_of(task.description, present)):
+            led_drafts = _LED_DRAFTS - 1 if present.strip() else _LED_DRAFTS
+            return body_lead(path, task.description, stub, retry) if retry < led_drafts else None
+        led_drafts = _LED_DRAFTS // 2 if task.context_files else _LED_DRAFTS
+        return file_lead(path, present, most_tokens) if retry < led_drafts else None
 
     def _system(self, large: list[str]) -> str:
         request = self.request

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from devfarm.core.spec import code_blocks
 from devfarm.execution.reply_lines import indent_of, split_lines
 from devfarm.execution.reply_losses import parse_python
-from devfarm.execution.reply_merge import bound_names
+from devfarm.execution.reply_merge import bound_names, python_names
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -31,10 +31,11 @@ def _in_task(description: str) -> Stub | None:
     blocks = code_blocks(description, "python")
     if len(blocks) != 1 or not (module := parse_python(blocks[0])):
         return None
-    first = min(_unwritten(module), key=lambda each: each.lineno, default=None)
-    if not first or _lacks_an_import(module, first):
+    # Anything after it would be lost, and a method may only show an interface to implement.
+    unwritten = list(_unwritten(module))
+    if not unwritten or unwritten != module.body[-1:] or _lacks_an_import(module, unwritten[0]):
         return None
-    return _stub(split_lines(blocks[0]), first, 0)
+    return _stub(split_lines(blocks[0]), unwritten[0], 0)
 
 
 def _in_file(present: str, description: str) -> Stub | None:
@@ -43,6 +44,10 @@ def _in_file(present: str, description: str) -> Stub | None:
     words = set(re.findall(r"\w+", description))
     named = [each for each in _unwritten(module) if each.name in words]
     if len(named) != 1 or named[0] not in module.body or named[0].decorator_list:
+        return None
+    # The work may lie in another definition, and this one be a hook that is meant to be empty.
+    in_code_font = set(re.findall(r"`(?:\w+\.)*(\w+)", description))
+    if in_code_font & {name.rpartition(".")[2] for name in python_names(module)} - {named[0].name}:
         return None
     return _stub(split_lines(present), named[0], named[0].lineno - 1)
 

@@ -1,12 +1,14 @@
 """Execution's whole story: ask the model, apply its reply in a worktree, and try the result."""
 
 import asyncio
+from dataclasses import replace
 
 from devfarm.core.models import Model, Prompt, PromptTooLongError, Reply
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import abridged, clipped, valid
 from devfarm.core.trees import MAX_PATCH_BYTES, Trees
-from devfarm.execution.edits import File, apply_edits
+from devfarm.execution.edits import Edit, File, WholeFile, apply_edits
+from devfarm.execution.leading import BodyLead
 from devfarm.execution.own_checks import Findings, other_findings, syntax_problems
 from devfarm.execution.prompt import Briefing, targets_of
 from devfarm.execution.reply import UnusableReplyError, parse_reply
@@ -20,8 +22,8 @@ _EXCHANGE_CHARACTERS = 12_000
 async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Execution:
     trees, base = bench.trees, request.tree_id
     last = await asyncio.to_thread(trees.patched, base, request.last_draft.artifact.git_diff)
-    prompt, reply = await _ask(model, Briefing(trees, request, last))
-    execution = await _tried(bench, request, last, reply)
+    prompt, reply = await _ask(model, Briefing(trees, request, last, await model.can_be_led()))
+    execution = await _tried(bench, request, last, prompt, reply)
     execution.usage.CopyFrom(reply.usage)
     if request.HasField("repeat"):
         execution.exchange.prompt = abridged(prompt.user, _EXCHANGE_CHARACTERS)
@@ -29,10 +31,13 @@ async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Ex
     return execution
 
 
-async def _tried(bench: Workbench, request: ExecuteRequest, last: str, reply: Reply) -> Execution:
+async def _tried(
+    bench: Workbench, request: ExecuteRequest, last: str, prompt: Prompt, reply: Reply
+) -> Execution:
     trees, base = bench.trees, request.tree_id
     try:
-        tree = await asyncio.to_thread(_apply, trees, request, last, reply)
+        edits = await asyncio.to_thread(_edits_in, reply, prompt, targets_of(request.task))
+        tree = await asyncio.to_thread(_apply, trees, request, last, edits)
     except UnusableReplyError as error:
         return Execution(draft=Draft(problems=[clipped(str(error))]))
 
@@ -65,11 +70,18 @@ async def _ask(model: Model, briefing: Briefing) -> tuple[Prompt, Reply]:
         return prompt, await model.ask(prompt)
 
 
-def _apply(trees: Trees, request: ExecuteRequest, last: str, reply: Reply) -> str:
+def _edits_in(reply: Reply, prompt: Prompt, targets: list[str]) -> list[Edit]:
     if not reply.complete:
         raise UnusableReplyError("The reply was cut off. Write less: only the code that is needed.")
+    is_part = isinstance(prompt.lead, BodyLead)
+    return [
+        replace(edit, is_part=is_part) if isinstance(edit, WholeFile) else edit
+        for edit in parse_reply(reply.text, targets)
+    ]
+
+
+def _apply(trees: Trees, request: ExecuteRequest, last: str, edits: list[Edit]) -> str:
     task, base = request.task, request.tree_id
-    edits = parse_reply(reply.text, targets_of(task))
     with attempt_worktree(trees, base, f"agent/{task.task_id}-{request.artifact_id}") as worktree:
         shown = [*targets_of(task), *task.context_files]
         files = apply_edits(edits, worktree.read, task.description, shown)
