@@ -164,7 +164,7 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="the problems of odd number")
     parser.add_argument("--first", type=int, metavar="N", help="only the first N problems")
     parser.add_argument("--only", choices=["bare", "aider", "devfarm"], action="append")
-    parser.add_argument("--aider-seconds", type=float, default=300, help="for each problem")
+    parser.add_argument("--aider-seconds", type=float, default=180, help="for each problem")
     options = parser.parse_args()
 
     model, names = options.model, options.only or ["bare", "aider", "devfarm"]
