@@ -32,6 +32,7 @@ from tests.farm import DIRECT, Farm, Repo
 MOST_CALLS = 4
 BARE_REPLY_TOKENS = 1024
 RESAMPLES = 2000
+RIVALS_DEPEND_ON = ("benchmarks/aider.py", "benchmarks/meter.py", "benchmarks/problems.py")
 
 Row = dict[str, Any]
 # The code, and whether its author says that it is right.
@@ -164,11 +165,13 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="the problems of odd number")
     parser.add_argument("--first", type=int, metavar="N", help="only the first N problems")
     parser.add_argument("--only", choices=["bare", "aider", "devfarm"], action="append")
-    parser.add_argument("--aider-seconds", type=float, default=180, help="for each problem")
+    parser.add_argument("--aider-seconds", type=float, default=300, help="for each problem")
     options = parser.parse_args()
 
     model, names = options.model, options.only or ["bare", "aider", "devfarm"]
-    journal = Journal(f"features-{model}-seed-{options.seed}")
+    ours = Journal(f"features-{model}-seed-{options.seed}")
+    # They take the longest, and a change to the product does nothing to them.
+    rivals = Journal(f"rivals-{model}-seed-{options.seed}", RIVALS_DEPEND_ON)
     problems = [
         problem
         for problem in literal_problems(FOLDER)
@@ -190,6 +193,7 @@ def main() -> None:
 
         def rows_of(name: str, chosen: Sequence[Problem]) -> list[Row]:
             label = f"aider for {options.aider_seconds:g} s" if name == "aider" else name
+            journal = ours if name == "devfarm" else rivals
             return [
                 journal.measure(f"{label} {each.number}", trial, contestants[name], meter, each)
                 for each in chosen

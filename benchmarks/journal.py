@@ -10,12 +10,12 @@ from typing import Any
 from tests.farm import ROOT
 
 FOLDER = ROOT / ".bench"
-_PRODUCT = ("core", "gateway", "proto", "services")
+_PRODUCT = ("core/**/*", "gateway/**/*", "proto/**/*", "services/**/*")
 
 
 class Journal:
-    def __init__(self, name: str) -> None:
-        self._path = FOLDER / "results" / _product_digest() / f"{name.replace('/', '-')}.json"
+    def __init__(self, name: str, measured: Sequence[str] = _PRODUCT) -> None:
+        self._path = FOLDER / "results" / _digest(measured) / f"{name.replace('/', '-')}.json"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._found = json.loads(self._path.read_text()) if self._path.exists() else {}
         if self._found:
@@ -31,9 +31,9 @@ class Journal:
         return self._found[key]
 
 
-def _product_digest() -> str:
-    """So that a changed product is measured afresh."""
-    paths = sorted(path for name in _PRODUCT for path in (ROOT / name).rglob("*"))
+def _digest(measured: Sequence[str]) -> str:
+    """So that what has changed is measured afresh."""
+    paths = sorted(path for pattern in measured for path in ROOT.glob(pattern))
     sources = (path.read_bytes() for path in paths if path.is_file() and path.suffix != ".pyc")
     return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
