@@ -1,5 +1,7 @@
 """Small windows and sloppy replies."""
 
+import pytest
+
 from tests.calculator import PLAN, PROSE_SPEC, RIGHT, SPEC, checks, plan, reply, task
 from tests.farm import DIRECT
 from tests.scripted_model import CutOff, count_tokens
@@ -66,15 +68,33 @@ def test_asking_again_has_a_bound(devfarm, repo):
     assert (run["outcome"], len(devfarm.model.requests("coder"))) == ("failed", 3)
 
 
-def test_the_worker_sees_in_full_how_it_failed_a_public_example(devfarm, repo):
-    public = "Write `calculator.py`.\n\n## Examples\n\n```pycon\n>>> add(2, 2)\n4\n```\n\n"
+@pytest.mark.parametrize(
+    ("example", "wrong", "told"),
+    [
+        ("add(2, 2)\n4", "a - b", "`add(2, 2)` should give 4, not 0"),
+        (
+            "add(2, 0)\n2",
+            "a // b",
+            "`add(2, 0)` should give 2. Instead: raises ZeroDivisionError",
+        ),
+        (
+            "add(2, None)\nTraceback (most recent call last):\nTypeError",
+            "a",
+            "`add(2, None)` should raise TypeError. Instead: 2",
+        ),
+    ],
+)
+def test_the_worker_sees_in_full_how_it_failed_a_public_example(
+    devfarm, repo, example, wrong, told
+):
+    public = f"Write `calculator.py`.\n\n## Examples\n\n```pycon\n>>> {example}\n```\n\n"
     repo.commit({"spec.md": public + SPEC[SPEC.index("## Acceptance") :]})
-    devfarm.model.script("coder", reply(RIGHT.replace("a + b", "a - b")), reply(RIGHT))
+    devfarm.model.script("coder", reply(RIGHT.replace("a + b", wrong)), reply(RIGHT))
 
     run = devfarm("run", "spec.md", *DIRECT, "--json").json
 
     assert (run["outcome"], run["attempts"]) == ("passed", 1)
-    assert "`add(2, 2)` should give 4, not 0" in devfarm.model.requests("coder")[1].text
+    assert told in devfarm.model.requests("coder")[1].text
 
 
 HALF = '''\

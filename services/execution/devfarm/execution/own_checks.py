@@ -20,7 +20,7 @@ from devfarm.execution.prompt import targets_of
 from devfarm.execution.stated_examples import stated_examples
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, Check
 from devfarm.v1.execution_pb2 import ExecuteRequest
-from devfarm.v1.verdict_pb2 import FAILURE_MISSING_NAME, CheckResult
+from devfarm.v1.verdict_pb2 import FAILURE_MISSING_NAME, FAILURE_WRONG_VALUE, CheckResult
 
 _MOST_PROBLEMS = 3
 _SHELL_COULD_NOT_START = (126, 127)
@@ -161,7 +161,11 @@ async def _stated_problems(
 
 
 def _mismatch(result: CheckResult) -> str:
-    return f"`{result.name}` should give {result.expected}, not {_without_paths(result)}"
+    wanted, seen = result.expected, _without_paths(result)
+    if wanted.startswith("raises "):
+        return f"`{result.name}` should raise {wanted.removeprefix('raises ')}. Instead: {seen}"
+    contrast = ", not" if result.failure == FAILURE_WRONG_VALUE else ". Instead:"
+    return f"`{result.name}` should give {wanted}{contrast} {seen}"
 
 
 def _needs_something_else(result: CheckResult) -> bool:

@@ -46,7 +46,8 @@ async def write_tasks(turn: Turn) -> None:
         model=run.order.planning_model,
         retry=run.plan.unusable_replies,
     )
-    written = await turn.call("writing the tasks", request, planning_pb2.WrittenTasks)
+    doing = "writing the tasks" if request.model else "taking the spec as one task"
+    written = await turn.call(doing, request, planning_pb2.WrittenTasks)
     if written.questions:
         run.plan.questions.extend(written.questions)
         turn.report(
