@@ -131,7 +131,27 @@ def test_a_model_writes_only_a_body_and_is_held_to_the_docstrings_example(devfar
     assert repo.git("show", f"{run['branch']}:half.py") == f"{HALF}\n    return n // 2\n"
     second = devfarm.model.requests("coder")[1].text
     assert "`half(8)` should give 4, not 3" in second
-    assert (second.count("rounding down"), second.count("n - 5")) == (1, 0)
+    assert "n - 5" not in second
+
+
+@pytest.mark.parametrize(
+    ("more", "asked"),
+    [
+        ("", [(1, 0), (2, 0), (1, 0.8), (2, 0.8)]),
+        (" Mind the sign." * 150, [(1, 0), (1, 0.6), (1, 0.8), (1, 0.8)]),
+    ],
+    ids=["short", "long"],
+)
+def test_every_other_body_follows_its_docstring_if_there_is_room(devfarm, repo, more, asked):
+    repo.commit({"spec.md": HALF_SPEC.replace("rounding down.", f"rounding down.{more}")})
+    bodies = [f" return {body}" for body in ("n - 5", "n - 6", "n - 7", "n // 2")]
+    devfarm.model.script("coder", *bodies, trained_length=2048, **LEADABLE)
+
+    assert devfarm("run", "spec.md", *DIRECT).status == 0
+    assert [
+        (each.text.count("rounding down"), each.body["options"]["temperature"])
+        for each in devfarm.model.requests("coder")
+    ] == asked
 
 
 def test_a_body_changes_nothing_else_in_its_file(devfarm, repo):

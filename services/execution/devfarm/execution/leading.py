@@ -1,6 +1,7 @@
 """Begins a small model's reply for it, so that it writes the missing code and nothing else."""
 
 import re
+from dataclasses import replace
 
 from devfarm.core.models import Lead
 from devfarm.core.paths import language_of
@@ -24,6 +25,14 @@ _ASKED_FOR_BY = {
 
 class BodyLead(Lead):
     """What it makes is one function, and never the whole of a file that exists."""
+
+    @property
+    def is_restated(self) -> bool:
+        return self.cue == self.opening
+
+    def restated(self) -> "BodyLead":
+        """With the docstring just before it, the model's best guess is often a different one."""
+        return replace(self, cue=self.opening)
 
 
 def file_lead(path: str, present: str, most_tokens: int) -> Lead | None:

@@ -60,8 +60,15 @@ class Briefing:
         system = self._system(large)
         reply_tokens = min(window // 4, _LONGEST_REPLY)
         lead = self._lead(targets, reply_tokens) if self.can_lead else None
-        fixed = system + self._user([], [], []) + (lead.cue if lead else "")
-        room = window - reply_tokens - estimate_tokens(fixed)
+        room = window - reply_tokens - estimate_tokens(system + self._user([], [], []))
+        # Two cues in turn solve more than further samples from either one.
+        if (
+            isinstance(lead, BodyLead)
+            and self.request.retry % 2
+            and estimate_tokens(lead.opening) < room // 4
+        ):
+            lead = lead.restated()
+        room -= estimate_tokens(lead.cue) if lead else 0
         if room < 0:
             raise _too_large("the task", window)
 
@@ -72,7 +79,7 @@ class Briefing:
         room -= sum(estimate_tokens(each.text) + _FILE_FRAME_TOKENS for each in last_draft)
         shown_context, _ = self._fitted(context, room // 2, room // 2, None)
         user = self._user(shown_context, shown_targets, last_draft)
-        return Prompt(system, user, reply_tokens, *self._sampling(), lead=lead)
+        return Prompt(system, user, reply_tokens, *self._sampling(lead), lead=lead)
 
     def _lead(self, targets: dict[str, str], most_tokens: int) -> Lead | None:
         """In case the task takes more than is led, later drafts are left free."""
@@ -99,10 +106,12 @@ class Briefing:
             python=all(path.endswith(".py") for path in large),
         )
 
-    def _sampling(self) -> tuple[float, int]:
+    def _sampling(self, lead: Lead | None) -> tuple[float, int]:
         """The temperature and the seed."""
         retry = self.request.retry
         temperature = _TEMPERATURES[min(retry, len(_TEMPERATURES) - 1)]
+        if retry == 1 and isinstance(lead, BodyLead) and lead.is_restated:
+            temperature = 0.0  # the best guess from a new cue
         if not self.request.HasField("repeat"):
             return temperature, retry
         # Repeats of the best guess would be one sample, counted several times.
