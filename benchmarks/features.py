@@ -122,7 +122,7 @@ def per_solved(rows: Sequence[Row], field: str) -> str:
         return sum(row[field] for row in sample) / solved if solved else float("inf")
 
     if not count_solved(rows):
-        return f"none solved, for {sum(row[field] for row in rows):,.0f}"
+        return f"{sum(row[field] for row in rows):,.0f} in all"
     draw = random.Random(0)
     ratios = sorted(ratio(draw.choices(rows, k=len(rows))) for _ in range(RESAMPLES))
     return f"{ratio(rows):,.0f} ({ratios[RESAMPLES // 40]:,.0f} to {ratios[-RESAMPLES // 40]:,.0f})"

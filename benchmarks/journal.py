@@ -23,7 +23,10 @@ class Journal:
 
     def measure(self, key: str, how: Callable[..., Any], *arguments: object) -> Any:
         if key not in self._found:
-            self._found[key] = how(*arguments)
+            try:
+                self._found[key] = how(*arguments)
+            except KeyboardInterrupt:
+                raise SystemExit(f"Stopped. The same command goes on from {key}.") from None
             print(f"{key}: {str(self._found[key])[:160]}", file=sys.stderr, flush=True)
             draft = Path(f"{self._path}.new")
             draft.write_text(json.dumps(self._found, indent=1))

@@ -61,7 +61,10 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.loads(content)
             sampling = body.setdefault("options", {}) if self.path.endswith("/api/chat") else body
             sampling["seed"] = sampling.get("seed", 0) + meter.seed * _SEEDS_APART
-            status, got = self._relay(json.dumps(body).encode())
+            try:
+                status, got = self._relay(json.dumps(body).encode())
+            except httpx.TransportError as error:
+                status, got = 502, repr(error).encode()
             if status != 200:
                 meter.refusal = f"{status}: {got[:200]!r}"
             read, written = _tokens(got)

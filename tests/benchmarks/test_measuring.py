@@ -33,6 +33,16 @@ def test_a_refusal_by_the_server_is_no_reading():
             meter.take_reading()
 
 
+def test_a_server_that_is_gone_is_no_reading():
+    with ScriptedModel() as model:
+        url = model.url
+    with Meter(url, most_calls=2, seed=0) as meter:
+        with pytest.raises(httpx.TransportError):
+            httpx.post(f"{meter.url}/api/chat", json={"model": "m", "messages": []})
+        with pytest.raises(SystemExit, match="ConnectError"):
+            meter.take_reading()
+
+
 def test_half_of_the_asserts_are_sealed_and_all_of_them_are_the_truth():
     assert ("double(2)" in PROBLEM.spec, "double(30)" in PROBLEM.spec) == (True, False)
     assert PROBLEM.is_solved_by("def double(n):\n    return 2 * n\n")
