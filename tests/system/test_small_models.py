@@ -154,6 +154,31 @@ def test_every_other_body_follows_its_docstring_if_there_is_room(devfarm, repo, 
     ] == asked
 
 
+def test_a_docstring_in_the_file_is_held_to_as_well(devfarm, repo):
+    spec = "Write `half` in `half.py`.\n\n" + HALF_SPEC[HALF_SPEC.index("## Acceptance") :]
+    repo.commit({"spec.md": spec, "half.py": f"{HALF}\n"})
+    devfarm.model.script("coder", " return n - 5", " return n // 2", **LEADABLE)
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    assert (run["outcome"], run["attempts"]) == ("passed", 1)
+    assert "`half(8)` should give 4, not 3" in devfarm.model.requests("coder")[1].text
+
+
+@pytest.mark.parametrize("steps", [60, 112])
+def test_the_function_to_write_is_shown_before_a_long_one_that_is_named_first(devfarm, repo, steps):
+    long = "def parse_row(x):\n" + "".join(f"    x = x + step({n})\n" for n in range(steps))
+    stub = HALF.replace("rounding down.", "rounding down." + " Mind the sign." * 45)
+    public = "In the style of parse_row(), write half in `half.py`.\n\n"
+    spec = public + HALF_SPEC[HALF_SPEC.index("## Acceptance") :]
+    repo.commit({"spec.md": spec, "half.py": f"{long}\n\n{stub}\n"})
+    bodies = (" return n - 5", " return n // 2")
+    devfarm.model.script("coder", *bodies, trained_length=2048, **LEADABLE)
+
+    assert devfarm("run", "spec.md", *DIRECT).status == 0
+    assert [stub in each.text for each in devfarm.model.requests("coder")] == [True, True]
+
+
 def test_a_body_changes_nothing_else_in_its_file(devfarm, repo):
     before = '#!/bin/python\n# Copyright\n"""Halving."""\n\nimport json\n\n\n'
     after = "\n\nif __name__ == '__main__':\n    half(2)\n"

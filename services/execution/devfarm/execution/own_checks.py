@@ -16,7 +16,7 @@ from devfarm.core.probes.workbench import Workbench
 from devfarm.core.spec import public_blocks
 from devfarm.core.text import one_line
 from devfarm.core.trees import Trees
-from devfarm.execution.prompt import targets_of
+from devfarm.execution.prompt import targets_of, unwritten_function
 from devfarm.execution.stated_examples import stated_examples
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, Check
 from devfarm.v1.execution_pb2 import ExecuteRequest
@@ -146,7 +146,9 @@ async def _example_problems(
 async def _stated_problems(
     bench: Workbench, request: ExecuteRequest, tree: str, preamble: list[str]
 ) -> list[str]:
-    if not (examples := stated_examples(request.task.description)):
+    stub = unwritten_function(bench.trees, request)
+    stated = request.task.description + (f"\n{stub.docstring}" if stub else "")
+    if not (examples := stated_examples(stated)):
         return []
     check = Check(form=FORM_EXAMPLES, source="".join(examples))
     results = await check_examples(bench, tree, check, preamble)

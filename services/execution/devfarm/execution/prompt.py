@@ -3,6 +3,7 @@
 import difflib
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from devfarm.core.context import excerpt
@@ -14,7 +15,7 @@ from devfarm.core.templates import render
 from devfarm.core.trees import Trees
 from devfarm.execution.hints import WORDING
 from devfarm.execution.leading import BodyLead, body_lead, file_lead
-from devfarm.execution.stubs import stub_of
+from devfarm.execution.stubs import Stub, stub_of
 from devfarm.v1.execution_pb2 import ExecuteRequest
 from devfarm.v1.task_pb2 import TaskInput
 
@@ -40,6 +41,12 @@ def targets_of(task: TaskInput) -> list[str]:
     return list(filter(None, [task.target_path, *task.further_targets]))
 
 
+def unwritten_function(trees: Trees, request: ExecuteRequest) -> Stub | None:
+    if language_of(path := request.task.target_path) != "python":
+        return None
+    return stub_of(request.task.description, _sources(trees, request.tree_id, [path]).get(path, ""))
+
+
 @dataclass(frozen=True)
 class Briefing:
     trees: Trees
@@ -48,10 +55,15 @@ class Briefing:
     last: str
     can_lead: bool
 
+    @cached_property
+    def stub(self) -> Stub | None:
+        return unwritten_function(self.trees, self.request)
+
     def prompt(self, window: int) -> Prompt:
         task = self.request.task
-        targets = self._sources(targets_of(task))
-        context = self._sources([path for path in task.context_files if path not in targets])
+        targets = _sources(self.trees, self.request.tree_id, targets_of(task))
+        others = [path for path in task.context_files if path not in targets]
+        context = _sources(self.trees, self.request.tree_id, others)
         large = [
             path
             for path, text in (targets or context).items()
@@ -60,20 +72,18 @@ class Briefing:
         system = self._system(large)
         reply_tokens = min(window // 4, _LONGEST_REPLY)
         lead = self._lead(targets, reply_tokens) if self.can_lead else None
-        room = window - reply_tokens - estimate_tokens(system + self._user([], [], []))
-        # Two cues in turn solve more than further samples from either one.
-        if (
-            isinstance(lead, BodyLead)
-            and self.request.retry % 2
-            and estimate_tokens(lead.opening) < room // 4
-        ):
-            lead = lead.restated()
-        room -= estimate_tokens(lead.cue) if lead else 0
+        fixed = system + self._user([], [], []) + (lead.cue if lead else "")
+        room = window - reply_tokens - estimate_tokens(fixed)
         if room < 0:
             raise _too_large("the task", window)
 
         # In order of need. Excerpts leave room over: a small model gets lost in a full window.
         shown_targets, room = self._fitted(targets, room, room // 2, window)
+        # In turn, since each cue solves some that the other does not.
+        if isinstance(lead, BodyLead) and self.request.retry % 2:
+            more = estimate_tokens(lead.opening) - estimate_tokens(lead.cue)
+            if more <= room // 2:
+                lead, room = lead.restated(), room - more
         # Shown its wrong body for a function, a small model writes the same one again.
         last_draft = [] if isinstance(lead, BodyLead) else self._last_draft(room)
         room -= sum(estimate_tokens(each.text) + _FILE_FRAME_TOKENS for each in last_draft)
@@ -87,7 +97,7 @@ class Briefing:
         if task.further_targets or _REMOVAL.search(task.description):
             return None
         path, present = task.target_path, targets.get(task.target_path, "")
-        if language_of(path) == "python" and (stub := stub_of(task.description, present)):
+        if stub := self.stub:
             led_drafts = _LED_DRAFTS - 1 if present.strip() else _LED_DRAFTS
             return body_lead(path, task.description, stub, retry) if retry < led_drafts else None
         led_drafts = _LED_DRAFTS // 2 if task.context_files else _LED_DRAFTS
@@ -121,22 +131,12 @@ class Briefing:
         task = self.request.task
         return "\n".join([task.description, *(each.signature for each in task.interface)])
 
-    def _sources(self, paths: list[str]) -> dict[str, str]:
-        entries = self.trees.entries(self.request.tree_id)
-        files = self.trees.read(
-            self.request.tree_id, [p for p in paths if p in entries and entries[p].is_file]
-        )
-        return {
-            path: content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-            for path, content in files.items()
-            if b"\0" not in content
-        }
-
     def _fitted(
         self, sources: dict[str, str], room: int, ample: int, needed_in: int | None
     ) -> tuple[list[Shown], int]:
         """Smallest first, so that what the small files leave goes to the large ones."""
-        about = self._subject()
+        # An excerpt always shows the function that is named first.
+        about = f"`{self.stub.name}`\n{self._subject()}" if self.stub else self._subject()
         fitted: dict[str, str] = {}
         for number, path in enumerate(sorted(sources, key=lambda each: len(sources[each]))):
             share = room // (len(sources) - number) - _FILE_FRAME_TOKENS
@@ -182,6 +182,16 @@ class Briefing:
                 *(WORDING[hint] for hint in self.request.hints if hint),
             ],
         )
+
+
+def _sources(trees: Trees, tree: str, paths: list[str]) -> dict[str, str]:
+    entries = trees.entries(tree)
+    files = trees.read(tree, [p for p in paths if p in entries and entries[p].is_file])
+    return {
+        path: content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        for path, content in files.items()
+        if b"\0" not in content
+    }
 
 
 def _too_large(what: str, window: int) -> CannotRunError:
