@@ -16,8 +16,9 @@ from devfarm.core.probes.workbench import Workbench
 from devfarm.core.spec import public_blocks
 from devfarm.core.text import one_line
 from devfarm.core.trees import Trees
-from devfarm.execution.prompt import targets_of, unwritten_function
+from devfarm.execution.prompt import targets_of
 from devfarm.execution.stated_examples import stated_examples
+from devfarm.execution.stubs import Stub
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, Check
 from devfarm.v1.execution_pb2 import ExecuteRequest
 from devfarm.v1.verdict_pb2 import FAILURE_MISSING_NAME, FAILURE_WRONG_VALUE, CheckResult
@@ -56,7 +57,7 @@ def _parse_error(path: str, source: bytes | None) -> str:
 
 
 async def other_findings(
-    bench: Workbench, request: ExecuteRequest, tree: str, changed: Sequence[str]
+    bench: Workbench, request: ExecuteRequest, tree: str, changed: Sequence[str], stub: Stub | None
 ) -> Findings:
     trees, targets = bench.trees, targets_of(request.task)
     known = trees.entries(tree).keys() | trees.entries(request.tree_id).keys()
@@ -74,7 +75,7 @@ async def other_findings(
     )
     if problems := problems or await _import_problems(bench, request, tree, modules):
         return Findings(problems[:_MOST_PROBLEMS])
-    problems = await _example_problems(bench, request, tree, modules)
+    problems = await _example_problems(bench, request, tree, modules, stub)
     lint = await _lint(bench, request, tree) if request.lint_command else Findings()
     return Findings([*problems, *lint.problems][:_MOST_PROBLEMS], lint.warnings)
 
@@ -123,7 +124,7 @@ async def _import_problems(
 
 
 async def _example_problems(
-    bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str]
+    bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str], stub: Stub | None
 ) -> list[str]:
     names = [PurePosixPath(path).name for path in targets_of(request.task)]
     blocks, problems = public_blocks(request.task.description), []
@@ -139,14 +140,13 @@ async def _example_problems(
         if not any(map(_needs_something_else, results)):
             problems += [_mismatch(result) for result in results if result.failure]
     if modules and all(block.form != FORM_EXAMPLES for block in blocks):
-        problems += await _stated_problems(bench, request, tree, preamble)
+        problems += await _stated_problems(bench, request, tree, preamble, stub)
     return problems
 
 
 async def _stated_problems(
-    bench: Workbench, request: ExecuteRequest, tree: str, preamble: list[str]
+    bench: Workbench, request: ExecuteRequest, tree: str, preamble: list[str], stub: Stub | None
 ) -> list[str]:
-    stub = unwritten_function(bench.trees, request)
     stated = request.task.description + (f"\n{stub.docstring}" if stub else "")
     if not (examples := stated_examples(stated)):
         return []

@@ -41,12 +41,6 @@ def targets_of(task: TaskInput) -> list[str]:
     return list(filter(None, [task.target_path, *task.further_targets]))
 
 
-def unwritten_function(trees: Trees, request: ExecuteRequest) -> Stub | None:
-    if language_of(path := request.task.target_path) != "python":
-        return None
-    return stub_of(request.task.description, _sources(trees, request.tree_id, [path]).get(path, ""))
-
-
 @dataclass(frozen=True)
 class Briefing:
     trees: Trees
@@ -56,14 +50,19 @@ class Briefing:
     can_lead: bool
 
     @cached_property
+    def _targets(self) -> dict[str, str]:
+        return self._sources(targets_of(self.request.task))
+
+    @cached_property
     def stub(self) -> Stub | None:
-        return unwritten_function(self.trees, self.request)
+        task = self.request.task
+        if language_of(task.target_path) != "python":
+            return None
+        return stub_of(task.description, self._targets.get(task.target_path, ""))
 
     def prompt(self, window: int) -> Prompt:
-        task = self.request.task
-        targets = _sources(self.trees, self.request.tree_id, targets_of(task))
-        others = [path for path in task.context_files if path not in targets]
-        context = _sources(self.trees, self.request.tree_id, others)
+        task, targets = self.request.task, self._targets
+        context = self._sources([path for path in task.context_files if path not in targets])
         large = [
             path
             for path, text in (targets or context).items()
@@ -71,7 +70,7 @@ class Briefing:
         ]
         system = self._system(large)
         reply_tokens = min(window // 4, _LONGEST_REPLY)
-        lead = self._lead(targets, reply_tokens) if self.can_lead else None
+        lead = self._lead(reply_tokens) if self.can_lead else None
         fixed = system + self._user([], [], []) + (lead.cue if lead else "")
         room = window - reply_tokens - estimate_tokens(fixed)
         if room < 0:
@@ -91,12 +90,12 @@ class Briefing:
         user = self._user(shown_context, shown_targets, last_draft)
         return Prompt(system, user, reply_tokens, *self._sampling(lead), lead=lead)
 
-    def _lead(self, targets: dict[str, str], most_tokens: int) -> Lead | None:
+    def _lead(self, most_tokens: int) -> Lead | None:
         """In case the task takes more than is led, later drafts are left free."""
         task, retry = self.request.task, self.request.retry
         if task.further_targets or _REMOVAL.search(task.description):
             return None
-        path, present = task.target_path, targets.get(task.target_path, "")
+        path, present = task.target_path, self._targets.get(task.target_path, "")
         if stub := self.stub:
             led_drafts = _LED_DRAFTS - 1 if present.strip() else _LED_DRAFTS
             return body_lead(path, task.description, stub, retry) if retry < led_drafts else None
@@ -130,6 +129,17 @@ class Briefing:
     def _subject(self) -> str:
         task = self.request.task
         return "\n".join([task.description, *(each.signature for each in task.interface)])
+
+    def _sources(self, paths: list[str]) -> dict[str, str]:
+        entries = self.trees.entries(self.request.tree_id)
+        files = self.trees.read(
+            self.request.tree_id, [p for p in paths if p in entries and entries[p].is_file]
+        )
+        return {
+            path: content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+            for path, content in files.items()
+            if b"\0" not in content
+        }
 
     def _fitted(
         self, sources: dict[str, str], room: int, ample: int, needed_in: int | None
@@ -182,16 +192,6 @@ class Briefing:
                 *(WORDING[hint] for hint in self.request.hints if hint),
             ],
         )
-
-
-def _sources(trees: Trees, tree: str, paths: list[str]) -> dict[str, str]:
-    entries = trees.entries(tree)
-    files = trees.read(tree, [p for p in paths if p in entries and entries[p].is_file])
-    return {
-        path: content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-        for path, content in files.items()
-        if b"\0" not in content
-    }
 
 
 def _too_large(what: str, window: int) -> CannotRunError:

@@ -22,8 +22,9 @@ _EXCHANGE_CHARACTERS = 12_000
 async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Execution:
     trees, base = bench.trees, request.tree_id
     last = await asyncio.to_thread(trees.patched, base, request.last_draft.artifact.git_diff)
-    prompt, reply = await _ask(model, Briefing(trees, request, last, await model.can_be_led()))
-    execution = await _tried(bench, request, last, prompt, reply)
+    briefing = Briefing(trees, request, last, await model.can_be_led())
+    prompt, reply = await _ask(model, briefing)
+    execution = await _tried(bench, briefing, prompt, reply)
     execution.usage.CopyFrom(reply.usage)
     if request.HasField("repeat"):
         execution.exchange.prompt = abridged(prompt.user, _EXCHANGE_CHARACTERS)
@@ -31,13 +32,12 @@ async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Ex
     return execution
 
 
-async def _tried(
-    bench: Workbench, request: ExecuteRequest, last: str, prompt: Prompt, reply: Reply
-) -> Execution:
+async def _tried(bench: Workbench, briefing: Briefing, prompt: Prompt, reply: Reply) -> Execution:
+    request = briefing.request
     trees, base = bench.trees, request.tree_id
     try:
         edits = await asyncio.to_thread(_edits_in, reply, prompt, targets_of(request.task))
-        tree = await asyncio.to_thread(_apply, trees, request, last, edits)
+        tree = await asyncio.to_thread(_apply, trees, request, briefing.last, edits)
     except UnusableReplyError as error:
         return Execution(draft=Draft(problems=[clipped(str(error))]))
 
@@ -53,8 +53,10 @@ async def _tried(
         return Execution(draft=Draft(artifact=artifact, problems=[problem]))
     if len(artifact.git_diff) > MAX_PATCH_BYTES:
         return Execution(draft=Draft(problems=["The change is over 16 MiB."]))
-    broken = syntax_problems(trees, base, tree, changed)
-    found = Findings(broken) if broken else await other_findings(bench, request, tree, changed)
+    if broken := syntax_problems(trees, base, tree, changed):
+        found = Findings(broken)
+    else:
+        found = await other_findings(bench, request, tree, changed, briefing.stub)
     draft = Draft(artifact=artifact, problems=map(clipped, found.problems), usable=not broken)
     return Execution(draft=draft, warnings=found.warnings)
 
