@@ -107,13 +107,15 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
 
 
 async def with_heartbeats(
-    response: Callable[..., Response], work: Coroutine[Any, Any, object]
+    response: Callable[..., Response],
+    work: Coroutine[Any, Any, object],
+    progress: Callable[[], str] = str,
 ) -> AsyncIterator[Response]:
     """Heartbeats until the work is done, then its result. If the caller leaves, the work stops."""
     task = asyncio.create_task(work)
     try:
         while not (await asyncio.wait([task], timeout=HEARTBEAT_SECONDS))[0]:
-            yield response(heartbeat=layer_pb2.Heartbeat())
+            yield response(heartbeat=layer_pb2.Heartbeat(progress=progress()))
         yield response(result=task.result())
     finally:
         if task.cancel():

@@ -32,6 +32,8 @@ class _AuthorEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Author.ValueTy
     """The planning model wrote it."""
     AUTHOR_REPOSITORY: _Author.ValueType  # 3
     """It is one of the base commit's own tests."""
+    AUTHOR_WORKER: _Author.ValueType  # 4
+    """It is a test that the patch brought. It must pass, and is never evidence."""
 
 class Author(_Author, metaclass=_AuthorEnumTypeWrapper):
     """Who stands behind a check."""
@@ -43,6 +45,8 @@ AUTHOR_MODEL: Author.ValueType  # 2
 """The planning model wrote it."""
 AUTHOR_REPOSITORY: Author.ValueType  # 3
 """It is one of the base commit's own tests."""
+AUTHOR_WORKER: Author.ValueType  # 4
+"""It is a test that the patch brought. It must pass, and is never evidence."""
 Global___Author: _TypeAlias = Author  # noqa: Y015
 
 class _Form:

@@ -464,21 +464,27 @@ class Base(_message.Message):
     REPOSITORY_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
     TREE_ID_FIELD_NUMBER: _builtins.int
+    KEY_PATHS_FIELD_NUMBER: _builtins.int
     repository: _builtins.str
     """Names the user's repository, for the gateway. The farm never opens it."""
     commit: _builtins.str
     tree_id: _builtins.str
-    """The commit's tree without its .env files, which never leave the repository."""
+    """The commit's tree without its files of keys, which never leave the repository."""
+    @_builtins.property
+    def key_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The paths of those files."""
+
     def __init__(
         self,
         *,
         repository: _builtins.str = ...,
         commit: _builtins.str = ...,
         tree_id: _builtins.str = ...,
+        key_paths: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "repository", b"repository", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "key_paths", b"key_paths", "repository", b"repository", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -496,11 +502,14 @@ class Project(_message.Message):
     WITHHELD_PATTERNS_FIELD_NUMBER: _builtins.int
     SETUP_COMMAND_FIELD_NUMBER: _builtins.int
     TEST_REPORT_FIELD_NUMBER: _builtins.int
+    NEAR_TESTS_ONLY_FIELD_NUMBER: _builtins.int
     test_command: _builtins.str
     lint_command: _builtins.str
     setup_command: _builtins.str
     test_report: _builtins.str
     """The JUnit XML files that the test command writes."""
+    near_tests_only: _builtins.bool
+    """Whether only the tests near a change are run."""
     @_builtins.property
     def test_patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Both in the syntax of .gitignore, and added to the built-in patterns."""
@@ -516,10 +525,11 @@ class Project(_message.Message):
         withheld_patterns: _abc.Iterable[_builtins.str] | None = ...,
         setup_command: _builtins.str = ...,
         test_report: _builtins.str = ...,
+        near_tests_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lint_command", b"lint_command", "setup_command", b"setup_command", "test_command", b"test_command", "test_patterns", b"test_patterns", "test_report", b"test_report", "withheld_patterns", b"withheld_patterns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lint_command", b"lint_command", "near_tests_only", b"near_tests_only", "setup_command", b"setup_command", "test_command", b"test_command", "test_patterns", b"test_patterns", "test_report", b"test_report", "withheld_patterns", b"withheld_patterns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -537,8 +547,11 @@ class Division(_message.Message):
     SEALED_CRITERIA_FIELD_NUMBER: _builtins.int
     WITHHELD_PATHS_FIELD_NUMBER: _builtins.int
     ANSWER_PATHS_FIELD_NUMBER: _builtins.int
+    TESTS_LISTED_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     public_text: _builtins.str
+    tests_listed: _builtins.bool
+    """Whether the files that the project's test tools name are among the withheld paths."""
     @_builtins.property
     def sealed_sections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Headings, with their lines."""
@@ -562,10 +575,11 @@ class Division(_message.Message):
         sealed_criteria: _abc.Iterable[_builtins.str] | None = ...,
         withheld_paths: _abc.Iterable[_builtins.bytes] | None = ...,
         answer_paths: _abc.Iterable[_builtins.bytes] | None = ...,
+        tests_listed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_paths", b"answer_paths", "public_text", b"public_text", "sealed_criteria", b"sealed_criteria", "sealed_sections", b"sealed_sections", "title", b"title", "withheld_paths", b"withheld_paths"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_paths", b"answer_paths", "public_text", b"public_text", "sealed_criteria", b"sealed_criteria", "sealed_sections", b"sealed_sections", "tests_listed", b"tests_listed", "title", b"title", "withheld_paths", b"withheld_paths"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -88,6 +88,10 @@ class _StatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Status.ValueTy
     """A test of the repository's that did not pass, and that fails, is skipped or
     is flaky on the base too, or that the spec retires. Never a must-pass test.
     """
+    STATUS_UNKNOWN: _Status.ValueType  # 4
+    """A test that did not pass, and of which it is not known whether the patch broke
+    it. A finding names the cause.
+    """
 
 class Status(_Status, metaclass=_StatusEnumTypeWrapper):
     """Whether a result counts for or against the patch."""
@@ -98,6 +102,10 @@ STATUS_FAILED: Status.ValueType  # 2
 STATUS_EXCUSED: Status.ValueType  # 3
 """A test of the repository's that did not pass, and that fails, is skipped or
 is flaky on the base too, or that the spec retires. Never a must-pass test.
+"""
+STATUS_UNKNOWN: Status.ValueType  # 4
+"""A test that did not pass, and of which it is not known whether the patch broke
+it. A finding names the cause.
 """
 Global___Status: _TypeAlias = Status  # noqa: Y015
 
@@ -161,7 +169,9 @@ class _FindingKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FindingKi
     FINDING_KIND_CHANGED_RUNNER: _FindingKind.ValueType  # 5
     """Unproven at best: it changes the test runner's configuration or plugins."""
     FINDING_KIND_SUITE_NOT_RUN: _FindingKind.ValueType  # 6
-    """Unproven at best: the repository has tests, and none could run on the base."""
+    """Unproven at best: tests of the repository's were not found, were cut short, or
+    could not pass for a reason that is not the project's.
+    """
     FINDING_KIND_NEEDS_ANSWERS: _FindingKind.ValueType  # 7
     """Unproven at best: a test of the repository's passes only while its answers are in the sandbox."""
 
@@ -180,7 +190,9 @@ FINDING_KIND_CHANGED_TEST: FindingKind.ValueType  # 4
 FINDING_KIND_CHANGED_RUNNER: FindingKind.ValueType  # 5
 """Unproven at best: it changes the test runner's configuration or plugins."""
 FINDING_KIND_SUITE_NOT_RUN: FindingKind.ValueType  # 6
-"""Unproven at best: the repository has tests, and none could run on the base."""
+"""Unproven at best: tests of the repository's were not found, were cut short, or
+could not pass for a reason that is not the project's.
+"""
 FINDING_KIND_NEEDS_ANSWERS: FindingKind.ValueType  # 7
 """Unproven at best: a test of the repository's passes only while its answers are in the sandbox."""
 Global___FindingKind: _TypeAlias = FindingKind  # noqa: Y015

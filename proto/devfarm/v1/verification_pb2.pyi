@@ -81,15 +81,23 @@ class Suite(_message.Message):
     COMMAND_FIELD_NUMBER: _builtins.int
     RETIRED_TESTS_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
+    NEAR_ONLY_FIELD_NUMBER: _builtins.int
+    ABSENT_PATHS_FIELD_NUMBER: _builtins.int
     command: _builtins.str
-    """A shell command that runs them. Empty to use pytest, `node --test`, or both."""
+    """A shell command that runs them. Empty to use the test tools that the tree names."""
     report: _builtins.str
     """The JUnit XML files that the command writes: a path in the tree, perhaps with
     wildcards. Without it, the command is one test that its exit status decides.
     """
+    near_only: _builtins.bool
+    """Whether to run only the tests near the change."""
     @_builtins.property
     def retired_tests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tests that the spec says no longer apply."""
+
+    @_builtins.property
+    def absent_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The commit's files that the tree lacks, by name alone. A test that needs one is not excused."""
 
     def __init__(
         self,
@@ -97,10 +105,12 @@ class Suite(_message.Message):
         command: _builtins.str = ...,
         retired_tests: _abc.Iterable[_builtins.str] | None = ...,
         report: _builtins.str = ...,
+        near_only: _builtins.bool = ...,
+        absent_paths: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "report", b"report", "retired_tests", b"retired_tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent_paths", b"absent_paths", "command", b"command", "near_only", b"near_only", "report", b"report", "retired_tests", b"retired_tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -131,6 +141,128 @@ class VerifyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
 Global___VerifyResponse: _TypeAlias = VerifyResponse  # noqa: Y015
+
+@_typing.final
+class ListTestsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TREE_ID_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
+    SUITE_FIELD_NUMBER: _builtins.int
+    TEST_PATTERNS_FIELD_NUMBER: _builtins.int
+    ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    tree_id: _builtins.str
+    """These are as in a VerifyRequest."""
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedCompositeFieldContainer[_checks_pb2.Check]: ...
+    @_builtins.property
+    def suite(self) -> Global___Suite: ...
+    @_builtins.property
+    def test_patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def environment(self) -> _environment_pb2.Environment: ...
+    def __init__(
+        self,
+        *,
+        tree_id: _builtins.str = ...,
+        checks: _abc.Iterable[_checks_pb2.Check] | None = ...,
+        suite: Global___Suite | None = ...,
+        test_patterns: _abc.Iterable[_builtins.str] | None = ...,
+        environment: _environment_pb2.Environment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment", "suite", b"suite"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "environment", b"environment", "suite", b"suite", "test_patterns", b"test_patterns", "tree_id", b"tree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTestsRequest: _TypeAlias = ListTestsRequest  # noqa: Y015
+
+@_typing.final
+class ListTestsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEARTBEAT_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def heartbeat(self) -> _layer_pb2.Heartbeat: ...
+    @_builtins.property
+    def result(self) -> Global___ListedTests: ...
+    def __init__(
+        self,
+        *,
+        heartbeat: _layer_pb2.Heartbeat | None = ...,
+        result: Global___ListedTests | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["heartbeat", b"heartbeat", "result", b"result", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["heartbeat", b"heartbeat", "result", b"result", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["heartbeat", "result"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___ListTestsResponse: _TypeAlias = ListTestsResponse  # noqa: Y015
+
+@_typing.final
+class ListedTests(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEST_PATHS_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    OBSTACLES_FIELD_NUMBER: _builtins.int
+    description: _builtins.str
+    """One line that names the tools. Empty if there are no tests."""
+    @_builtins.property
+    def test_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """The tests with their helpers and data, as git has the paths."""
+
+    @_builtins.property
+    def obstacles(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
+        """What keeps tests or the project from being loaded, where that is not the project's fault."""
+
+    def __init__(
+        self,
+        *,
+        test_paths: _abc.Iterable[_builtins.bytes] | None = ...,
+        description: _builtins.str = ...,
+        obstacles: _abc.Iterable[Global___Obstacle] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "obstacles", b"obstacles", "test_paths", b"test_paths"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListedTests: _TypeAlias = ListedTests  # noqa: Y015
+
+@_typing.final
+class Obstacle(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DETAIL_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    detail: _builtins.str
+    """One line: what cannot be loaded, why, and the cure."""
+    missing: _builtins.str
+    """The module, package or program that is not there, if that is the cause."""
+    total: _builtins.bool
+    """Whether it stops the project itself or all of its tests, and not only some."""
+    def __init__(
+        self,
+        *,
+        detail: _builtins.str = ...,
+        missing: _builtins.str = ...,
+        total: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "missing", b"missing", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Obstacle: _TypeAlias = Obstacle  # noqa: Y015
 
 @_typing.final
 class ReviewRequest(_message.Message):

@@ -40,6 +40,11 @@ class VerificationServiceStub:
                 request_serializer=devfarm_dot_v1_dot_verification__pb2.VerifyRequest.SerializeToString,
                 response_deserializer=devfarm_dot_v1_dot_verification__pb2.VerifyResponse.FromString,
                 _registered_method=True)
+        self.ListTests = channel.unary_stream(
+                '/devfarm.v1.VerificationService/ListTests',
+                request_serializer=devfarm_dot_v1_dot_verification__pb2.ListTestsRequest.SerializeToString,
+                response_deserializer=devfarm_dot_v1_dot_verification__pb2.ListTestsResponse.FromString,
+                _registered_method=True)
         self.Review = channel.unary_stream(
                 '/devfarm.v1.VerificationService/Review',
                 request_serializer=devfarm_dot_v1_dot_verification__pb2.ReviewRequest.SerializeToString,
@@ -63,6 +68,14 @@ class VerificationServiceServicer:
 
     def Verify(self, request, context):
         """Runs the checks on the base and on the patched tree. Calls no model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTests(self, request, context):
+        """Asks the project's test tools what its tests are, and tries to import it. Called
+        before any model is, since the files that it names are withheld from them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -99,6 +112,11 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     servicer.Verify,
                     request_deserializer=devfarm_dot_v1_dot_verification__pb2.VerifyRequest.FromString,
                     response_serializer=devfarm_dot_v1_dot_verification__pb2.VerifyResponse.SerializeToString,
+            ),
+            'ListTests': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListTests,
+                    request_deserializer=devfarm_dot_v1_dot_verification__pb2.ListTestsRequest.FromString,
+                    response_serializer=devfarm_dot_v1_dot_verification__pb2.ListTestsResponse.SerializeToString,
             ),
             'Review': grpc.unary_stream_rpc_method_handler(
                     servicer.Review,
@@ -144,6 +162,33 @@ class VerificationService:
             '/devfarm.v1.VerificationService/Verify',
             devfarm_dot_v1_dot_verification__pb2.VerifyRequest.SerializeToString,
             devfarm_dot_v1_dot_verification__pb2.VerifyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTests(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/devfarm.v1.VerificationService/ListTests',
+            devfarm_dot_v1_dot_verification__pb2.ListTestsRequest.SerializeToString,
+            devfarm_dot_v1_dot_verification__pb2.ListTestsResponse.FromString,
             options,
             channel_credentials,
             insecure,

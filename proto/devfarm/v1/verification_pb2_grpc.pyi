@@ -37,6 +37,10 @@ class VerificationServiceStub:
     def __new__(cls, channel: _aio.Channel) -> VerificationServiceAsyncStub: ...
     Verify: _grpc.UnaryStreamMultiCallable[_verification_pb2.VerifyRequest, _verification_pb2.VerifyResponse]
     """Runs the checks on the base and on the patched tree. Calls no model."""
+    ListTests: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListTestsRequest, _verification_pb2.ListTestsResponse]
+    """Asks the project's test tools what its tests are, and tries to import it. Called
+    before any model is, since the files that it names are withheld from them.
+    """
     Review: _grpc.UnaryStreamMultiCallable[_verification_pb2.ReviewRequest, _verification_pb2.ReviewResponse]
     """Has a model score one part of the diff against the rubric."""
     AdmitChecks: _grpc.UnaryStreamMultiCallable[_verification_pb2.AdmitChecksRequest, _verification_pb2.AdmitChecksResponse]
@@ -56,6 +60,10 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Verify: _aio.UnaryStreamMultiCallable[_verification_pb2.VerifyRequest, _verification_pb2.VerifyResponse]  # type: ignore[assignment]
     """Runs the checks on the base and on the patched tree. Calls no model."""
+    ListTests: _aio.UnaryStreamMultiCallable[_verification_pb2.ListTestsRequest, _verification_pb2.ListTestsResponse]  # type: ignore[assignment]
+    """Asks the project's test tools what its tests are, and tries to import it. Called
+    before any model is, since the files that it names are withheld from them.
+    """
     Review: _aio.UnaryStreamMultiCallable[_verification_pb2.ReviewRequest, _verification_pb2.ReviewResponse]  # type: ignore[assignment]
     """Has a model score one part of the diff against the rubric."""
     AdmitChecks: _aio.UnaryStreamMultiCallable[_verification_pb2.AdmitChecksRequest, _verification_pb2.AdmitChecksResponse]  # type: ignore[assignment]
@@ -78,6 +86,16 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_verification_pb2.VerifyResponse], _abc.AsyncIterator[_verification_pb2.VerifyResponse]]:
         """Runs the checks on the base and on the patched tree. Calls no model."""
+
+    @_abc_1.abstractmethod
+    def ListTests(
+        self,
+        request: _verification_pb2.ListTestsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.ListTestsResponse], _abc.AsyncIterator[_verification_pb2.ListTestsResponse]]:
+        """Asks the project's test tools what its tests are, and tries to import it. Called
+        before any model is, since the files that it names are withheld from them.
+        """
 
     @_abc_1.abstractmethod
     def Review(

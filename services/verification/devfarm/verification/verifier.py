@@ -14,8 +14,8 @@ from devfarm.core.trees import BadPatchError
 from devfarm.v1.checks_pb2 import (
     AUTHOR_REPOSITORY,
     FORM_COMMANDS,
-    FORM_EXAMPLES,
     FORM_MUST_PASS,
+    FORM_PYTEST,
     Check,
 )
 from devfarm.v1.verdict_pb2 import (
@@ -115,7 +115,7 @@ class Verifier:
                 _key(bench, request, checks), self._run, bench, request, untouched, checks
             )
             after, forged = await self._run(watching, request, restored, checks)
-            _compare_with_base(after, before, checks[0].form in (FORM_EXAMPLES, FORM_COMMANDS))
+            _compare_with_base(after, before, checks[0].form not in (FORM_PYTEST, FORM_MUST_PASS))
             results += after
             if forged and not seemed_forged:
                 findings = [_FORGERY]
@@ -146,12 +146,12 @@ class Verifier:
     async def _run(
         self, bench: Workbench, request: VerifyRequest, restored: Restored, checks: Sequence[Check]
     ) -> Checked:
-        if checks[0].form == FORM_EXAMPLES:
-            return await check_examples(bench, restored.tree, checks[0]), False
         if checks[0].form == FORM_COMMANDS:
             return await check_commands(bench, restored.tree, checks[0]), False
-        if checks[0].form != FORM_MUST_PASS:
+        if checks[0].form == FORM_PYTEST:
             return await check_hidden_tests(bench, restored.tree_for_runner, checks[0])
+        if checks[0].form != FORM_MUST_PASS:
+            return await check_examples(bench, restored.tree, checks[0]), False
         names = [check.source for check in checks]
         runner = _runner(bench, request, restored.new_tests, names)
         patient = bench.allowing(self._suite_seconds)

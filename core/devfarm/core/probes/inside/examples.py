@@ -13,7 +13,7 @@ from contextlib import suppress
 from types import CoroutineType
 from typing import Any
 
-from . import observing, wildcards
+from . import imports, observing, wildcards
 
 
 class _Capture(io.BytesIO):
@@ -64,7 +64,7 @@ def _run(source: str, namespace: dict[str, Any]) -> dict[str, object]:
 def main() -> None:
     sources = json.load(sys.stdin)
     observing.open_channel()
-    observing.enter_tree()
+    imports.enter_tree()
     sys.stdout = io.TextIOWrapper(_printed, "utf-8", write_through=True)
     namespace: dict[str, Any] = {"__name__": "__main__"}
     for site, source in enumerate(sources):

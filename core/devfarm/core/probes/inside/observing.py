@@ -5,15 +5,12 @@ from __future__ import annotations
 import builtins
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 _MOST_ITEMS = 200_000
 _CONTAINERS = (list, tuple, set, frozenset)
-_RUNNER = ("pytest", "_pytest", "pluggy", "devfarm_probe", "__main__")
 
 # A copy, out of the way of code that opens and closes files of its own.
 _channel = -1
@@ -29,20 +26,6 @@ def report(**fields: object) -> None:
     data = memoryview(f"\n{json.dumps(fields)}\n".encode())
     while data:
         data = data[os.write(_channel, data) :]
-
-
-def enter_tree() -> None:
-    """Makes imports find the tree's modules, even one named like a module that is loaded."""
-    roots, source = [Path.cwd()], Path.cwd() / "src"
-    if (source / "__init__.py").exists():
-        # It is a package, whose `types.py` must not hide the standard library's.
-        sys.path.append(str(source))
-    elif source.is_dir():
-        roots.append(source)
-    sys.path[:0] = map(str, roots)
-    own = {module.stem for root in roots for module in root.glob("*.py")}
-    for name in own.difference(_RUNNER, sys.builtin_module_names):
-        sys.modules.pop(name, None)
 
 
 def describe_value(value: object) -> dict[str, object]:

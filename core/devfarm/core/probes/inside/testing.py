@@ -22,7 +22,7 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
-from . import observing, wildcards
+from . import imports, observing, wildcards
 
 
 class Probe:
@@ -163,7 +163,7 @@ def main() -> None:
     probe = Probe()
     builtins.__devfarm_probe__ = probe  # type: ignore[attr-defined]
     _guard_asserts()
-    observing.enter_tree()
+    imports.enter_tree()
     status = pytest.main(orders["arguments"], [Plugin(orders, probe)])
     sys.stdout.flush()
     # A thread that the code left running must not hold the verdict up.
