@@ -1,6 +1,7 @@
 """Small Python and Node.js packages, and an index on loopback that serves them."""
 
 import base64
+import hashlib
 import io
 import json
 import re
@@ -77,6 +78,17 @@ class Index(ThreadingHTTPServer):
         listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": facts}}
         self.pages[f"/{name}"] = json.dumps(listing).encode()
 
+    def add_crate(self, name, files):
+        """Cargo sends no password, so these pages are open to all."""
+        manifest = f'[package]\nname = "{name}"\nversion = "1.0.0"\n'
+        files = files | {"Cargo.toml": manifest}
+        crate = tarball({f"{name}-1.0.0/{path}": text for path, text in files.items()})
+        facts = {"name": name, "vers": "1.0.0", "deps": [], "features": {}}
+        facts["cksum"] = hashlib.sha256(crate).hexdigest()
+        self.pages["/open/config.json"] = json.dumps({"dl": f"http://{self.host}/open"}).encode()
+        self.pages[f"/open/{name[:2]}/{name[2:4]}/{name}"] = json.dumps(facts).encode()
+        self.pages[f"/open/{name}/1.0.0/download"] = crate
+
     def users_settings(self):
         npmrc = self.folder / "npmrc"
         npmrc.write_text(f"registry=http://{self.host}/\n//{self.host}/:_auth={self.credentials}\n")
@@ -93,6 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.asked.append(self.path)
         page = self.server.pages.get(self.path)
         is_known = self.headers["Authorization"] == f"Basic {self.server.credentials}"
+        is_known |= self.path.startswith("/open/")
         self.send_response(401 if not is_known else 200 if page else 404)
         self.send_header("Content-Type", "text/html")
         self.end_headers()

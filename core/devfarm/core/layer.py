@@ -11,7 +11,9 @@ import grpc
 from devfarm.core import serving
 from devfarm.core.environments.assembly import Assembly
 from devfarm.core.environments.cache import FolderCache
+from devfarm.core.environments.manifests import Manifests
 from devfarm.core.environments.toolchains import toolchains_runtime
+from devfarm.core.environments.workshop import Workshop
 from devfarm.core.errors import InputError
 from devfarm.core.guard import Context
 from devfarm.core.models import Model, open_model
@@ -86,10 +88,16 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
         tree = wanted.tree_id or request.tree_id
         async with AsyncExitStack() as stack:
             trees = stack.enter_context(self.trees.open(tree))
-            assembly = Assembly(
-                stack, self._environments, await self.sandbox(), tools, trees, tree, wanted
+            shop = Workshop(
+                stack,
+                self._environments,
+                await self.sandbox(),
+                await asyncio.to_thread(Manifests, trees, tree),
+                wanted,
+                may_lend=self._is_local,
+                tools=tools,
             )
-            yield await assembly.runtime(), assembly.prepared
+            yield await Assembly(shop).runtime(), shop.prepared
 
     async def PutTree(
         self, request_iterator: AsyncIterator[layer_pb2.PutTreeRequest], context: Context

@@ -33,7 +33,7 @@ class Indexes:
     def readable(self) -> list[Path]:
         """The certificates and the folders of wheels that the settings name."""
         values = [*self.variables.values(), self.npm_settings.get("cafile", "")]
-        words = (word for value in values for word in (value, *value.split()))
+        words = (word for value in values for word in (value, *re.split(r"[\s,|]+", value)))
         paths = (unquote(word[7:]) if word.startswith("file://") else word for word in words)
         named = [Path(path) for path in paths if path.startswith("/")]
         # A mirror on disk keeps its files beside its index.

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from devfarm.core.environments.distributions import Distributions, third_parties
@@ -48,9 +48,19 @@ class Installer:
     def tree(self) -> Path:
         return self.folder / "tree"
 
+    def with_settings(self, variables: dict[str, str]) -> "Installer":
+        indexes = replace(self.indexes, variables=self.indexes.variables | variables)
+        return replace(self, indexes=indexes)
+
+    def inside(self, folder: Path) -> Path:
+        """An install script could have put a link to any folder of the machine in its place."""
+        if not folder.resolve().is_relative_to(self.folder):
+            raise CannotRunError(f"installing made {folder.name} a link to somewhere else")
+        return folder
+
     async def run(self, what: str, command: str) -> None:
         venv = self.folder / "venv"
-        variables = _QUIET | self.indexes.variables
+        variables = _QUIET | dict(self.runtime.variables) | self.indexes.variables
         variables |= {
             "PATH": f"{venv}/bin:{self.runtime.path}",
             "VIRTUAL_ENV": str(venv),

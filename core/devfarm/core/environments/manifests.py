@@ -1,21 +1,20 @@
 """What a tree says of itself: its own names, and the packages that it needs."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatch
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from devfarm.core.errors import InputError
+from devfarm.core.environments.tables import json_table, strings, table, toml_table
 from devfarm.core.paths import is_inside_tree, matcher
-from devfarm.core.settings import read_toml
 from devfarm.core.trees import Trees
 
 _FOR_TESTING = ("test", "tests", "testing", "dev", "develop", "development", "lint")
@@ -32,10 +31,11 @@ _decides_packages = matcher(
     [
         *_PYTHON_PROJECT_FILES,
         *("*requirements*", "*constraints*", "Pipfile", "*.whl", "*.tgz", "*.lock", "*-lock.*"),
-        *("package.json", "npm-shrinkwrap.json", ".npmrc", "Makefile", "go.mod", "go.sum"),
+        *("package.json", "npm-shrinkwrap.json", ".npmrc", "Makefile", "go.*"),
         *("Cargo.toml", "Gemfile", "pom.xml", "*.gradle", "*.gradle.kts", "composer.json"),
     ]
 )
+_is_foreign = matcher(["vendor/", "node_modules/", "testdata/", "fixtures/", "__fixtures__/"])
 _NODE_NAME = re.compile(r"(@\w[\w.-]*/)?\w[\w.-]*")
 
 
@@ -46,11 +46,26 @@ class Manifests:
         self._trees, self._tree = trees, tree
         self._entries = trees.entries(tree)
 
+    def has(self, path: str) -> bool:
+        return path in self._entries
+
+    def text(self, path: str) -> str:
+        return self._trees.text(self._tree, path)
+
+    def named(self, *names: str) -> dict[str, str]:
+        """The text of the files of these names, at any depth, but for those of other projects."""
+        paths = (p for p in self._entries if p.rpartition("/")[2] in names and not _is_foreign(p))
+        contents = self._trees.read(self._tree, paths)
+        return {path: content.decode("utf-8-sig", "replace") for path, content in contents.items()}
+
+    def write_tree(self, folder: Path) -> None:
+        self._trees.write_out(self._tree, folder)
+
     @cached_property
     def python_project(self) -> dict[str, str]:
         """The project's name, if it has one, and its version."""
-        project = _table(self._pyproject, "project") or _table(self._pyproject, "tool", "poetry")
-        older = self._text("setup.cfg") + self._text("setup.py")
+        project = table(self._pyproject, "project") or table(self._pyproject, "tool", "poetry")
+        older = self.text("setup.cfg") + self.text("setup.py")
         found = re.search(r"""(?m)(?:^name *= *|\bname *= *["'])([\w.-]+)""", older)
         name, version = (
             str(project.get("name") or (found[1] if found else "")),
@@ -63,7 +78,7 @@ class Manifests:
     @property
     def python_versions(self) -> SpecifierSet:
         try:
-            return SpecifierSet(str(_table(self._pyproject, "project").get("requires-python", "")))
+            return SpecifierSet(str(table(self._pyproject, "project").get("requires-python", "")))
         except ValueError:
             return SpecifierSet()
 
@@ -78,15 +93,15 @@ class Manifests:
     def pip_arguments(self) -> dict[str, list[str]]:
         """For each manifest that names packages, what installs them."""
         arguments = {"pyproject.toml": list(self._declared_requirements())}
-        poetry = _table(self._pyproject, "tool", "poetry", "dependencies").keys() - {"python"}
-        is_dynamic = "dependencies" in _strings(_table(self._pyproject, "project").get("dynamic"))
+        poetry = table(self._pyproject, "tool", "poetry", "dependencies").keys() - {"python"}
+        is_dynamic = "dependencies" in strings(table(self._pyproject, "project").get("dynamic"))
         for name in _PYTHON_PROJECT_FILES:
             if (is_dynamic or poetry) if name.endswith(".toml") else self._is_computed_in(name):
                 # Only building the project tells what it needs. It is left out afterwards.
                 arguments.setdefault(name, []).append(f".[{','.join(_FOR_TESTING)}]")
                 break
         for path in filter(_is_requirements_file, self._entries):
-            if re.search(r"(?m)^\s*[^#\s]", self._text(path)):
+            if re.search(r"(?m)^\s*[^#\s]", self.text(path)):
                 arguments[path] = ["--requirement", path]
         return {name: words for name, words in arguments.items() if words}
 
@@ -94,10 +109,10 @@ class Manifests:
     def node_projects(self) -> dict[str, str]:
         """The names of the project and its workspaces, and their folders."""
         listed = self._package.get("workspaces")
-        patterns = _strings(listed.get("packages") if isinstance(listed, dict) else listed)
+        patterns = strings(listed.get("packages") if isinstance(listed, dict) else listed)
         if "pnpm-workspace.yaml" in self._entries:
             patterns += re.findall(
-                r"""(?m)^\s*- *["']?([^\s"']+)""", self._text("pnpm-workspace.yaml")
+                r"""(?m)^\s*- *["']?([^\s"']+)""", self.text("pnpm-workspace.yaml")
             )
         folders = [
             folder
@@ -123,25 +138,25 @@ class Manifests:
     def deciding_files(self, command: str) -> dict[str, str]:
         """The object ids of the manifests, and of the files that they or the command name."""
         paths = set(filter(_decides_packages, self._entries))
-        texts = [("", command), *((p, self._text(p)) for p in paths if p.endswith(".txt"))]
+        texts = [("", command), *((p, self.text(p)) for p in paths if p.endswith(".txt"))]
         while texts:
             path, text = texts.pop()
             for word in re.findall(r"[\w./-]+", text):
                 named = posixpath.normpath(posixpath.join(posixpath.dirname(path), word))
                 if named not in paths and named in self._entries and is_inside_tree(named):
                     paths.add(named)
-                    texts.append((named, self._text(named)))
+                    texts.append((named, self.text(named)))
         return {path: self._entries[path].object_id for path in sorted(paths)}
 
     def _declared_requirements(self) -> Iterator[str]:
-        project = _table(self._pyproject, "project")
-        extras = _by_plain_name(_table(project, "optional-dependencies"))
-        groups = _by_plain_name(_table(self._pyproject, "dependency-groups"))
+        project = table(self._pyproject, "project")
+        extras = _by_plain_name(table(project, "optional-dependencies"))
+        groups = _by_plain_name(table(self._pyproject, "dependency-groups"))
         waiting = [
             project.get("dependencies"),
-            _table(self._pyproject, "tool", "uv").get("dev-dependencies"),
+            table(self._pyproject, "tool", "uv").get("dev-dependencies"),
         ]
-        waiting += (table.pop(use, None) for table in (extras, groups) for use in _FOR_TESTING)
+        waiting += (each.pop(use, None) for each in (extras, groups) for use in _FOR_TESTING)
         while waiting:
             for item in listed if isinstance(listed := waiting.pop(0), list) else []:
                 if isinstance(item, dict):
@@ -160,7 +175,7 @@ class Manifests:
                 yield str(item).lstrip("-")
 
     def _is_computed_in(self, name: str) -> bool:
-        return bool(re.search("install_requires|extras_require", self._text(name)))
+        return bool(re.search("install_requires|extras_require", self.text(name)))
 
     @cached_property
     def _import_roots(self) -> set[str]:
@@ -170,33 +185,14 @@ class Manifests:
 
     @cached_property
     def _pyproject(self) -> dict[str, Any]:
-        try:
-            return read_toml(self._text("pyproject.toml").encode(), "pyproject.toml")
-        except InputError:
-            return {}
+        return toml_table(self.text("pyproject.toml"))
 
     @cached_property
     def _package(self) -> dict[str, Any]:
         return self._json("package.json")
 
     def _json(self, path: str) -> dict[str, Any]:
-        try:
-            return _table(json.loads(self._text(path)))
-        except (ValueError, RecursionError):
-            return {}
-
-    def _text(self, path: str) -> str:
-        return self._trees.text(self._tree, path)
-
-
-def _table(value: Any, *keys: str) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {}
-    return _table(value.get(keys[0]), *keys[1:]) if keys else value
-
-
-def _strings(value: object) -> list[str]:
-    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+        return json_table(self.text(path))
 
 
 def _by_plain_name(table: Mapping[str, Any]) -> dict[str, Any]:

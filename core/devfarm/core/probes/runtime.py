@@ -37,6 +37,10 @@ class Runtime:
     variables: Mapping[str, str] = field(default_factory=dict)
     # The links that make up each checkout's node_modules.
     node_modules: Mapping[str, Path] = field(default_factory=dict)
+    # For each of these variables, a checkout gets a folder of its own that starts out as this one.
+    caches: Mapping[str, Path] = field(default_factory=dict)
+    # Room on disk for what compilers make, beyond a job's limit.
+    build_bytes: int = 0
 
     def __add__(self, other: "Runtime") -> "Runtime":
         """Where both have something of one name, this one's is used."""
@@ -45,6 +49,8 @@ class Runtime:
             self.readable + other.readable,
             {**other.variables, **self.variables},
             {**other.node_modules, **self.node_modules},
+            {**other.caches, **self.caches},
+            max(self.build_bytes, other.build_bytes),
         )
 
     @property

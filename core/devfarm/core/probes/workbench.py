@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -43,6 +44,8 @@ class Workbench:
                 await asyncio.to_thread(
                     _link, checkout.folder / "node_modules", self.runtime.node_modules
                 )
+            for variable, start in self.runtime.caches.items():
+                await asyncio.to_thread(_mirror, start, checkout.caches[variable])
             pyproject = await asyncio.to_thread(self.trees.text, tree, "pyproject.toml")
             write_scripts(pyproject, checkout.scripts)
             checkout.notes.mkdir()
@@ -69,12 +72,28 @@ def _link(folder: Path, targets: Mapping[str, Path]) -> None:
         (folder / name).symlink_to(target)
 
 
+def _mirror(start: Path, folder: Path) -> None:
+    """Folders of its own, and links to files that stay read-only: no job can spoil them."""
+    folder.mkdir()
+    for entry in os.scandir(start):
+        if entry.name == "git":  # Cargo's clones, in which git follows no link
+            shutil.copytree(entry.path, folder / entry.name, symlinks=True)
+        elif entry.is_dir(follow_symlinks=False):
+            _mirror(Path(entry.path), folder / entry.name)
+        else:
+            os.symlink(entry.path, f"{folder}/{entry.name}")  # noqa: PTH211
+
+
 @dataclass(frozen=True)
 class Checkout:
     bench: Workbench
     folder: Path
     notes: Path
     scripts: Path
+
+    @property
+    def caches(self) -> dict[str, Path]:
+        return {name: self.folder.with_name(name.lower()) for name in self.bench.runtime.caches}
 
     async def run_probe(self, module: str, orders: bytes) -> Finished:
         # Isolated, so that nothing in the tree runs before the probe has started.
@@ -85,8 +104,10 @@ class Checkout:
 
     async def run(self, argv: Sequence[str], stdin: bytes = b"") -> Finished:
         source = self.folder / "src"
+        limits, room = self.bench.limits, self.bench.runtime.build_bytes
         environment = {
             **self.bench.runtime.variables,
+            **{name: str(folder) for name, folder in self.caches.items()},
             # Last, so that a patch cannot stand in for a program that a check uses.
             "PATH": f"{self.bench.runtime.path}:{self.scripts}",
             # If it is a package, its `types.py` must not hide the standard library's.
@@ -101,9 +122,9 @@ class Checkout:
                 argv=argv,
                 tree=self.folder,
                 readable=[*self.bench.runtime.readable, self.scripts],
-                writable=[self.notes],
+                writable=[self.notes, *self.caches.values()],
                 env=environment,
                 stdin=stdin,
-                limits=self.bench.limits,
+                limits=replace(limits, disk_bytes=limits.disk_bytes + room),
             )
         )

@@ -1,0 +1,57 @@
+"""What the parts of an environment are made with: a cache of folders, and an installer."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from devfarm.core.environments.cache import Fill, FolderCache
+from devfarm.core.environments.distributions import own_distributions
+from devfarm.core.environments.installer import Installer, open_installer
+from devfarm.core.environments.manifests import Manifests
+from devfarm.core.environments.node import Node
+from devfarm.core.environments.python_packages import PythonPackages
+from devfarm.core.probes.runtime import PROBES, Runtime, own_python, venv_runtime
+from devfarm.core.sandbox import Sandbox
+from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
+
+
+@dataclass
+class Workshop:
+    """What it takes from the cache stays there until `stack` closes."""
+
+    stack: AsyncExitStack
+    cache: FolderCache
+    sandbox: Sandbox
+    manifests: Manifests
+    wanted: Environment
+    may_lend: bool
+    # The compilers and interpreters found so far. Installers get them too.
+    tools: Runtime
+    node: Node | None = None
+    # Where packages came from, for the user to read.
+    sources: list[str] = field(default_factory=list)
+    prepared: PreparedEnvironment = field(default_factory=PreparedEnvironment)
+
+    async def held(self, key: object, fill: Fill) -> Path:
+        return await self.stack.enter_async_context(self.cache.held(key, fill))
+
+    async def written(self, key: object, write: Callable[[Path], None]) -> Path:
+        return await self.held(key, lambda folder: asyncio.to_thread(write, folder))
+
+    async def virtual_environment(self, packages: PythonPackages) -> Path:
+        return await self.written((packages, PROBES), packages.write)
+
+    @asynccontextmanager
+    async def installer(
+        self, entry: Path, present: PythonPackages | None = None
+    ) -> AsyncIterator[Installer]:
+        present = present or PythonPackages(own_python(), {})
+        pip = await asyncio.to_thread(own_distributions, "pip")
+        seen = await self.virtual_environment(present.over(pip))
+        runtime = self.tools + venv_runtime(seen, present.python)
+        async with open_installer(
+            self.sandbox, runtime, present.python, self.node, seen, entry
+        ) as installer:
+            yield installer
