@@ -3,6 +3,7 @@ import pytest
 from devfarm.core.errors import InputError
 from devfarm.core.settings import Settings
 from devfarm.gateway.plan_file import read_plan
+from devfarm.v1.checks_pb2 import FORM_TYPESCRIPT_EXAMPLES
 
 START = "spec = 'Do it.'\n[[tasks]]\npath = 'pkg/a.py'\n"
 
@@ -16,6 +17,12 @@ def test_indented_checks_and_loosely_typed_paths_read_as_clean_ones():
     typed = clean.replace("pkg/a.py", ".\\pkg\\a.py ").replace("\n", "\n    ")
 
     assert read(typed) == read(clean)
+
+
+def test_a_check_may_be_examples_for_node():
+    [check] = read(START + "[[checks]]\nform = 'typescript_examples'\nsource = '> f()'").checks
+
+    assert check.form == FORM_TYPESCRIPT_EXAMPLES
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,35 @@ WORD_COUNT = """\
 if (process.argv.length > 2) process.exit(2);
 console.log(require("fs").readFileSync(0, "utf8").split(/\\s+/).filter(Boolean).length);
 """
+NODE_EXAMPLES = """\
+Write `shapes.mjs`.
+
+## Acceptance
+
+```js
+import { third, count, fail, Box } from "./shapes";
+
+const thirds = third([1, 2]); // => { of: [0.3333333333, 0.6666666667] }
+console.log(thirds.of.length) // => 2
+count() // => 3
+new Box() // => Box { inside: Map(1) { 1n => Set(1) { NaN } } }
+await fail() // throws Crooked
+```
+
+```js
+> shapes = await import("./shapes.mjs"); shapes.third
+[Function: third]
+> require("node:path").basename("a/b")
+'b'
+```
+"""
+NODE_SHAPES = """\
+class Crooked extends Error {}
+export class Box { inside = new Map([[1n, new Set([NaN])]]); }
+export const third = (numbers) => ({ of: numbers.map((each) => each / 3) });
+export const count = () => console.log(3);
+export async function fail() { throw new Crooked(); }
+"""
 GREETING = "Write `hi.sh`.\n\n## Tests\n\n```console\n$ sh hi.sh \"it's\"\nhi it's\n```\n"
 
 
@@ -128,9 +157,10 @@ def test_a_branch_that_is_unverified_or_was_changed_needs_a_flag(devfarm, repo):
     [
         (EVERY_FORM, "shapes.py", SHAPES, "pytest -p no:cacheprovider"),
         ((ROOT / "examples/wordcount-node.md").read_text(), "wc.js", WORD_COUNT, "node --test"),
+        (NODE_EXAMPLES, "shapes.mjs", NODE_SHAPES, "node --test"),
         (GREETING, "hi.sh", 'echo "hi $1"\n', "./spec.test.sh"),
     ],
-    ids=["python", "node", "shell"],
+    ids=["python", "node", "node examples", "shell"],
 )
 def test_merged_checks_are_ordinary_tests_that_can_fail(devfarm, repo, spec, path, code, runner):
     run = run_to_a_branch(devfarm, repo, spec, path, code)

@@ -2,7 +2,14 @@ import asyncio
 
 import pytest
 
-from devfarm.v1.checks_pb2 import AUTHOR_MODEL, FORM_COMMANDS, FORM_EXAMPLES, FORM_PYTEST, Check
+from devfarm.v1.checks_pb2 import (
+    AUTHOR_MODEL,
+    FORM_COMMANDS,
+    FORM_EXAMPLES,
+    FORM_JAVASCRIPT_EXAMPLES,
+    FORM_PYTEST,
+    Check,
+)
 from devfarm.v1.verification_pb2 import AdmitChecksRequest
 from devfarm.verification.admission import admit
 
@@ -62,6 +69,31 @@ def test_a_command_must_run_the_plans_files_and_expect_something_of_them(judge):
     assert objection(judge, "$ python shapes.py 2 3\n6\n", FORM_COMMANDS) == ""
     assert "passes against a stub" in objection(judge, "$ python shapes.py\n", FORM_COMMANDS)
     assert "does not run" in objection(judge, "$ echo 5\n6\n", FORM_COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("path", "existing"),
+    [("shapes.mjs", "export const unit = () => 1;"), ("shapes.js", "exports.unit = () => 1;")],
+)
+def test_examples_for_node_are_tried_against_a_stub_too(judge, path, existing):
+    examples = ["shapes.area(shapes.unit())\n1", "shapes.area(2)\nundefined", "shapes.cube(2)\n8"]
+    load = f"> const loaded = await import('./{path}'), shapes = loaded.default ?? loaded\n"
+    request = AdmitChecksRequest(
+        tree_id=judge.tree({path: existing}),
+        checks=[
+            Check(form=FORM_JAVASCRIPT_EXAMPLES, source=f"{load}> {each}\n") for each in examples
+        ],
+        target_paths=[path],
+        interface=[{"path": path, "signature": "function area(width)"}],
+    )
+
+    admission = asyncio.run(admit(judge.bench, request))
+
+    assert list(admission.admitted) == request.checks[:1]
+    assert [each.reason[:15] for each in admission.refused] == [
+        "it passes again",
+        "it does not fit",
+    ]
 
 
 def test_a_model_may_not_write_a_pytest_file(judge):

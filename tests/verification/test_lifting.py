@@ -79,6 +79,7 @@ def test_no_answer_enters_the_sandbox(judge):
 LIBRARY = """
     import collections, dataclasses, enum, io
     from decimal import Decimal
+    from fractions import Fraction
 
     def same(value): return value
     async def later(value): return value
@@ -121,6 +122,7 @@ BODIES = {
     "assert collections.Counter('aa') == {'a': 2}": "",
     "assert Colour.RED == 'red'": "",
     "assert Decimal('0.5') == 0.5": "",
+    "assert Fraction(1, 3) == pytest.approx(0.3333, abs=0.001)": "",
     "assert same(iter([1])) == [1]": "wrong_value",
     "assert same({'a': 1}) == {'a': ANY}": "",
     "assert fail(KeyError()) == 1": "crashed",
@@ -176,6 +178,29 @@ def test_each_test_and_each_case_has_its_own_result_and_grade(judge):
     }
     assert failures(verdict) == {"test_table[0]": "wrong_value"}
     assert all(result.fails_on_base for result in verdict.results)
+
+
+def test_tests_that_share_a_name_all_run_and_count(judge):
+    tests = """
+        from lib import same
+        def test_it(): assert same(1) == 2
+        def test_it(): assert same(1) == 1
+        class TestIt:
+            def test_a(self): assert same(1) == 2
+            def test_a(self): assert same(1) == 1
+        class TestIt:
+            def test_b(self): assert same(1) == 1
+    """
+
+    verdict = judge(hidden_tests(tests), {"lib.py": LIBRARY})
+
+    assert statuses(verdict) == {
+        "test_it_line_2": "failed",
+        "test_it": "passed",
+        "TestIt_line_4::test_a_line_5": "failed",
+        "TestIt_line_4::test_a": "passed",
+        "TestIt::test_b": "passed",
+    }
 
 
 def test_an_assert_in_the_tear_down_of_a_session_counts(judge):

@@ -8,11 +8,31 @@ from tests.verification.judge import commands, conclusion, examples, failures, g
 
 LIBRARY = {
     "lib.py": """
-        import datetime
+        import datetime, json, math, threading
+        from decimal import Decimal
+        from fractions import Fraction
         def same(value): return value
         async def later(value): return value
         def fail(error): raise error
         def backwards(text): return text[::-1]
+        def noisy(value): print("noise"); return value
+        class TimeoutError(Exception): pass
+        class Bank:
+            class Refused(Exception): pass
+        class Refused(Exception): pass
+        class Queue:
+            def __init__(self, *items): self.items = list(items)
+            def __iter__(self):
+                while self.items: yield self.items.pop(0)
+            def __eq__(self, other): return list(self) == other
+            def __repr__(self): return "Queue()"
+        class Locked(Queue):
+            def __init__(self, *items): self.items, self.lock = list(items), threading.Lock()
+        class Sized(Queue):
+            def __len__(self): return len(list(self))
+            def __contains__(self, item): return item in self.items
+        class Third:
+            def __sub__(self, other): return 1 / 3 - other
     """
 }
 # A probe and its expected result, and how it fails.
@@ -37,17 +57,59 @@ EXAMPLES = {
     "same(4)\nValueError": "wrong_error",
     "fail(SystemExit(0))\n1": "crashed",
     "import absent": "missing_name",
+    "print(same(-1))\nNone": "wrong_value",
+    "print(same(None))\nNone": "",
+    "noisy(3)\n3": "wrong_value",
+    "noisy(3)\nnoise\n3": "",
+    "noisy(3) == 3\nTrue": "wrong_value",
+    "x = noisy(3)": "",
+    "for x in same([1]): print(x)": "wrong_value",
+    "fail(KeyError())\nnoise\nTraceback (most recent call last):\nKeyError": "wrong_error",
+    "fail(noisy(KeyError()))\nnoise\nTraceback (most recent call last):\nKeyError": "",
+    "same(1700000001.0)\n1700000000.25": "wrong_value",
+    "same(1700000001)\n1700000000.0": "wrong_value",
+    "same(1700000000.254)\n1700000000.250": "wrong_value",
+    "same([1700000001.0 + 1j])\n[(1700000000+1j)]": "wrong_value",
+    "same(1.0000000002e30)\n1.0000000001e+30": "wrong_value",
+    "same(-2 / 3)\n-0.6666666667": "",
+    "same(1 / 3)\n0.33": "wrong_value",
+    "same(0.1 + 0.2 - 0.3)\n0.0": "",
+    "same({1: 'a'})\n{True: 'a'}": "wrong_value",
+    "same([frozenset('abcdefgh')])\n[frozenset({'h', 'g', 'f', 'e', 'd', 'c', 'b', 'a'})]": "",
+    "same({'a'})\nfrozenset({'a'})": "wrong_value",
+    "abs(Fraction(1, 3) - 0.3333) < 0.001\nTrue": "",
+    "abs(Fraction(1, 3) - 0.3) < 0.001\nTrue": "wrong_value",
+    "abs(Decimal('0.9999') - 1) < 0.001\nTrue": "",
+    "math.isclose(Decimal('0.3333'), 0.333, abs_tol=0.001)\nTrue": "",
+    "abs(Third() - 0.3333) < 0.001\nTrue": "",
+    "Third() == 1 / 3\nTrue": "wrong_value",
+    "Fraction(1, 3)\nFraction(1, 3)": "",
+    "Queue(1, 2) == [1, 2]\nTrue": "",
+    "queues = [Queue(1), Locked(2), Sized(3)]; queues\n[Queue(), Queue(), Queue()]": "",
+    "queues[2]\nQueue()": "",
+    "queues[0] == same([1])\nTrue": "",
+    "[each.items for each in queues]\n[[], [2], [3]]": "",
+    "fail(builtins.TimeoutError())\nm.TimeoutError": "wrong_error",
+    "fail(builtins.TimeoutError())\nlib.TimeoutError": "wrong_error",
+    "fail(builtins.TimeoutError())\nasyncio.TimeoutError": "",
+    "fail(m.TimeoutError())\nm.TimeoutError": "",
+    "json.loads('')\njson.JSONDecodeError": "",
+    "json.loads('')\nlib.JSONDecodeError": "wrong_error",
+    "fail(Bank.Refused())\nTraceback (most recent call last):\nm.Bank.Refused": "",
+    "fail(Bank.Refused())\nTraceback (most recent call last):\nm.Refused": "wrong_error",
 }
 
 
 def test_examples_are_compared_as_the_manual_says(judge):
-    block = "".join(f">>> {each}\n" for each in ["from lib import *", *EXAMPLES])
+    imports = "import asyncio, builtins, lib as m; from lib import *"
+    block = "".join(f">>> {each}\n" for each in [imports, *EXAMPLES])
 
     verdict = judge(examples(block), LIBRARY)
 
     first_lines = [n for n, text in enumerate(block.split("\n"), 1) if text.startswith(">>>")]
     by_line = {each.line: word(Failure, each.failure) for each in verdict.results}
-    assert dict(zip(EXAMPLES, map(by_line.get, first_lines[1:]), strict=True)) == EXAMPLES
+    outcomes = (by_line.get(line, "") for line in first_lines[1:])
+    assert dict(zip(EXAMPLES, outcomes, strict=True)) == EXAMPLES
 
 
 @pytest.mark.parametrize(
@@ -105,6 +167,27 @@ def test_commands_share_a_tree_and_are_judged_by_output_and_status(judge):
         "echo b": "wrong_value",
         "./absent": "missing_name",
     }
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        """python -c 'import sys; print("out"); print("error", file=sys.stderr); print("end")\'""",
+        """perl -le 'print "out"; print STDERR "error"; print "end"' """,
+    ],
+)
+def test_output_and_errors_come_in_the_order_of_a_terminal(judge, command):
+    verdict = judge(commands(f"$ {command}\nout\nerror\nend"), LIBRARY)
+
+    assert [result.observed for result in verdict.results] == ["out\nerror\nend"]
+
+
+@pytest.mark.parametrize("last", ["# End", "## End", "**End**", "<h1>End</h1>"])
+def test_the_last_line_of_an_unfenced_transcript_must_be_printed(judge, last):
+    spec = f"$ cat page\ntext\n{last}\n"
+
+    assert conclusion(judge(spec, {"page": "text\n"})) == "failed"
+    assert conclusion(judge(spec, {"page": f"text\n{last}\n"})) == "passed"
 
 
 def test_output_that_looks_like_a_status_is_explained(judge):

@@ -11,8 +11,20 @@ from pathlib import PurePosixPath
 import jinja2
 
 from devfarm.core.paths import language_of
+from devfarm.core.probes.commands import IN_TERMINAL_ORDER
+from devfarm.core.probes.expectations import imported_names
+from devfarm.core.probes.literals import NotLiteralError, shown_literal
+from devfarm.core.probes.margins import Margins
+from devfarm.core.probes.node_code import Modules
 from devfarm.core.probes.results import trimmed
-from devfarm.core.spec import Example, parse_commands, parse_examples
+from devfarm.core.spec import (
+    NODE_LANGUAGES,
+    Example,
+    parse_commands,
+    parse_examples,
+    rename_repeated_tests,
+)
+from devfarm.gateway.node_tests import node_test
 from devfarm.gateway.words import judged_attempt
 from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, FORM_PYTEST, Check
 from devfarm.v1.run_pb2 import Run
@@ -34,20 +46,34 @@ _TEMPLATES.filters |= {
 _TEMPLATES.tests["star_import"] = lambda line: line.endswith(" import *")
 
 
-def files_of_tests(run: Run, paths: Collection[str]) -> Iterator[tuple[str, str]]:
+def files_of_tests(
+    run: Run, paths: Collection[str], package_json: str = ""
+) -> Iterator[tuple[str, str]]:
     """Each file's path and text. `paths` are the project's files."""
     name = run.plan.tasks[0].input.task_id.removesuffix("-1").replace("-", "_")
     # Without a folder of tests, only a test at the root can import a module at the root.
     folder = next((f for f in ("tests/", "test/") if any(p.startswith(f) for p in paths)), "")
 
+    root = ".." if folder else "."
+    results = judged_attempt(run).verdict.results
+    printed = {(each.check_id, each.line) for each in results if each.printed}
+
     def of_form(form: int) -> list[Check]:
         return [check for check in run.plan.checks if check.form == form]
 
     for check in of_form(FORM_PYTEST):
-        yield f"{folder}test_{name}.py", check.source
+        module = ast.parse(check.source)
+        source = f"{ast.unparse(module)}\n" if rename_repeated_tests(module) else check.source
+        yield f"{folder}test_{name}.py", source
     if checks := of_form(FORM_EXAMPLES):
-        tests = [_statements(run, check) for check in checks]
+        tests = [_statements(check, printed) for check in checks]
         yield f"{folder}test_{name}_examples.py", _rendered("examples.py", tests=tests)
+    for form, language in NODE_LANGUAGES.items():
+        # A file for each, as their imports may clash.
+        for check in of_form(form):
+            test = node_test(check, Modules(paths, package_json, root), printed)
+            ending = "mts" if language == "typescript" else "mjs"
+            yield f"{folder}{name}_examples.test.{ending}", _rendered("examples.mjs", **test)
     if checks := of_form(FORM_COMMANDS):
         languages = {language_of(task.input.target_path) for task in run.plan.tasks}
         if "python" in languages:
@@ -58,27 +84,27 @@ def files_of_tests(run: Run, paths: Collection[str]) -> Iterator[tuple[str, str]
             path = f"{folder}{name}.test.sh"
         blocks = [parse_commands(check.source) for check in checks]
         template = f"commands{PurePosixPath(path).suffix}"
-        yield path, _rendered(template, blocks=blocks, root=".." if folder else ".")
+        yield path, _rendered(template, blocks=blocks, root=root, in_order=IN_TERMINAL_ORDER)
 
 
 def _rendered(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(f"{template}.j2").render(values)
 
 
-def _statements(run: Run, check: Check) -> str:
-    results = judged_attempt(run).verdict.results
-    printed = {each.line for each in results if each.check_id == check.check_id and each.printed}
+def _statements(check: Check, printed: Collection[tuple[str, int]]) -> str:
+    examples = parse_examples(check.source)
+    imported = imported_names(ast.parse("".join(each.source for each in examples)))
     return "\n".join(
-        _statement(example, example.line in printed) for example in parse_examples(check.source)
+        _statement(each, (check.check_id, each.line) in printed, imported) for each in examples
     )
 
 
-def _statement(example: Example, is_printed: bool) -> str:
+def _statement(example: Example, is_printed: bool, imported: Collection[str]) -> str:
     code, want = ast.parse(example.source), example.want.strip()
     source = ast.unparse(code)
     if example.exception:
         body = textwrap.indent(source, "    ")
-        if hasattr(builtins, example.exception):
+        if hasattr(builtins, example.exception) or example.exception.partition(".")[0] in imported:
             return f"with pytest.raises({example.exception}):\n{body}"
         name = example.exception.rpartition(".")[2]
         return (
@@ -89,30 +115,31 @@ def _statement(example: Example, is_printed: bool) -> str:
         return source
     *before, last = code.body
     if is_printed or not isinstance(last, ast.Expr):
+        if isinstance(last, ast.Expr):
+            source = "\n".join([*map(ast.unparse, before), f"sys.displayhook({ast.unparse(last)})"])
         return f"capsys.readouterr()\n{source}\n" + _shows("capsys.readouterr().out", example)
     return "\n".join([*map(ast.unparse, before), _assertion(last.value, example)])
 
 
 def _assertion(probe: ast.expr, example: Example) -> str:
     try:
-        answer = ast.parse(example.want.strip(), mode="eval").body
-        value = ast.literal_eval(answer)
-    except (SyntaxError, ValueError, TypeError):
+        value = shown_literal(example.want)
+    except NotLiteralError:
         return _shows(f"repr({ast.unparse(probe)})", example)
+    answer = _approximate(ast.parse(example.want.strip(), mode="eval").body, Margins(example.want))
     is_singleton = value is None or isinstance(value, bool)
-    comparison = ast.Compare(
-        probe, [ast.Is() if is_singleton else ast.Eq()], [_approximate(answer)]
-    )
+    comparison = ast.Compare(probe, [ast.Is() if is_singleton else ast.Eq()], [answer])
     return ast.unparse(ast.Assert(comparison))
 
 
-def _approximate(answer: ast.expr) -> ast.expr:
+def _approximate(answer: ast.expr, margins: Margins) -> ast.expr:
     if isinstance(answer, ast.List | ast.Tuple):
-        answer.elts = list(map(_approximate, answer.elts))
+        answer.elts = [_approximate(each, margins) for each in answer.elts]
     elif isinstance(answer, ast.Dict):
-        answer.values = list(map(_approximate, answer.values))
-    elif isinstance(ast.literal_eval(answer), float | complex):
-        return ast.Call(ast.Name("pytest.approx"), [answer], [])
+        answer.values = [_approximate(each, margins) for each in answer.values]
+    elif isinstance(number := shown_literal(ast.unparse(answer)), float | complex):
+        margin = ast.Constant(margins.of(number.real) + margins.of(number.imag))
+        return ast.Call(ast.Name("pytest.approx"), [answer], [ast.keyword("abs", margin)])
     return answer
 
 

@@ -46,7 +46,9 @@ class _Task(_Table):
 
 class _Check(_Table):
     author: Literal["user", "model"] = "user"
-    form: Literal["examples", "commands", "pytest", "must_pass"] = "examples"
+    form: Literal[
+        "examples", "commands", "pytest", "must_pass", "javascript_examples", "typescript_examples"
+    ] = "examples"
     task: _Path = ""
     source: str = Field(min_length=1)
 

@@ -66,6 +66,12 @@ class _FormEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Form.ValueType],
     """A pytest file."""
     FORM_MUST_PASS: _Form.ValueType  # 4
     """The id of a test in the repository that must pass, even if it fails on the base."""
+    FORM_JAVASCRIPT_EXAMPLES: _Form.ValueType  # 5
+    """Examples for Node.js that share one scope: after a "> " prompt, or with their
+    results in "// =>" comments.
+    """
+    FORM_TYPESCRIPT_EXAMPLES: _Form.ValueType  # 6
+    """The same, in TypeScript."""
 
 class Form(_Form, metaclass=_FormEnumTypeWrapper):
     """How a check's source is read."""
@@ -81,6 +87,12 @@ FORM_PYTEST: Form.ValueType  # 3
 """A pytest file."""
 FORM_MUST_PASS: Form.ValueType  # 4
 """The id of a test in the repository that must pass, even if it fails on the base."""
+FORM_JAVASCRIPT_EXAMPLES: Form.ValueType  # 5
+"""Examples for Node.js that share one scope: after a "> " prompt, or with their
+results in "// =>" comments.
+"""
+FORM_TYPESCRIPT_EXAMPLES: Form.ValueType  # 6
+"""The same, in TypeScript."""
 Global___Form: _TypeAlias = Form  # noqa: Y015
 
 @_typing.final

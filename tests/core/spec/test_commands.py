@@ -35,7 +35,13 @@ def test_a_command_goes_on_until_it_is_complete(command, prompt):
 
 @pytest.mark.parametrize(
     ("typed", "output"),
-    [("> quoted", "> quoted\n"), ("[3]\n[0]", "[3]\n"), ("[300]", "[300]\n"), ("# A", "# A\n")],
+    [
+        ("> quoted", "> quoted\n"),
+        ("[3]\n[0]", "[3]\n"),
+        ("[300]", "[300]\n"),
+        ("# A", "# A\n"),
+        ("# A\n\n# End", "# A\n\n# End\n"),
+    ],
 )
 def test_output_may_look_like_markup(typed, output):
     first, _ = parse_commands(f"$ show\n{typed}\n$ true\n")

@@ -322,6 +322,30 @@ def test_a_label_straight_under_unfenced_examples_seals():
     assert spec.public_text == f"{INTRO}>>> add(1, 1)\n2\n"
 
 
+@pytest.mark.parametrize("heading", ["## Tests", "**Hidden tests**", "<h2>Acceptance: sums</h2>"])
+def test_a_sealed_heading_straight_under_unfenced_examples_seals(heading):
+    spec = read(f"{INTRO}>>> add(1, 1)\n2\n{heading}\n{EXAMPLE}")
+    assert spec.public_text == f"{INTRO}>>> add(1, 1)\n2\n"
+
+
+@pytest.mark.parametrize("rest", ["Tests:", "```\ncode\n```", "<details>"])
+def test_a_line_that_cuts_unfenced_output_short_is_an_error(rest):
+    with pytest.raises(InputError, match=r"^line 9: it is unclear"):
+        sealed(f"$ report\ntext\n{rest}\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "warning"),
+    [
+        ("$ a\ntext\n## End\n", "line 9: this is read as expected output"),
+        ("```\n$ a\ntext\n\n# End\n$ b\n```\n", "line 11: this is read as a comment"),
+    ],
+)
+def test_a_line_that_may_or_may_not_be_output_gets_a_warning(body, warning):
+    [given] = sealed(body).warnings
+    assert given.startswith(warning)
+
+
 def test_the_last_fence_of_a_spec_may_be_left_open():
     [check] = read(f"{INTRO}## Tests\n```pycon\n{EXAMPLE}").checks
     assert check.source == EXAMPLE
@@ -352,6 +376,7 @@ def test_public_blocks_are_the_well_formed_examples_and_commands():
 
 
 PIECES = [*HEADINGS, *BLOCKS, "```", "~~~", "---", "> ", "- ", "$ a '", "<!--", "-->", "<pre>", ":"]
+PIECES += ["```js\n", "f() // => ", "> f(\n", "/*"]
 PIECES += ["must-pass:", "</details>", "| a |\n|-|", "    ", "\t", "\r", "\n", "\n", "\n\n", "#"]
 
 

@@ -1,5 +1,7 @@
 """Checks a block of shell commands. The sandbox is given each command and never its output."""
 
+import shlex
+
 from devfarm.core.probes.observations import silence
 from devfarm.core.probes.results import Seen, result_of, trimmed, without_setup
 from devfarm.core.probes.workbench import Workbench
@@ -16,6 +18,12 @@ from devfarm.v1.verdict_pb2 import (
 )
 
 _NOT_RUNNABLE = (126, 127)
+# Runs "$1". Into a pipe, Python, Perl and C would hold output back until after the errors. A real
+# terminal would cure that too, but would bring colours, columns and pagers.
+IN_TERMINAL_ORDER = (
+    "export PYTHONUNBUFFERED=1 PERLIO=:unix ASAN_OPTIONS=verify_asan_link_order=0; "
+    'exec $(command -v stdbuf >/dev/null && echo stdbuf -oL) sh -c "$1" 2>&1'
+)
 
 
 async def check_commands(bench: Workbench, tree: str, check: Check) -> list[CheckResult]:
@@ -25,7 +33,9 @@ async def check_commands(bench: Workbench, tree: str, check: Check) -> list[Chec
         for command in parse_commands(check.source):
             seen = stopped
             if seen is None:
-                finished = await checkout.run_shell(command.command)
+                finished = await checkout.run_shell(
+                    f"set -- {shlex.quote(command.command)}; {IN_TERMINAL_ORDER}"
+                )
                 seen = _seen(command, finished)
                 # One limit reached is enough to wait for.
                 stopped = Seen(seen.failure, "not run") if finished.exceeded else None

@@ -1,26 +1,35 @@
 """Checks a block of `>>>` examples. The sandbox is given the probes and never the answers."""
 
 import ast
-import cmath
 import doctest
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 from devfarm.core.probes.expectations import (
     Expectation,
+    imported_names,
     judges_itself,
     raising,
     split_assertion,
     split_comparison,
 )
-from devfarm.core.probes.literals import NotLiteralError
-from devfarm.core.probes.observations import EitherSequence, Observation, observations, silence
+from devfarm.core.probes.literals import NotLiteralError, called_name, shown_literal
+from devfarm.core.probes.margins import Margins
+from devfarm.core.probes.node_examples import check_node_examples
+from devfarm.core.probes.observations import (
+    EitherSequence,
+    Inexact,
+    Observation,
+    observations,
+    silence,
+)
 from devfarm.core.probes.results import Seen, result_of, trimmed, without_setup
 from devfarm.core.probes.workbench import Workbench
-from devfarm.core.spec import Example, parse_examples
+from devfarm.core.spec import NODE_LANGUAGES, Example, parse_examples
 from devfarm.v1.checks_pb2 import Check
 from devfarm.v1.verdict_pb2 import CheckResult
 
@@ -36,8 +45,12 @@ class _Step:
 async def check_examples(
     bench: Workbench, tree: str, check: Check, preamble: Sequence[str] = ()
 ) -> list[CheckResult]:
+    """The preamble is code in the examples' language, which runs first and is not judged."""
+    if check.form in NODE_LANGUAGES:
+        return await check_node_examples(bench, tree, check, preamble)
     examples = parse_examples(check.source)
-    steps = [_step(example) for example in examples]
+    imported = imported_names(ast.parse("".join(example.source for example in examples)))
+    steps = [_step(example, imported) for example in examples]
     probes = json.dumps([*preamble, *(step.probe for step in steps)]).encode()
     async with bench.checkout(tree) as checkout:
         finished = await checkout.run_probe("examples", probes)
@@ -57,17 +70,17 @@ async def check_examples(
         result = result_of(
             check, example.source, example.line, step.expectation.text, seen, sealed=step.sealed
         )
-        result.printed = any(each.value is None and each.printed for each in arrived[site])
+        result.printed = any(each.printed for each in arrived[site])
         results.append((result, step.is_setup))
     return without_setup(results)
 
 
-def _step(example: Example) -> _Step:
+def _step(example: Example, imported: Mapping[str, str]) -> _Step:
     # Written out afresh, which drops the comments: they often give the answer away.
     code = ast.parse(example.source)
     probe, want = ast.unparse(code), example.want.strip()
     if example.exception:
-        return _Step(probe, raising(example.exception), sealed=not judges_itself(code))
+        return _Step(probe, _raising(example, imported), sealed=not judges_itself(code))
     match code.body:
         case [ast.Expr(test)] if want == "True":
             split = split_comparison(test)
@@ -76,65 +89,76 @@ def _step(example: Example) -> _Step:
         case _:
             split = None
     if split:
-        return _Step(ast.unparse(split[0]), split[1], sealed=not judges_itself(split[0]))
+        expectation = split[1].printing("") if want else split[1]
+        return _Step(ast.unparse(split[0]), expectation, sealed=not judges_itself(split[0]))
     if want:
         is_verdict = want in ("True", "False") and judges_itself(code)
         return _Step(probe, _showing(example), sealed=not is_verdict)
     asserts = any(isinstance(node, ast.Assert) for node in ast.walk(code))
-    if code.body and isinstance(code.body[-1], ast.Expr):
+    prints = any(called_name(node) == "print" for node in ast.walk(code))
+    if prints or (code.body and isinstance(code.body[-1], ast.Expr)):
         silent = Expectation(
             "None", lambda observed: observed.value is None and not observed.printed
         )
-        return _Step(probe, silent, sealed=False, is_setup=True)
+        return _Step(probe, silent, sealed=False, is_setup=not asserts)
     return _Step(probe, Expectation("no error", lambda _: True), sealed=False, is_setup=not asserts)
+
+
+def _raising(example: Example, imported: Mapping[str, str]) -> Expectation:
+    first, dot, rest = str(example.exception).partition(".")
+    expectation = raising(imported.get(first, first) + dot + rest)
+    before, header, _ = f"\n{example.want}".partition("\nTraceback")
+    if header and before:
+        return expectation.printing(before[1:].replace(doctest.BLANKLINE_MARKER, ""))
+    return expectation
 
 
 def _showing(example: Example) -> Expectation:
     flags = sum(flag for flag, on in example.options.items() if on) | doctest.DONT_ACCEPT_TRUE_FOR_1
 
     def holds(observed: Observation) -> bool:
-        try:
-            wanted = _literal(example.want)
-            if (observed.value is not None or wanted is None) and _same(wanted, observed.value):
-                return True
-        except NotLiteralError:
-            pass
-        text = observed.printed + ("" if observed.value is None else f"{observed.shown}\n")
-        if _contradicts(text, observed.value):
-            return False
-        return doctest.OutputChecker().check_output(
-            f"{trimmed(example.want)}\n", f"{trimmed(text)}\n", flags
+        if not observed.printed and _is_shown_by(example.want, observed.value):
+            return True
+        return not _contradicts(observed) and doctest.OutputChecker().check_output(
+            f"{trimmed(example.want)}\n", f"{trimmed(observed.output)}\n", flags
         )
 
     return Expectation(example.want.strip(), holds)
 
 
-def _contradicts(text: str, value: object) -> bool:
+def _contradicts(observed: Observation) -> bool:
     """A result that is one literal and shows as another would be two guesses."""
-    try:
-        shown = _literal(text)
-    except NotLiteralError:
+    is_plain = isinstance(observed.value, Number | str | bytes)
+    if not is_plain or isinstance(observed.value, Inexact):
         return False
-    is_plain = isinstance(value, int | float | str | bytes)
-    return is_plain and not _same(shown, value)
+    return _is_shown_by(observed.shown, observed.value) is False
 
 
-def _literal(text: str) -> object:
-    """Stricter than an assert's literal: shown as a result, 2024-01-15 is a date and no sum."""
+def _is_shown_by(text: str, value: object) -> bool | None:
+    """None if the text is no literal."""
     try:
-        return ast.literal_eval(text.strip())
-    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError) as error:
-        raise NotLiteralError from error
+        return _same(shown_literal(text), value, Margins(text))
+    except NotLiteralError:
+        return None
 
 
-def _same(wanted: Any, got: Any) -> bool:
+def _same(wanted: Any, got: Any, margins: Margins) -> bool:
+    def all_same(pairs: Iterable[tuple[Any, Any]]) -> bool:
+        return all(_same(one, other, margins) for one, other in pairs)
+
     if isinstance(wanted, bool) or isinstance(got, bool):
         return wanted is got
-    if isinstance(wanted, float | complex) and isinstance(got, int | float | complex):
-        # The absolute margin is for zero alone; it would make all tiny numbers the same.
-        return cmath.isclose(wanted, got, rel_tol=1e-9, abs_tol=0 if wanted else 1e-12)
+    if isinstance(wanted, float | complex) and type(got) in (int, float, complex):
+        return margins.allow(wanted.real, got.real) and margins.allow(wanted.imag, got.imag)
     if isinstance(wanted, list | tuple) and isinstance(got, type(wanted) | EitherSequence):
-        return len(wanted) == len(got) and all(map(_same, wanted, got))
+        return len(wanted) == len(got) and all_same(zip(wanted, got, strict=True))
     if isinstance(wanted, dict) and isinstance(got, dict):
-        return wanted.keys() == got.keys() and all(_same(wanted[key], got[key]) for key in wanted)
+        same_keys = _same(set(wanted), set(got), margins)
+        return same_keys and all_same((wanted[key], got[key]) for key in wanted)
+    if isinstance(wanted, set | frozenset):
+        if not isinstance(got, type(wanted) | frozenset) or wanted != got:
+            return False
+        # Equal members may still differ as True and 1 do.
+        members = {each: each for each in got}
+        return all_same((each, members[each]) for each in wanted)
     return bool(wanted == got)

@@ -4,11 +4,12 @@ import ast
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from devfarm.core.probes.literals import called_name, is_literal, literal
 from devfarm.core.probes.observations import GARBLED, Observation
+from devfarm.core.probes.results import trimmed
 from devfarm.v1.verdict_pb2 import (
     FAILURE_UNSPECIFIED,
     FAILURE_WRONG_ERROR,
@@ -29,13 +30,21 @@ class Expectation:
     holds: Callable[[Observation], Any]
     of_error: bool = False
 
+    def printing(self, text: str) -> "Expectation":
+        """The same, with this output and no other."""
+        return replace(
+            self,
+            text=f"{text.rstrip()}\n{self.text}".lstrip("\n"),
+            holds=lambda seen: trimmed(seen.printed) == trimmed(text) and self.holds(seen),
+        )
+
     def failure(self, observed: Observation) -> Failure.ValueType:
         """FAILURE_UNSPECIFIED if the observation meets it."""
         if observed.error and not self.of_error:
             return observed.error.failure
         try:
             met = bool(self.holds(observed))
-        except (*GARBLED, ArithmeticError):
+        except GARBLED:
             met = False
         if met:
             return FAILURE_UNSPECIFIED
@@ -50,6 +59,16 @@ def raising(name: str, pattern: str | None = None) -> Expectation:
     return Expectation(
         f"raises {name}" + (f" matching {pattern!r}" if pattern else ""), holds, True
     )
+
+
+def imported_names(code: ast.AST) -> dict[str, str]:
+    """The full name of what each imported name stands for."""
+    names: dict[str, str] = {}
+    for node in ast.walk(code):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names |= {each.asname or each.name: package + each.name for each in node.names}
+    return names
 
 
 def judges_itself(probe: ast.AST) -> bool:

@@ -39,6 +39,25 @@ def literal(node: ast.expr) -> Any:
         raise NotLiteralError from error
 
 
+def shown_literal(text: str) -> Any:
+    """Stricter than an assert's literal: shown as a result, 2024-01-15 is a date and no sum."""
+    try:
+        return _shown_value(ast.parse(text.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError) as error:
+        raise NotLiteralError from error
+
+
+def _shown_value(node: Any) -> Any:
+    match node:
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            return _DISPLAYS[type(node)](map(_shown_value, items))
+        case ast.Dict(keys, values):
+            return dict(zip(map(_shown_value, keys), map(_shown_value, values), strict=True))
+        case ast.Call(ast.Name("frozenset"), [] | [ast.Set()] as arguments, []):
+            return frozenset(*map(_shown_value, arguments))
+    return ast.literal_eval(node)
+
+
 def is_literal(node: ast.expr) -> bool:
     try:
         literal(node)

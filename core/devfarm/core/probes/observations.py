@@ -4,6 +4,8 @@ import builtins
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from devfarm.core.sandbox import Finished, Limit
@@ -17,13 +19,22 @@ from devfarm.v1.verdict_pb2 import (
     Failure,
 )
 
-GARBLED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+GARBLED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 # Honest errors have up to two, as io.UnsupportedOperation does. More would be guesses.
 _MOST_BUILT_IN_PARENTS = 2
 
 
 class Opaque:
     """An object that is not plain data. It equals no literal."""
+
+
+class Inexact(float):
+    """An object that reckons as this number does. It can be near a literal, but equals none."""
+
+    def __eq__(self, other: object) -> bool:
+        return False if isinstance(other, int | float | complex) else NotImplemented
+
+    __hash__ = object.__hash__
 
 
 class EitherSequence(list[object]):
@@ -39,13 +50,15 @@ class Raised:
     message: str
     built_in: tuple[str, ...]
     others: tuple[str, ...]
+    dotted: tuple[str, ...]
 
-    def is_a(self, dotted_name: str) -> bool:
-        name = dotted_name.rpartition(".")[2]
-        wanted, kinds = built_in_error(name), filter(None, map(built_in_error, self.built_in))
-        if wanted and any(issubclass(kind, wanted) for kind in kinds):
-            return True
-        return name in self.others and (not wanted or dotted_name != name)
+    def is_a(self, name: str) -> bool:
+        if wanted := built_in_error(name.removeprefix("builtins.")):
+            kinds = filter(None, map(built_in_error, self.built_in))
+            return any(issubclass(kind, wanted) for kind in kinds)
+        if "." in name:
+            return any(f".{each}".endswith(f".{name}") for each in self.dotted)
+        return name in self.others
 
     @property
     def failure(self) -> Failure.ValueType:
@@ -69,7 +82,12 @@ class Observation:
     def __str__(self) -> str:
         if self.error:
             return f"raises {self.error.type}: {self.error.message}".removesuffix(": ")
-        return self.printed.rstrip() if self.value is None and self.printed else self.shown
+        return self.output.rstrip() or self.shown
+
+    @property
+    def output(self) -> str:
+        """What Python's prompt would show."""
+        return self.printed + ("" if self.value is None else f"{self.shown}\n")
 
 
 def built_in_error(name: str) -> type[BaseException] | None:
@@ -114,7 +132,8 @@ def _observation(record: dict[str, Any]) -> Observation:
     if error := record.get("error"):
         others = tuple(map(str, error["others"]))
         built_in = tuple(map(str, error["built_in"][:_MOST_BUILT_IN_PARENTS]))
-        raised = Raised(str(error["type"]), str(error["message"]), built_in, others)
+        dotted = tuple(map(str, error.get("dotted", ())))
+        raised = Raised(str(error["type"]), str(error["message"]), built_in, others, dotted)
         return Observation(site, test, printed=printed, error=raised)
     value = record["value"]
     data = _decoded(value["data"])
@@ -138,6 +157,9 @@ _DECODERS: dict[str, Callable[[Any], object]] = {
     "int": lambda digits: int(digits, 16),
     "float": lambda digits: float(str(digits)),
     "complex": lambda digits: complex(str(digits)),
+    "inexact": lambda digits: Inexact(str(digits)),
+    "decimal": lambda digits: Decimal(str(digits)),
+    "fraction": lambda parts: Fraction(*(int(str(part)) for part in parts)),
     "bytes": bytes.fromhex,
     "list": lambda items: list(map(_decoded, items)),
     "tuple": lambda items: tuple(map(_decoded, items)),

@@ -19,7 +19,9 @@ PROMPT = re.compile(r">>>\s*[^\s>]|\$\s+[^\s\d]")
 DIRECTIVE = re.compile(r"(?i)(?:\[[ x]\] )?[*_`]{0,3}(must[-_ \u2011]?pass|retires?)[*_` ]{0,3}:")
 TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _FENCE = re.compile(r"```|~~~")
-_ENDS_TRANSCRIPT = re.compile(r"```|~~~|#{2,6}[^#]|# |\*\*\w|</?(?:details|summary|h[1-6])\b")
+HEADING_MARK = re.compile(r"#{2,6}[^#]|# |\*\*\w|<h[1-6]\b")
+# These come in pairs, so taking one for output would change how the rest is read.
+_ENDS_TRANSCRIPT = re.compile(r"```|~~~|</?(?:details|summary)\b")
 _UNDERLINE = re.compile(r"={2,}|-{2,}")
 _HTML_ENDS = {"<!--": "-->", "<pre": "</pre>"}
 # markdown-it drops the rest of the text when it reaches its own limit on nesting.

@@ -2,7 +2,9 @@
 
 import re
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from devfarm.core.errors import InputError
 
@@ -47,6 +49,21 @@ def parse_commands(source: str, first_line: int = 1) -> list[Command]:
     return commands
 
 
+def doubtful_comments(source: str, first_line: int) -> Iterator[int]:
+    """The lines that were taken for comments, but could be the end of the output above."""
+    lines = source.split("\n")
+    for command, following in pairwise(parse_commands(source, first_line)):
+        is_ended = _STATUS.fullmatch(lines[command.end_line - first_line].strip())
+        has_comment = lines[following.line - first_line - 1].lstrip().startswith("#")
+        if (
+            command.output
+            and has_comment
+            and command.end_line < following.line - 1
+            and not is_ended
+        ):
+            yield following.line - 1
+
+
 def _command(lines: list[str], start: int, first_line: int) -> tuple[str, int]:
     """A command goes on for as long as a shell would ask for more, so output may start with ">"."""
     shell, parts = _Shell(), []
@@ -73,12 +90,14 @@ def _result(lines: list[str], start: int) -> tuple[str, int, int]:
     end = start
     while end < len(lines) and not _PROMPT.match(lines[end]):
         end += 1
-    # Comments that a gap or a status sets apart from the output are about the next command.
+    # Comments that a status or a gap sets apart from the output are about the next command,
+    # unless the output has such lines itself.
     comments = end
     while comments > start and lines[comments - 1].startswith("#"):
         comments -= 1
     above = lines[comments - 1].strip()
-    if end < len(lines) and (not above or _STATUS.fullmatch(above)):
+    is_plain = not any(line.startswith("#") for line in lines[start:comments])
+    if end < len(lines) and (_STATUS.fullmatch(above) or (not above and is_plain)):
         end = comments
     while end > start and not lines[end - 1].strip():
         end -= 1

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from devfarm.core.errors import InputError
-from devfarm.core.spec.blocks import DIRECTIVE, Block, Kind
+from devfarm.core.spec.blocks import DIRECTIVE, HEADING_MARK, Block, Kind
 from devfarm.core.spec.forms import TEST_FUNCTION, form_of
 from devfarm.core.spec.headings import Style, plain_text
 from devfarm.core.spec.outline import Outline
@@ -46,6 +47,33 @@ def refuse_ambiguous_code(outline: Outline) -> None:
             )
 
 
+def refuse_cut_output(outline: Outline) -> None:
+    """If the line were output, code that never prints it would pass."""
+    for block, below in pairwise(outline.blocks):
+        if not (_is_sealed_transcript(block, outline) and block.end == below.start):
+            continue
+        is_check = form_of(below) or DIRECTIVE.match(below.text)
+        is_outside = below.bullet or below.is_nested != block.is_nested
+        if not (is_check or is_outside or below.text.startswith("</details")):
+            raise InputError(
+                f"line {below.start + 1}: it is unclear whether this is expected output; "
+                "put an empty line before it, or a fence round the block that it belongs to"
+            )
+
+
+def _is_sealed_transcript(block: Block, outline: Outline) -> bool:
+    is_bare = block.kind is Kind.BARE and "<pre" not in outline.lines[block.start]
+    return is_bare and block.start in outline.sealed_lines
+
+
+def _headings_among_output(outline: Outline) -> Iterator[tuple[int, str]]:
+    for block in (each for each in outline.blocks if _is_sealed_transcript(each, outline)):
+        lines = enumerate(block.text.split("\n"), block.text_line)
+        for (_, above), (number, line) in pairwise(lines):
+            if above.strip() and HEADING_MARK.match(line):
+                yield number, "this is read as expected output; a heading needs an empty line above"
+
+
 def _is_plainly_last(block: Block, outline: Outline) -> bool:
     return (
         block is outline.blocks[-1]
@@ -57,6 +85,7 @@ def _is_plainly_last(block: Block, outline: Outline) -> bool:
 
 def seal_warnings(outline: Outline) -> Iterator[tuple[int, str]]:
     yield from _exposed(outline)
+    yield from _headings_among_output(outline)
     for section in outline.sections:
         heading = section.heading
         body = outline.lines[heading.block.end : section.end]
@@ -97,8 +126,12 @@ def _secret_in(block: Block, outline: Outline, secret_heading: str) -> str | Non
         return "this 'must-pass:' or 'retires:' line, which has no effect here"
     if secret_heading and form_of(block):
         return f"this block under {secret_heading!r}"
-    if block.kind is Kind.COMMENT and ">>>" in block.text:
+    if block.kind is Kind.COMMENT and re.search(r">>>|// ?=>|(?m:^> )", block.text):
         return "this comment with its examples"
-    if block.is_code and re.search(r">>>|\$ ", block.text) and outline.sealed_heading_in(block):
+    if (
+        block.is_code
+        and re.search(r">>>|\$ |// ?=>|(?m:^> )", block.text)
+        and outline.sealed_heading_in(block)
+    ):
         return "this block, since a heading inside code seals nothing"
     return None

@@ -7,6 +7,7 @@ from devfarm.core.errors import InputError
 from devfarm.core.spec.blocks import Block
 from devfarm.core.spec.commands import parse_commands
 from devfarm.core.spec.examples import parse_examples, syntax_error
+from devfarm.core.spec.node_examples import NODE_LANGUAGES, has_node_example, parse_node_examples
 from devfarm.v1 import checks_pb2
 
 TEST_FUNCTION = re.compile(r"(?m)^[ \t]*(?:async +)?def +test(?:_\w*|[A-Z]\w*)? *\(")
@@ -18,12 +19,22 @@ _FORM_OF_LABEL = {
     "console": checks_pb2.FORM_COMMANDS,
     "shell-session": checks_pb2.FORM_COMMANDS,
 }
+NODE_LABELS = {
+    **dict.fromkeys(
+        ("js", "javascript", "mjs", "cjs", "node", "nodejs", "node-repl"),
+        checks_pb2.FORM_JAVASCRIPT_EXAMPLES,
+    ),
+    **dict.fromkeys(("ts", "typescript", "mts", "cts"), checks_pb2.FORM_TYPESCRIPT_EXAMPLES),
+}
+_LOADS = re.compile(r"\b(import|require)\b")
 
 
 def form_of(block: Block) -> checks_pb2.Form.ValueType:
     """FORM_UNSPECIFIED if the block is no check."""
     if not block.is_code or not block.text.strip():
         return checks_pb2.FORM_UNSPECIFIED
+    if (form := NODE_LABELS.get(block.label)) and _is_for_node(source_of(block), form):
+        return form
     prompt, test = _PROMPT.search(block.text), TEST_FUNCTION.search(block.text)
     if test and prompt and test.start() < prompt.start():
         prompt = None
@@ -33,6 +44,25 @@ def form_of(block: Block) -> checks_pb2.Form.ValueType:
     if test and (block.label in _PYTHON_LABELS or block.label in _FORM_OF_LABEL):
         return checks_pb2.FORM_PYTEST
     return _FORM_OF_LABEL.get(block.label, checks_pb2.FORM_UNSPECIFIED)
+
+
+def _is_for_node(source: str, form: checks_pb2.Form.ValueType) -> bool:
+    # Much Python is valid JavaScript, but not its imports, which outweigh a wrong label.
+    is_python = re.search(r"(?m)^>>> (from [\w.]+ import |import [\w.]+( as \w+)?$)", source)
+    return not is_python and has_node_example(source, NODE_LANGUAGES[form])
+
+
+def loads_nothing(form: checks_pb2.Form.ValueType, source: str) -> bool:
+    """Whether these are examples for Node.js that cannot reach the tree's code."""
+    return form in NODE_LANGUAGES and not _LOADS.search(source)
+
+
+def language_of_check(check: checks_pb2.Check) -> str:
+    """What must be installed to run it. Empty for commands and the repository's tests."""
+    if check.form not in NODE_LANGUAGES:
+        return "python" if check.form in (checks_pb2.FORM_EXAMPLES, checks_pb2.FORM_PYTEST) else ""
+    loads_typescript = re.search(r"""\.[cm]?ts['"]""", check.source)
+    return "typescript" if loads_typescript else NODE_LANGUAGES[check.form]
 
 
 def source_of(block: Block) -> str:
@@ -51,6 +81,8 @@ def check_of(block: Block, form: checks_pb2.Form.ValueType, check_id: str) -> ch
 def refuse_malformed(form: checks_pb2.Form.ValueType, source: str, line: int = 1) -> None:
     if form == checks_pb2.FORM_EXAMPLES:
         parse_examples(source, line)
+    elif form in NODE_LANGUAGES:
+        parse_node_examples(source, NODE_LANGUAGES[form], line)
     elif form == checks_pb2.FORM_COMMANDS:
         parse_commands(source, line)
     elif form == checks_pb2.FORM_PYTEST and (error := syntax_error(source, allow_await=False)):

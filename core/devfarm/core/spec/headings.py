@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from devfarm.core.spec.blocks import PROMPT, TAG, Block, Kind
+from devfarm.core.spec.blocks import HEADING_MARK, PROMPT, TAG, Block, Kind
 
 _LONGEST = 300
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
@@ -51,6 +51,8 @@ class SealedNames:
 
     def match_among_output(self, text: str) -> bool:
         """A command may well print "tests", so that name needs the marks of a label."""
+        if HEADING_MARK.match(text):
+            return self.match(text)
         is_marked = text.endswith((":", "_"))
         is_name = not PROMPT.match(text) and self.match_exactly(text)
         return is_name and (is_marked or not is_plain_tests(text))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from devfarm.core.errors import InputError
 from devfarm.core.spec.blocks import read_blocks, with_plain_line_ends
-from devfarm.core.spec.doubts import refuse_ambiguous_code, seal_warnings
+from devfarm.core.spec.doubts import refuse_ambiguous_code, refuse_cut_output, seal_warnings
 from devfarm.core.spec.forms import check_of, form_of, source_of
 from devfarm.core.spec.headings import plain_text
 from devfarm.core.spec.outline import Outline, Section
@@ -45,6 +45,7 @@ def read_spec(text: str, sealed_headings: Sequence[str]) -> Spec:
     if not outline.blocks:
         raise InputError("line 1: the spec is empty; describe what to build")
     refuse_ambiguous_code(outline)
+    refuse_cut_output(outline)
     sealed = SealedContent(outline)
     public_text = _public_text(outline)
     warnings = [*sealed.warnings, *seal_warnings(outline)]
@@ -65,7 +66,7 @@ def public_blocks(text: str) -> list[checks_pb2.Check]:
     """The well-formed examples and commands of public text, which the worker may run itself."""
     checks: list[checks_pb2.Check] = []
     for block in read_blocks(with_plain_line_ends(text)):
-        if (form := form_of(block)) in (checks_pb2.FORM_EXAMPLES, checks_pb2.FORM_COMMANDS):
+        if (form := form_of(block)) and form != checks_pb2.FORM_PYTEST:
             with suppress(InputError):
                 checks.append(check_of(block, form, f"public-{len(checks) + 1}"))
     return checks

@@ -6,9 +6,18 @@ from dataclasses import replace
 
 from devfarm.core.errors import InputError
 from devfarm.core.spec.blocks import DIRECTIVE, Block, Kind
+from devfarm.core.spec.commands import doubtful_comments
 from devfarm.core.spec.examples import ignored_lines, parse_examples
-from devfarm.core.spec.forms import TEST_FUNCTION, check_of, form_of, source_of
+from devfarm.core.spec.forms import (
+    NODE_LABELS,
+    TEST_FUNCTION,
+    check_of,
+    form_of,
+    loads_nothing,
+    source_of,
+)
 from devfarm.core.spec.headings import Style
+from devfarm.core.spec.node_examples import NODE_LANGUAGES, unchecked_remarks
 from devfarm.core.spec.outline import Outline
 from devfarm.v1 import checks_pb2
 
@@ -42,18 +51,20 @@ class SealedContent:
         self._end_paragraph()
         if block.is_code and block.text.strip():
             self._take_code(block)
-        elif block.kind is Kind.COMMENT and re.search(r">>>|\$ |def test|must-pass", block.text):
+        elif block.kind is Kind.COMMENT and re.search(
+            r">>>|\$ |// ?=>|def test|must-pass", block.text
+        ):
             self.warnings.append((block.start + 1, "checks in an HTML comment will not run"))
         self._end_list_of_ids()
 
     def _take_code(self, block: Block) -> None:
-        if form := form_of(block):
+        form, source = form_of(block), source_of(block)
+        # With comments alone and no import, it shows how a call looks and could never pass.
+        is_sketch = loads_nothing(form, source) and not re.search("(?m)^>", source)
+        if form and not is_sketch:
             check = check_of(block, form, self._next_id())
             self.checks.append(check)
-            if form == checks_pb2.FORM_EXAMPLES:
-                examples = parse_examples(check.source, check.line)
-                for line, _ in ignored_lines(check.source, examples, check.line):
-                    self.warnings.append((line, "this text is part of no example, and is ignored"))
+            self.warnings += _warnings_of(check)
             return
         lines = [
             Block(Kind.PROSE, text.strip().removeprefix("- "), number, number + 1)
@@ -61,9 +72,9 @@ class SealedContent:
             if text.strip()
         ]
         if not all([self._take_directive(line) for line in lines]):  # noqa: C419 (takes every line)
-            self.criteria.append(source_of(block).strip("\n"))
-            warning = "this block has no '>>> ' or '$ ' line and no test_ function: it will not run"
-            self.warnings.append((block.start + 1, warning))
+            self.criteria.append(source.strip("\n"))
+            why = "imports nothing" if is_sketch else _lack_of(block)
+            self.warnings.append((block.start + 1, f"this block {why}: it will not run"))
 
     def _take_directive(self, block: Block) -> bool:
         if directive := DIRECTIVE.match(block.text):
@@ -107,7 +118,9 @@ class SealedContent:
     def _end_paragraph(self) -> None:
         blocks, self._paragraph = self._paragraph, []
         for block in blocks:
-            if re.search(r">>>|`\$ |(?i:must-pass)", block.text) or TEST_FUNCTION.match(block.text):
+            if re.search(r">>>|`\$ |// ?=>|(?i:must-pass)", block.text) or TEST_FUNCTION.match(
+                block.text
+            ):
                 warning = "this is read as prose and will not run; give it a line or a code block"
                 self.warnings.append((block.start + 1, f"{warning} of its own"))
         lines = [_LAYOUT.sub("", block.text).strip() for block in blocks]
@@ -115,6 +128,29 @@ class SealedContent:
 
     def _next_id(self) -> str:
         return f"spec-{len(self.checks) + 1}"
+
+
+def _lack_of(block: Block) -> str:
+    if block.label in NODE_LABELS:
+        return "has no valid code after '> ', or before '// => ' and a value"
+    if re.search(r"(?m)^ *> \S|// ?=>", block.text):
+        return "is not labelled js or ts"
+    return "has no '>>> ' or '$ ' line and no test_ function"
+
+
+def _warnings_of(check: checks_pb2.Check) -> Iterator[tuple[int, str]]:
+    if check.form == checks_pb2.FORM_EXAMPLES:
+        examples = parse_examples(check.source, check.line)
+        for line, _ in ignored_lines(check.source, examples, check.line):
+            yield line, "this text is part of no example, and is ignored"
+    elif loads_nothing(check.form, check.source):
+        yield check.line, "these examples import nothing, so they cannot reach the code"
+    elif language := NODE_LANGUAGES.get(check.form):
+        for line in unchecked_remarks(check.source, language, check.line):
+            yield line, "this comment is not checked; if it is the result, start it with '// => '"
+    elif check.form == checks_pb2.FORM_COMMANDS:
+        for line in doubtful_comments(check.source, check.line):
+            yield line, "this is read as a comment; write [0] where the output ends to be sure"
 
 
 def _sealed_blocks(outline: Outline) -> Iterator[Block]:

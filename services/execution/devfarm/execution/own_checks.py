@@ -13,18 +13,23 @@ from devfarm.core.paths import language_of, module_of
 from devfarm.core.probes.commands import check_commands
 from devfarm.core.probes.examples import check_examples
 from devfarm.core.probes.workbench import Workbench
-from devfarm.core.spec import public_blocks
+from devfarm.core.spec import NODE_LANGUAGES, public_blocks
 from devfarm.core.text import one_line
 from devfarm.core.trees import Trees
 from devfarm.execution.prompt import targets_of
 from devfarm.execution.stated_examples import stated_examples
 from devfarm.execution.stubs import Stub
-from devfarm.v1.checks_pb2 import FORM_EXAMPLES, Check
+from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, Check
 from devfarm.v1.execution_pb2 import ExecuteRequest
 from devfarm.v1.verdict_pb2 import FAILURE_MISSING_NAME, FAILURE_WRONG_VALUE, CheckResult
 
 _MOST_PROBLEMS = 3
 _SHELL_COULD_NOT_START = (126, 127)
+# What `from module import *` is to Python, for a module of either kind.
+_EXPORTS_AS_GLOBALS = (
+    "const {{ default: main, ...named }} = await import({}); "
+    "Object.assign(globalThis, main, named, main?.name && {{ [main.name]: main }}); return []"
+)
 
 
 class Findings(NamedTuple):
@@ -129,10 +134,17 @@ async def _example_problems(
     names = [PurePosixPath(path).name for path in targets_of(request.task)]
     blocks, problems = public_blocks(request.task.description), []
     preamble = [f"from {module} import *" for module in modules]
+    scripts = [
+        _EXPORTS_AS_GLOBALS.format(json.dumps(f"./{path}"))
+        for path in targets_of(request.task)
+        if language_of(path) in NODE_LANGUAGES.values()
+    ]
     for block in blocks:
         if block.form == FORM_EXAMPLES and modules:
             results = await check_examples(bench, tree, block, preamble)
-        elif block.form != FORM_EXAMPLES and any(name in block.source for name in names):
+        elif block.form in NODE_LANGUAGES and scripts:
+            results = await check_examples(bench, tree, block, scripts)
+        elif block.form == FORM_COMMANDS and any(name in block.source for name in names):
             results = await check_commands(bench, tree, block)
         else:
             continue

@@ -1,14 +1,14 @@
 """What a person can change about a run that has stopped."""
 
 from devfarm.core.errors import InputError
-from devfarm.core.spec import parse_commands, parse_examples, read_spec
+from devfarm.core.spec import corrected, read_spec
 from devfarm.core.text import counted
 from devfarm.reconciler.budget import check_budget
 from devfarm.reconciler.conclusion import finish
 from devfarm.reconciler.events import event
 from devfarm.reconciler.intake import check_model
 from devfarm.reconciler.next_step import attempts_at, open_attempt, task_in_hand
-from devfarm.v1.checks_pb2 import AUTHOR_USER, FORM_EXAMPLES, Check
+from devfarm.v1.checks_pb2 import AUTHOR_USER
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_VERIFYING,
     OUTCOME_ERROR,
@@ -86,9 +86,10 @@ def settle(run: Run, request: SettleRunRequest) -> list[Event]:
     checks = {check.check_id: check for check in run.plan.checks}
     # From the last line up, so that a correction does not move the next one's line.
     for ruling in sorted(request.rulings, key=lambda each: -each.line):
-        checks[ruling.check_id].author = AUTHOR_USER
+        check = checks[ruling.check_id]
+        check.author = AUTHOR_USER
         if ruling.HasField("correction"):
-            _correct(checks[ruling.check_id], ruling.line, ruling.correction)
+            check.source = corrected(check, ruling.line, ruling.correction)
     if request.spec_text:
         _add_checks(run, request.spec_text)
 
@@ -131,38 +132,14 @@ def _reopen(run: Run) -> None:
         run.ClearField(field)
 
 
-def _correct(check: Check, line: int, correction: str) -> None:
-    lines = check.source.splitlines()
-    if check.form == FORM_EXAMPLES:
-        examples = parse_examples(check.source)
-        example = next(each for each in examples if each.line == line)
-        first, last, count = (
-            line + len(example.source.splitlines()) - 1,
-            example.end_line,
-            len(examples),
-        )
-        if correction.startswith("raises "):
-            correction = f"Traceback (most recent call last):\n{correction.removeprefix('raises ')}"
-    else:
-        commands = parse_commands(check.source)
-        command = next(each for each in commands if each.line == line)
-        first, last, count = (
-            line + len(command.command.splitlines()) - 1,
-            command.end_line,
-            len(commands),
-        )
-    check.source = "\n".join([*lines[:first], *correction.splitlines(), *lines[last:]]) + "\n"
-    parse = parse_examples if check.form == FORM_EXAMPLES else parse_commands
-    if len(parse(check.source)) != count:
-        raise InputError("a correction is the expected result alone, with no further probe")
-
-
 def _add_checks(run: Run, spec_text: str) -> None:
     spec = read_spec(spec_text, run.order.sealed_headings)
     if not spec.checks and not spec.retired_tests:
         raise InputError("that spec has no checks in a sealed section")
+    known = {check.source for check in run.plan.checks}
     for check in spec.checks:
-        if all(check.source != known.source for known in run.plan.checks):
+        if check.source not in known:
+            known.add(check.source)
             check.check_id = f"settled-{len(run.plan.checks) + 1}"
             run.plan.checks.append(check)
     run.plan.retired_tests.extend(spec.retired_tests)

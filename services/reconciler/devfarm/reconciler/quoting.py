@@ -1,9 +1,10 @@
 """Whether a task quotes what is sealed: the second line of defence for free text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from devfarm.core.spec import parse_commands, parse_examples
+from devfarm.core.spec import NODE_LANGUAGES, parse_commands, parse_examples, parse_node_examples
 from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, FORM_PYTEST, Check
 from devfarm.v1.task_pb2 import TaskInput
 
@@ -11,15 +12,28 @@ from devfarm.v1.task_pb2 import TaskInput
 _SHORTEST_PROBE = 8
 _SHORTEST_TEXT = 16
 _LITERAL = re.compile(r"""\b\d|['"]""")
+_LOADS = re.compile(r"^import\b|\b(import|require) *\(")
 
 
 def quotes_sealed_text(
     task: TaskInput, checks: Iterable[Check], criteria: Iterable[str], public_text: str
 ) -> bool:
     written = _bare(task.description + "".join(each.signature for each in task.interface))
-    public = _bare(public_text)
-    phrases = [*_texts(criteria), *(phrase for check in checks for phrase in _phrases(check))]
-    return any(phrase in written and phrase not in public for phrase in phrases)
+    phrases = {*_texts(criteria), *(phrase for check in checks for phrase in _phrases(check))}
+    quoted = _found_in(written, phrases)
+    return quoted != _found_in(_bare(public_text), quoted)
+
+
+def _found_in(text: str, phrases: set[str]) -> set[str]:
+    """In one pass over the text, however many phrases there are."""
+    lengths = defaultdict(set)
+    for phrase in phrases:
+        lengths[phrase[:_SHORTEST_PROBE]].add(len(phrase))
+    return phrases.intersection(
+        text[start : start + length]
+        for start in range(len(text) if phrases else 0)
+        for length in lengths.get(text[start : start + _SHORTEST_PROBE], ())
+    )
 
 
 def _phrases(check: Check) -> Iterator[str]:
@@ -27,6 +41,14 @@ def _phrases(check: Check) -> Iterator[str]:
         examples = parse_examples(check.source)
         yield from _probes(example.source for example in examples)
         yield from _texts(example.want for example in examples if not example.exception)
+    elif check.form in NODE_LANGUAGES:
+        statements = parse_node_examples(check.source, NODE_LANGUAGES[check.form])
+        # A module's name is a literal, but the worker has to be told it.
+        sources = (
+            each.source for each in statements if each.has_result or not _LOADS.search(each.source)
+        )
+        yield from _probes(source.removesuffix(";") for source in sources)
+        yield from _texts(each.want for each in statements)
     elif check.form == FORM_COMMANDS:
         commands = parse_commands(check.source)
         yield from _probes(command.command for command in commands)

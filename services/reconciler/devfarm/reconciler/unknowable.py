@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from devfarm.core.spec import parse_examples
+from devfarm.core.spec import NODE_LANGUAGES, node_syntax, parse_examples, parse_node_examples
 from devfarm.core.text import one_line
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, FORM_PYTEST, Check
 
@@ -47,6 +47,22 @@ def _names_used(check: Check) -> Iterator[str]:
     elif check.form == FORM_EXAMPLES:
         for example in parse_examples(check.source):
             yield from _imported(example.source)
+    elif language := NODE_LANGUAGES.get(check.form):
+        for statement in parse_node_examples(check.source, language):
+            yield from _loaded(statement.source, language)
+
+
+def _loaded(source: str, language: str) -> Iterator[str]:
+    """The files of the tree that JavaScript imports, and the names that it takes from them."""
+    root = node_syntax.parsed(source, language)
+    modules = [node_syntax.text(node)[1:-1] for node in node_syntax.specifiers(root)]
+    if not (own := [module for module in modules if module.startswith(".")]):
+        return
+    yield from (word for path in own for word in re.findall(r"\w+", re.sub(r"\.\w+$", "", path)))
+    yield from (name for name, _ in node_syntax.imports_of(root) if name not in ("*", "default"))
+    for node in node_syntax.walk(root):
+        if node.type == "shorthand_property_identifier_pattern":
+            yield node_syntax.text(node)
 
 
 def _imported(source: str) -> Iterator[str]:

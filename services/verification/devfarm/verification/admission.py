@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from devfarm.core.errors import InputError
-from devfarm.core.paths import module_of
+from devfarm.core.paths import language_of, module_of
 from devfarm.core.probes.commands import check_commands
 from devfarm.core.probes.examples import check_examples
 from devfarm.core.probes.workbench import Workbench
-from devfarm.core.spec import parse_commands, parse_examples
+from devfarm.core.spec import NODE_LANGUAGES, parse_commands, parse_examples
 from devfarm.core.text import one_line
 from devfarm.core.trees import EXECUTABLE, Trees
 from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, Check
@@ -23,7 +23,7 @@ from devfarm.v1.verdict_pb2 import (
     CheckResult,
 )
 from devfarm.v1.verification_pb2 import Admission, AdmitChecksRequest
-from devfarm.verification.stubs import python_stub
+from devfarm.verification.stubs import node_stubs, python_stub
 
 # What Python says of a call that does not fit the stub. Its None results upset other things too.
 _MISFIT = re.compile(
@@ -51,6 +51,8 @@ async def _objection(bench: Workbench, stubbed: str, check: Check, targets: Sequ
         code = ast.parse("".join(example.source for example in parse_examples(check.source)))
         if reason := _stray_names(code, targets):
             return reason
+        return _against_stub(await check_examples(bench, stubbed, check))
+    if check.form in NODE_LANGUAGES:
         return _against_stub(await check_examples(bench, stubbed, check))
     if check.form == FORM_COMMANDS:
         commands = " ".join(command.command for command in parse_commands(check.source))
@@ -100,9 +102,14 @@ def _stubbed(trees: Trees, request: AdmitChecksRequest) -> str:
     existing = trees.read(request.tree_id, request.target_paths)
     files = {}
     for path in request.target_paths:
-        content = b""
+        signatures = [each.signature for each in request.interface if each.path == path]
+        content = existing.get(path, b"")
         if path.endswith(".py"):
-            stub = python_stub(each.signature for each in request.interface if each.path == path)
-            content = existing.get(path, b"") + b"\n" + stub.encode()
-        files[path] = trees.store(content, EXECUTABLE)
-    return trees.changed(request.tree_id, files)
+            files[path] = content + b"\n" + python_stub(signatures).encode()
+        elif language_of(path) in NODE_LANGUAGES.values():
+            package = trees.text(request.tree_id, "package.json")
+            files |= node_stubs(path, content, signatures, package)
+        else:
+            files[path] = b""
+    entries = {path: trees.store(content, EXECUTABLE) for path, content in files.items()}
+    return trees.changed(request.tree_id, entries)

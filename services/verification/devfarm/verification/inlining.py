@@ -6,6 +6,7 @@ Only there can they be lifted out. A name is replaced only if it is used for not
 import ast
 import copy
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 from devfarm.core.probes.literals import called_name, is_literal
@@ -133,10 +134,10 @@ def _inline_names(scope: ast.Module | Function) -> None:
         for each in ast.walk(node)
         if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
     }
-    names = [name for name, _ in assignments.values()]
+    names = Counter(name for name, _ in assignments.values())
     inlined = set(names)
     if isinstance(scope, ast.Module):
-        inlined -= {name for name in names if names.count(name) > 1 or name.startswith("__")}
+        inlined -= {name for name in names if names[name] > 1 or name.startswith("__")}
     for node in ast.walk(scope):
         if (
             isinstance(node, ast.Name)
@@ -146,7 +147,8 @@ def _inline_names(scope: ast.Module | Function) -> None:
             inlined.discard(node.id)
         elif isinstance(node, ast.arg):
             inlined.discard(node.arg)
-    inlined -= {name for name, value in assignments.values() if _is_shared(name, value, scope)}
+    shared = _looped_over_and_used(scope)
+    inlined -= {name for name, rows in assignments.values() if name in shared and _can_change(rows)}
     # A function may use a module's constant that is assigned below it.
     values = dict(assignments.values()) if isinstance(scope, ast.Module) else {}
     values = {name: value for name, value in values.items() if name in inlined}
@@ -159,14 +161,16 @@ def _inline_names(scope: ast.Module | Function) -> None:
     scope.body = body or [ast.Pass()]
 
 
-def _is_shared(name: str, value: ast.expr, scope: ast.AST) -> bool:
-    """Whether a loop hands out rows that can be changed, and something else looks at them."""
-    cells = (each for row in ast.iter_child_nodes(value) for each in ast.walk(row))
-    if not any(isinstance(cell, ast.List | ast.Dict | ast.Set) for cell in cells):
-        return False
-    uses = [each for each in ast.walk(scope) if isinstance(each, ast.Name) and each.id == name]
+def _looped_over_and_used(scope: ast.AST) -> set[str]:
+    uses = Counter(each.id for each in ast.walk(scope) if isinstance(each, ast.Name))
+    tables = (getattr(each, "iter", None) for each in ast.walk(scope))
     # Its assignment and the loop are two.
-    return len(uses) > 2 and any(getattr(each, "iter", None) in uses for each in ast.walk(scope))
+    return {each.id for each in tables if isinstance(each, ast.Name) and uses[each.id] > 2}
+
+
+def _can_change(rows: ast.expr) -> bool:
+    cells = (each for row in ast.iter_child_nodes(rows) for each in ast.walk(row))
+    return any(isinstance(cell, ast.List | ast.Dict | ast.Set) for cell in cells)
 
 
 def _constant(node: ast.stmt) -> tuple[str, ast.expr] | None:

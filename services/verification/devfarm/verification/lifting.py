@@ -7,14 +7,21 @@ import ast
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from types import UnionType
 from typing import TypeGuard
 
-from devfarm.core.probes.expectations import Expectation, judges_itself, raising, split_assertion
+from devfarm.core.probes.expectations import (
+    Expectation,
+    imported_names,
+    judges_itself,
+    raising,
+    split_assertion,
+)
 from devfarm.core.probes.literals import called_name, is_literal, literal
 from devfarm.core.probes.observations import built_in_error
+from devfarm.core.spec import rename_repeated_tests
 from devfarm.verification.inlining import Function, inline_answers
 
 _PROBE = "__devfarm_probe__"
@@ -44,7 +51,7 @@ class LiftedFile:
     tests: dict[str, LiftedTest]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Body:
     """What one function, or the module itself, checks."""
 
@@ -59,6 +66,7 @@ class _Body:
 def lift(source: str | bytes, first_site: int = 0) -> LiftedFile:
     """Files that run together must not share the numbers of their sites."""
     module = ast.parse(source)
+    rename_repeated_tests(module)
     inline_answers(module)
     lifter = _Lifter(module, first_site)
     at_import = lifter.lift_body(module)
@@ -100,33 +108,36 @@ def _functions(module: ast.Module) -> Iterator[Function]:
 
 
 def _lifted_test(line: int, own: list[_Body], by_name: dict[str, list[_Body]]) -> LiftedTest:
-    certain, possible = list(own), list(own)
-    for body in certain:
-        # A name that two classes share could be either function.
-        called = (by_name[name][0] for name in body.always_calls if len(by_name[name]) == 1)
-        certain.extend(each for each in called if not any(each is known for known in certain))
-    for body in possible:
-        mentioned = (each for name in body.mentions for each in by_name[name])
-        possible.extend(each for each in mentioned if not any(each is known for known in possible))
+    # A name that two classes share could be either function.
+    certain = _reached(
+        own,
+        lambda body: (by_name[name][0] for name in body.always_calls if len(by_name[name]) == 1),
+    )
+    possible = _reached(
+        own, lambda body: (each for name in body.mentions for each in by_name[name])
+    )
     required = frozenset(site for body in certain for site in body.required)
-    uncertain = any(b.has_sites and not any(b is known for known in certain) for b in possible)
+    uncertain = any(body.has_sites for body in possible - certain)
     sealed = bool(required) and not uncertain and not any(body.leaky for body in possible)
     return LiftedTest(line, required, sealed)
+
+
+def _reached(start: list[_Body], leads_to: Callable[[_Body], Iterable[_Body]]) -> set[_Body]:
+    reached, newest = set(start), set(start)
+    while newest:
+        newest = {each for body in newest for each in leads_to(body)} - reached
+        reached |= newest
+    return reached
 
 
 class _Lifter:
     def __init__(self, module: ast.Module, first_site: int) -> None:
         self.sites: dict[int, Site] = {}
         self._first_site = first_site
-        self._imported: dict[str, str] = {}
+        self._imported = imported_names(module)
         self._caught: set[str] = set()
         for node in ast.walk(module):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                self._imported |= {
-                    each.asname or each.name: package + each.name for each in node.names
-                }
-            elif _catches(node):
+            if _catches(node):
                 self._caught |= {called_name(each) for each in ast.walk(node)}
             if isinstance(node, ast.Module | ast.ClassDef | Function) and ast.get_docstring(node):
                 node.body[0] = ast.Expr(ast.Constant(""))  # it may give an answer away

@@ -1,8 +1,11 @@
 """Code that has a plan's interface and does nothing."""
 
 import ast
+import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from devfarm.core.declarations import declared_name
 
@@ -21,6 +24,38 @@ def python_stub(signatures: Iterable[str]) -> str:
         module.append(f"class {name}{base}:\n    def __init__(self, *_, **__): pass")
         module += ("    " + line for member in body for line in member.splitlines())
     return "".join(f"{each}\n" for each in module)
+
+
+def node_stubs(
+    path: str, existing: bytes, signatures: Iterable[str], package_json: str
+) -> dict[str, bytes]:
+    """The stub, and the file's old content beside it, whose other names the stub passes on."""
+    methods: dict[str, list[str]] = {}
+    default = ""
+    for signature in signatures:
+        name, _, method = declared_name(signature).partition(".")
+        methods.setdefault(name, []).extend(filter(None, [method]))
+        default = name if "export default" in signature else default
+    methods.pop("", None)
+    # A function can be called, and used as a class.
+    lines = [f"function {name}() {{}}" for name in methods]
+    lines += (
+        f"{name}.prototype.{method} = function () {{}};"
+        for name in methods
+        for method in methods[name]
+    )
+    file, names = PurePosixPath(path), ", ".join(methods)
+    old = file.with_stem(f"{file.stem}-before")
+    source = json.dumps(f"./{old.name}")
+    is_module = re.search(r'"type": *"module"', package_json) or re.search(
+        rb"(?m)^export ", existing
+    )
+    if file.suffix != ".cjs" and (is_module or default or file.suffix != ".js"):
+        lines += [f"export * from {source};", f"export {{ {names} }};"]
+        lines += [f"export default {default};"] if default else []
+    else:
+        lines.append(f"module.exports = {{ ...require({source}), {names} }};")
+    return {path: "\n".join(lines).encode(), str(old): existing}
 
 
 def _definition(name: str, signature: str) -> str:

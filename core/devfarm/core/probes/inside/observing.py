@@ -9,8 +9,12 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from .aside import aside, may_be_used_up, spare, write_all
+from .error_names import dotted_names
+
 _MOST_ITEMS = 200_000
 _CONTAINERS = (list, tuple, set, frozenset)
+_SCALARS = (type(None), bool, str, int, float, complex, bytes)
 
 # A copy, out of the way of code that opens and closes files of its own.
 _channel = -1
@@ -23,20 +27,31 @@ def open_channel() -> None:
 
 
 def report(**fields: object) -> None:
-    data = memoryview(f"\n{json.dumps(fields)}\n".encode())
-    while data:
-        data = data[os.write(_channel, data) :]
+    write_all(_channel, f"\n{json.dumps(fields)}\n".encode())
 
 
 def describe_value(value: object) -> dict[str, object]:
+    if _tried(lambda: _is_plain(value)):
+        return _described(value)
+    return dict(aside(lambda: _described(value)))
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is dict:
+        return all(map(_is_plain, value.items()))
+    return all(map(_is_plain, value)) if type(value) in _CONTAINERS else type(value) in _SCALARS
+
+
+def _described(value: object) -> dict[str, object]:
+    shown, truth = _shown(spare(value)), _tried(lambda: bool(spare(value)))
     try:
         data = _encoded(value)
     except RecursionError:
-        data = ["opaque", "(nested without end)"]
+        data = ["opaque", ""]
     return {
         "data": data,
-        "repr": _shown(value),
-        "truth": _tried(lambda: bool(value)),
+        "repr": shown,
+        "truth": truth,
         "is_singleton": value is None or value is True or value is False,
     }
 
@@ -48,6 +63,7 @@ def describe_error(error: BaseException) -> dict[str, object]:
     return {
         "built_in": [kind.__name__ for kind in nearest],
         "others": [kind.__name__ for kind in ancestry if kind not in built_in],
+        "dotted": dotted_names(type(error)),
         "type": type(error).__name__,
         "message": _tried(lambda: "\n".join([str(error), *getattr(error, "__notes__", [])])) or "",
     }
@@ -71,12 +87,23 @@ def _encoded(value: Any) -> object:
         return [kind.__name__, [_encoded(item) for item in value]]
     if kind is dict:
         return ["dict", [[_encoded(key), _encoded(item)] for key, item in value.items()]]
+    return _encoded_object(value)
+
+
+def _encoded_object(value: Any) -> object:
+    name = f"{type(value).__module__}.{type(value).__name__}"
+    if name == "decimal.Decimal" and not value.is_snan():
+        return ["decimal", str(value)]
+    if name == "fractions.Fraction" and (text := _tried(lambda: str(value))):
+        return ["fraction", text.split("/")]
     if has_own_equality(value) and not _equal(value, object()):
         for view in _views(value):
             if type(view) is tuple and _equal(value, list(view)):
                 return ["sequence", [_encoded(item) for item in view]]
             return _encoded(view)
-    return ["opaque", _shown(value)]
+    if (number := _tried(lambda: float(value - 0.0))) is not None:
+        return ["inexact", repr(number)]
+    return ["opaque", ""]
 
 
 def _views(value: Any) -> Iterator[object]:
@@ -85,9 +112,9 @@ def _views(value: Any) -> Iterator[object]:
         yield plain
 
     def items() -> list[object]:
-        if isinstance(value, Iterator):
-            raise TypeError("taking its items would change it")
-        return list(islice(value, _MOST_ITEMS))
+        if may_be_used_up(source := spare(value)) and source is value:
+            raise TypeError("its items may come from a file, which no process has to itself")
+        return list(islice(source, _MOST_ITEMS))
 
     def fields() -> tuple[object, ...]:
         names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
@@ -100,7 +127,7 @@ def _views(value: Any) -> Iterator[object]:
         lambda: float(value),
         lambda: complex(value),
         lambda: memoryview(value).tobytes(),
-        lambda: dict(value.items()),
+        lambda: dict(spare(value).items()),
         lambda: tuple(items()),
         items,
         lambda: set(items()),
@@ -116,7 +143,7 @@ def _views(value: Any) -> Iterator[object]:
 
 
 def _equal(value: object, view: object) -> bool:
-    return bool(_tried(lambda: bool(value == view)))
+    return bool(_tried(lambda: bool(spare(value) == view)))
 
 
 def _shown(value: object) -> str:

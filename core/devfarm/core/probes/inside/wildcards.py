@@ -9,6 +9,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any, TypeVar
 
+from .aside import aside, may_be_used_up
 from .observing import has_own_equality
 
 Value = TypeVar("Value")
@@ -73,6 +74,12 @@ def genuine(value: Value) -> Value:
 
 
 def _is_wildcard(value: Any) -> bool:
+    if may_be_used_up(value):
+        return bool(aside(lambda: _accepts_decoys(value)))
+    return _accepts_decoys(value)
+
+
+def _accepts_decoys(value: Any) -> bool:
     def holds(compare: Callable[[Any, Any], Any], other: Any) -> bool:
         try:
             return compare(value, other) is True
