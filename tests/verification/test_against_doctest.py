@@ -77,7 +77,9 @@ def case(choose):
         return f"print(same({got!r}))\n{str(wanted) or '<BLANKLINE>'}", None
     if kind == 2:
         shown = choose.choice([f"a\n{wanted!r}", repr(wanted), "a"])
-        return f"noisy('a', {got!r})\n{shown}", None
+        by_value = got is not None and shown == repr(wanted) and is_literal(wanted)
+        verdict = same_by_value(wanted, got) if by_value else None
+        return f"noisy('a', {got!r})\n{shown}", verdict
     if kind == 3:
         return f"same({got!r}) == {wanted!r}\n{choose.choice([True, False])}", None
     if kind == 4:

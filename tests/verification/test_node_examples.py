@@ -67,7 +67,8 @@ EXAMPLES = {
     "typeof import.meta.url\n'string'": "",
     "console.log('a', 1)\na 1\nundefined": "",
     "console.log(-1)\nundefined": "wrong_value",
-    "noisy(3)\n3": "wrong_value",
+    "noisy(3)\n3": "",
+    "noisy(3)\nother\n3": "wrong_value",
     "noisy(3)\nnoise\n3": "",
     "same(2) === 2\ntrue": "",
     "same(0.1 + 0.2) === 0.3\ntrue": "wrong_value",
@@ -96,6 +97,12 @@ def test_examples_are_compared_as_the_manual_says(judge):
     by_line = {each.line: word(Failure, each.failure) for each in verdict.results}
     outcomes = (by_line.get(line, "") for line in first_lines[1:])
     assert dict(zip(EXAMPLES, outcomes, strict=True)) == EXAMPLES
+
+
+def test_an_error_is_shown_by_its_class_and_message(judge):
+    verdict = judge(fenced("js", f"{IMPORT}\nfail(new TypeError('no')) // => 1"), LIBRARY)
+
+    assert [result.observed for result in verdict.results] == ["raises TypeError: no"]
 
 
 def test_results_in_comments_are_of_the_statement_before(judge):

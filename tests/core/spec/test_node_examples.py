@@ -56,6 +56,9 @@ def test_an_example_is_read_however_it_is_written(source):
         ("> f()\nRangeError [ERR_OUT_OF_RANGE]: no", ("f()", "", "RangeError")),
         ("f() // throws a lib.ParseError", ("f()", "", "ParseError")),
         ("f() // => throws", ("f()", "", "")),
+        ("f() // Throws an error.", ("f()", "", "")),
+        ("> f()\nUncaught [AggregateError: no] {", ("f()", "", "AggregateError")),
+        ("> f()\nthrows the ball", ("f()", "throws the ball", None)),
     ],
 )
 def test_results_may_span_lines_or_be_errors(source, read):

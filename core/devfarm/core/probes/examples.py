@@ -70,7 +70,10 @@ async def check_examples(
         result = result_of(
             check, example.source, example.line, step.expectation.text, seen, sealed=step.sealed
         )
-        result.printed = any(each.printed for each in arrived[site])
+        result.printed = any(
+            each.printed and (each.value is None or _is_shown_by(example.want, each.value) is None)
+            for each in arrived[site]
+        )
         results.append((result, step.is_setup))
     return without_setup(results)
 
@@ -79,6 +82,8 @@ def _step(example: Example, imported: Mapping[str, str]) -> _Step:
     # Written out afresh, which drops the comments: they often give the answer away.
     code = ast.parse(example.source)
     probe, want = ast.unparse(code), example.want.strip()
+    # What the code prints on the side is its own business, unless the example is about printing.
+    prints = any(called_name(node) == "print" for node in ast.walk(code))
     if example.exception:
         return _Step(probe, _raising(example, imported), sealed=not judges_itself(code))
     match code.body:
@@ -89,13 +94,12 @@ def _step(example: Example, imported: Mapping[str, str]) -> _Step:
         case _:
             split = None
     if split:
-        expectation = split[1].printing("") if want else split[1]
+        expectation = split[1].printing("") if prints else split[1]
         return _Step(ast.unparse(split[0]), expectation, sealed=not judges_itself(split[0]))
     if want:
         is_verdict = want in ("True", "False") and judges_itself(code)
-        return _Step(probe, _showing(example), sealed=not is_verdict)
+        return _Step(probe, _showing(example, prints), sealed=not is_verdict)
     asserts = any(isinstance(node, ast.Assert) for node in ast.walk(code))
-    prints = any(called_name(node) == "print" for node in ast.walk(code))
     if prints or (code.body and isinstance(code.body[-1], ast.Expr)):
         silent = Expectation(
             "None", lambda observed: observed.value is None and not observed.printed
@@ -113,11 +117,12 @@ def _raising(example: Example, imported: Mapping[str, str]) -> Expectation:
     return expectation
 
 
-def _showing(example: Example) -> Expectation:
+def _showing(example: Example, prints: bool) -> Expectation:
     flags = sum(flag for flag, on in example.options.items() if on) | doctest.DONT_ACCEPT_TRUE_FOR_1
 
     def holds(observed: Observation) -> bool:
-        if not observed.printed and _is_shown_by(example.want, observed.value):
+        output_counts = observed.printed and (prints or observed.value is None)
+        if not output_counts and _is_shown_by(example.want, observed.value):
             return True
         return not _contradicts(observed) and doctest.OutputChecker().check_output(
             f"{trimmed(example.want)}\n", f"{trimmed(observed.output)}\n", flags

@@ -81,7 +81,9 @@ async def check_node_examples(
         result = result_of(
             check, example.source, example.line, step.expected, seen, sealed=step.sealed
         )
-        result.printed = any(each.printed for each in arrived[site])
+        result.printed = any(
+            _output_counts(example.want, step.code, each) for each in arrived[site]
+        )
         results.append((result, step.is_setup))
     return without_setup(results)
 
@@ -142,7 +144,7 @@ def _step(example: NodeExample, code: Code, language: str) -> _Step:
         step = _step(
             replace(example, source=probe, want=answer), code._replace(result=probe), language
         )
-        return step._replace(holds=lambda seen: not seen.printed and _identical(answer, seen.value))
+        return step._replace(holds=lambda seen: _identical(answer, seen.value))
     if example.want in ("", "undefined") and (asserts or not code.result):
         return _Step(code, "no error", lambda _: True, sealed=False, is_setup=not asserts)
     if example.want:
@@ -184,18 +186,29 @@ def _identical(answer: str, got: object) -> bool:
 def _threw(example: NodeExample, seen: NodeObservation) -> bool:
     if not seen.error or (example.want and trimmed(seen.printed) != trimmed(example.want)):
         return False
-    if not example.exception and is_value(example.message):
-        return _same(read_value(example.message), seen.value, Margins(example.message))
+    if not example.exception and example.message:
+        return _is_shown_by(example.message, seen)
     return seen.error.is_a(example.exception or "")
 
 
+def _output_counts(want: str, code: Code, seen: NodeObservation) -> bool:
+    """As in Python, what the code prints on its way to a value is its own business."""
+    if not seen.printed:
+        return False
+    return seen.value == UNDEFINED or "console." in code.result or not is_value(want)
+
+
 def _shows(want: str, code: Code, seen: NodeObservation) -> bool:
-    if seen.printed:
+    if _output_counts(want, code, seen):
         # The prompt shows an `undefined` after the output, which people often leave out.
         endings = (seen.shown, "") if seen.value == UNDEFINED else (seen.shown,)
         return trimmed(want) in (trimmed(seen.printed + ending) for ending in endings)
     if code.is_logged and isinstance(seen.value, str) and trimmed(seen.value) == trimmed(want):
         return True
+    return _is_shown_by(want, seen)
+
+
+def _is_shown_by(want: str, seen: NodeObservation) -> bool:
     if is_value(want):
         return _same(read_value(want), seen.value, Margins(want))
     # Where Node.js breaks a line depends on the width of the terminal.

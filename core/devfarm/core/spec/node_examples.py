@@ -23,11 +23,11 @@ _PROMPT = re.compile(r"(>>>|>)(?![>=])\s*")
 _BANNER = re.compile(r'(?m)^(Welcome to Node\.js|Type "\.help").*')
 _CONTINUATION = re.compile(r"\.{3,}(\s|$)")
 _TYPE = r"(?:[\w$]+\.)*([A-Z][\w$]*)"
-_RESULT_MARK = re.compile(
-    r"(?:=+>|-+>|[\u2192\u21d2])\s*"
-    rf"|(?=Uncaught\b|[Tt]hrows(?::? (?:an? |new )?{_TYPE}|\W*$| an error))"
+_THROWS = re.compile(
+    rf"(?m)(?:^Uncaught\b|\A(?:[Tt]hrows|Thrown|raises)(?=:?\s+(?:an? |new )?(?:[\w$]+\.)*[A-Z'\"]"
+    rf"|\W*$| an error)):?\s*(?:an error.*|\.$|(?:an? |new )?\[?{_TYPE})?"
 )
-_THROWS = re.compile(rf"(?m)^(?:Uncaught|[Tt]hrows|Thrown|raises)\b:?\s*(?:an? |new )?(?:{_TYPE})?")
+_RESULT_MARK = re.compile(r"(?:=+>|-+>|[\u2192\u21d2])\s*")
 _ERROR = re.compile(rf"(?=[\w$.]*(?:Error|Exception)\b){_TYPE}(?: \[\w+\])?(?::|$)", re.M)
 _LONGEST_RESULT = 500  # lines of comments
 
@@ -195,8 +195,9 @@ def _uncommented(comment: str) -> str:
 
 def _marked(comment: str) -> str | None:
     """The result that a comment states, if it is marked as one."""
-    mark = _RESULT_MARK.match(comment := comment.strip())
-    return comment[mark.end() :] if mark else None
+    if mark := _RESULT_MARK.match(comment := comment.strip()):
+        return comment[mark.end() :]
+    return comment if _THROWS.match(comment) else None
 
 
 def _example(

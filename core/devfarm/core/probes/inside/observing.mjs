@@ -40,7 +40,7 @@ export function describeError(error) {
     error: {
       builtIn,
       others: builtIn ? [...others, name] : others,
-      shown: builtIn ? `${others[0] || builtIn}: ${message.split("\n")[0]}` : value.shown,
+      shown: builtIn ? `${className(ancestry[0])}: ${message.split("\n")[0]}` : value.shown,
       lacking: Boolean(isOwn) || MODULE_IS_LACKING.test(code),
     },
   };
