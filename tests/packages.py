@@ -70,13 +70,22 @@ class Index(ThreadingHTTPServer):
         self.pages[f"/simple/{name}/"] = self.pages.get(f"/simple/{name}/", b"") + link
         self.pages[f"/{file_name}"] = content
 
-    def add_node_package(self, name, code, **facts):
-        facts |= {"name": name, "version": "1.0.0"}
+    def add_node_package(self, name, code, version="1.0.0", **facts):
+        facts |= {"name": name, "version": version}
         files = {"package/package.json": json.dumps(facts), "package/index.js": code}
-        self.pages[f"/{name}.tgz"] = tarball(files)
-        facts["dist"] = {"tarball": f"http://{self.host}/{name}.tgz"}
-        listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": facts}}
-        self.pages[f"/{name}"] = json.dumps(listing).encode()
+        self.add_node_archive(facts, tarball(files))
+
+    def add_node_archive(self, facts, archive):
+        name, version = facts["name"], facts["version"]
+        page, path = f"/{name.replace('/', '%2f')}", f"/{name}/-/{name}-{version}.tgz"
+        self.pages[path] = archive
+        dist = {"tarball": f"http://{self.host}{path}", "shasum": hashlib.sha1(archive).hexdigest()}
+        versions = json.loads(self.pages.get(page, "{}")).get("versions", {})
+        versions[version] = facts | {"dist": dist}
+        listing = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
+        # Yarn takes no release that may be brand new.
+        listing["time"] = dict.fromkeys(versions, "2020-01-01T00:00:00Z")
+        self.pages[page] = json.dumps(listing).encode()
 
     def add_crate(self, name, files):
         """Cargo sends no password, so these pages are open to all."""
@@ -91,7 +100,8 @@ class Index(ThreadingHTTPServer):
 
     def users_settings(self):
         npmrc = self.folder / "npmrc"
-        npmrc.write_text(f"registry=http://{self.host}/\n//{self.host}/:_auth={self.credentials}\n")
+        login = f"//{self.host}/:_auth={self.credentials}\nalways-auth=true\n"
+        npmrc.write_text(f"registry=http://{self.host}/\n{login}")
         return {
             "PIP_CONFIG_FILE": "/dev/null",
             "PIP_INDEX_URL": f"http://me:{self.PASSWORD}@{self.host}/simple",

@@ -25,7 +25,8 @@ TASK = {
 ARTIFACT = {"CodeArtifact": "artifact_id task_id files_changed git_diff"}
 ENVIRONMENT = {
     "Environment": "virtual_environment node_modules may_install setup_command tree_id packages "
-    "languages",
+    "languages more_node_modules generated_files",
+    "Loan": "path source",
     "Packages": "python node",
 }
 HARNESS = {"Harness": "version instructions skills", "Skill": "name keywords text"}

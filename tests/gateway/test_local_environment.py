@@ -3,7 +3,9 @@ import sys
 import pytest
 
 from devfarm.core.errors import CannotRunError
-from devfarm.gateway.local_environment import local_environment
+from devfarm.gateway.local_environment import generated_files, local_environment
+from devfarm.gateway.repository import Repository
+from devfarm.v1.run_pb2 import Project
 
 VENV = "home = /usr/bin\n"
 
@@ -71,3 +73,38 @@ def test_a_toolchain_may_not_hold_the_checkout(repo, monkeypatch):
 
     with pytest.raises(CannotRunError, match="name a narrower folder"):
         found(repo.path)
+
+
+def test_a_subproject_may_hold_the_only_virtual_environment(repo):
+    repo.commit({"docs/requirements.txt": "", "server/pyproject.toml": ""})
+    repo.write({"docs/.venv/pyvenv.cfg": VENV, "server/.venv/pyvenv.cfg": VENV})
+
+    assert found(repo.path) == (str(repo.path / "server/.venv"), "")
+
+
+def lent_files(repo, **project):
+    repository = Repository(repo.path)
+    return [
+        each.path for each in generated_files(repository, repository.head(), Project(**project))
+    ]
+
+
+def test_of_what_git_ignores_only_what_a_build_is_known_to_write_is_lent(repo):
+    tracked = ["app/__init__.py", "app/slow.py", "app/fast.c", "tests/test_it.py", "web/version.ts"]
+    pyproject = '[tool.hatch.build.hooks.vcs]\nversion-file = "app/_release.py"'
+    repo.commit(dict.fromkeys(tracked, "") | {".gitignore": "*", "pyproject.toml": pyproject})
+    lent = ["Cargo.lock", "app/_release.py", "app/_version.py", "app/a_pb2.py", "app/fast.abi3.so"]
+    others = ["app/local_settings.py", "app/.env", "app/conversion.py", "spec.md", "web/version.js"]
+    others += ["app/slow.abi3.so", "app/test_fast.abi3.so", "tests/_version.py", "app/slow.pyc"]
+    others += ["build/lib/app/_version.py", "dist/index.js", "app/withheld_pb2.py"]
+    repo.write(dict.fromkeys(lent + others, ""))
+    (repo.path / "app/version.py").symlink_to("local_settings.py")
+
+    assert lent_files(repo, withheld_patterns=["withheld*"]) == lent
+
+
+def test_an_extension_is_not_lent_while_its_source_is_unlike_the_commits(repo):
+    repo.commit({".gitignore": "*.so\n_version.py", "app/fast.c": ""})
+    repo.write({"app/fast.so": "", "app/_version.py": "", "app/fast.c": "int changed;"})
+
+    assert lent_files(repo) == ["app/_version.py"]

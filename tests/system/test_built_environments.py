@@ -129,3 +129,49 @@ def test_install_scripts_run_for_the_manifest_and_not_for_the_plan(layer, repo, 
     listed = layer.outputs(*commands, packages={"node": ["planned@1"]}, may_install=True)
 
     assert listed == ["index.js package.json ran", "index.js package.json"]
+
+
+UV = """\
+[project]
+name = "app"
+version = "1"
+dependencies = ["greet"]
+"""
+POETRY = """\
+[tool.poetry.dependencies]
+python = "^3.9"
+absent = {version = "*", optional = true}
+[tool.poetry.group.checks.dependencies]
+greet = "^1"
+"""
+LOCK = '[[package]]\nname = "greet"\nversion = "1.0"\n[[package]]\nname = "word"\nversion = "1.0"\n'
+
+
+@pytest.mark.parametrize(("lock", "project"), [("uv.lock", UV), ("poetry.lock", POETRY)])
+def test_a_subprojects_lock_file_gives_the_locked_versions(layer, repo, index, lock, project):
+    for version in ("1.0", "1.1"):
+        index.add_wheel("word", {"word.py": f"print({version})"}, version=version)
+        code = f"import word; print({version})"
+        index.add_wheel("greet", {"greet.py": code}, version=version, requires=["word"])
+    repo.commit({"server/pyproject.toml": project, f"server/{lock}": LOCK})
+
+    assert layer.outputs("python -m greet | xargs", may_install=True) == ["1.0 1.0"]
+
+
+def test_a_version_file_that_only_a_build_makes_is_there_with_consent(layer, repo):
+    project = """
+    [build-system]
+    requires = ["hatchling", "hatch-vcs"]
+    build-backend = "hatchling.build"
+    [project]
+    name = "app"
+    dynamic = ["version"]
+    [tool.hatch]
+    version.source = "vcs"
+    build.hooks.vcs.version-file = "src/app/_version.py"
+    """
+    repo.commit({"pyproject.toml": project, "src/app/__init__.py": "from ._version import version"})
+    command = "python -c 'import app; print(app.version)'"
+
+    assert layer.outputs(command) == [None]
+    assert layer.outputs(command, may_install=True) == ["0.0.0"]

@@ -17,6 +17,7 @@ from devfarm.core.environments.workshop import Workshop
 from devfarm.core.errors import InputError
 from devfarm.core.guard import Context
 from devfarm.core.models import Model, open_model
+from devfarm.core.paths import is_inside_tree
 from devfarm.core.probes.runtime import Runtime
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.sandbox import Limits, Sandbox, open_sandbox
@@ -67,7 +68,8 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
         )
         with self.trees.open(request.tree_id) as trees:
             async with self._environment(request) as (runtime, _):
-                return await work(Workbench(await self.sandbox(), runtime, trees, limits), request)
+                bench = Workbench(await self.sandbox(), runtime, trees, limits, request.tree_id)
+                return await work(bench, request)
 
     async def prepare_environment(self, request: NamesTree) -> PreparedEnvironment:
         async with self._environment(request) as (_, prepared):
@@ -78,10 +80,13 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
         self, request: NamesTree
     ) -> AsyncIterator[tuple[Runtime, PreparedEnvironment]]:
         wanted = request.environment
-        if (wanted.virtual_environment or wanted.node_modules) and not self._is_local:
+        loans = [*wanted.more_node_modules, *wanted.generated_files]
+        if (wanted.virtual_environment or wanted.node_modules or loans) and not self._is_local:
             raise InputError(
                 "this farm lends none of its own folders; let it build the packages: --install"
             )
+        if outside := [loan.path for loan in loans if not is_inside_tree(loan.path)]:
+            raise InputError(f"{outside[0]!r} cannot be lent, since it is no path in the tree")
         if wanted.may_install and not wanted.tree_id:
             raise InputError("an environment that may be installed must name its own tree")
         tools = toolchains_runtime(self.settings.toolchains)
@@ -97,7 +102,8 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
                 may_lend=self._is_local,
                 tools=tools,
             )
-            yield await Assembly(shop).runtime(), shop.prepared
+            assembly = await asyncio.to_thread(Assembly, shop)
+            yield await assembly.runtime(), shop.prepared
 
     async def PutTree(
         self, request_iterator: AsyncIterator[layer_pb2.PutTreeRequest], context: Context

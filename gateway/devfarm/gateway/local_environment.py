@@ -1,14 +1,22 @@
 """Finds the packages that the user has already installed for a repository."""
 
 import os
+import posixpath
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from devfarm.core.environments.files import Bounds
+from devfarm.core.environments.generated import generated_among, stale_among
+from devfarm.core.environments.manifests import Manifests, is_aside
+from devfarm.core.environments.python_projects import PROJECT_FILES, PythonProjects
 from devfarm.core.environments.toolchains import refuse_toolchain_around
 from devfarm.core.git import Git, GitError
+from devfarm.core.paths import is_inside_tree, matcher
 from devfarm.core.settings import load_settings
-from devfarm.v1.environment_pb2 import Environment
+from devfarm.gateway.repository import Repository
+from devfarm.v1.environment_pb2 import Environment, Loan
+from devfarm.v1.run_pb2 import Project
 
 _USUAL_NAMES = (".venv", "venv", "env", ".env", ".virtualenv")
 _VARIABLES = ("UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV")
@@ -19,11 +27,47 @@ def local_environment(root: Path) -> Environment:
     for toolchain in load_settings().toolchains:
         refuse_toolchain_around(toolchain, *checkouts)
     venvs = (each for each in _venv_folders(checkouts) if (each / "pyvenv.cfg").is_file())
-    modules = (each for checkout in checkouts if (each := checkout / "node_modules").is_dir())
-    return Environment(
+    environment = Environment(
         virtual_environment=_first_untracked(venvs, checkouts),
-        node_modules=_first_untracked(modules, checkouts),
+        node_modules=_node_modules("", checkouts),
     )
+    for folder in _subprojects(root, ["package.json"]):
+        if source := _node_modules(folder, checkouts):
+            environment.more_node_modules.add(path=f"{folder}/node_modules", source=source)
+    return environment
+
+
+def generated_files(repository: Repository, commit: str, project: Project) -> list[Loan]:
+    """The worker's sandbox gets these too, so none is a path that the project withholds."""
+    # A folder that is ignored whole is named as one, and is not searched.
+    listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    ignored = list(map(os.fsdecode, repository.git.run(*listing).split(b"\0")[:-1]))
+    manifests = Manifests(repository.trees, commit)
+    paths = generated_among(ignored, manifests.paths, PythonProjects(manifests).installed)
+
+    def unlike_the_commit() -> list[str]:
+        head = repository.commit("HEAD") or commit
+        return repository.uncommitted_paths() + repository.trees.changed_paths(commit, head)
+
+    stale = stale_among(paths, unlike_the_commit)
+    is_withheld = matcher([*project.test_patterns, *project.withheld_patterns])
+    sources = {path: str(repository.root / path) for path in paths if path not in stale}
+    return [
+        Loan(path=path, source=source)
+        for path, source in sources.items()
+        if not is_withheld(path) and source.isprintable() and Bounds(repository.root).file(source)
+    ]
+
+
+def _subprojects(root: Path, manifests: Sequence[str]) -> list[str]:
+    listed = Git(root).run("ls-files", "-z", "--", *(f"*/{name}" for name in manifests))
+    folders = {posixpath.dirname(os.fsdecode(path)) for path in listed.split(b"\0")}
+    return sorted(filter(is_inside_tree, folders))
+
+
+def _node_modules(folder: str, checkouts: list[Path]) -> str:
+    found = (checkout / folder / "node_modules" for checkout in checkouts)
+    return _first_untracked(filter(Path.is_dir, found), checkouts)
 
 
 def _main_checkout(root: Path) -> Path:
@@ -40,6 +84,10 @@ def _venv_folders(checkouts: list[Path]) -> Iterator[Path]:
         if folder.resolve() != Path(sys.prefix).resolve() or _is_of_project(folder, checkouts):
             yield folder
     yield from (checkout / name for checkout in others for name in _USUAL_NAMES)
+    for subproject in sorted(
+        _subprojects(root, [*PROJECT_FILES, "requirements.txt"]), key=is_aside
+    ):
+        yield from (checkout / subproject / name for checkout in checkouts for name in _USUAL_NAMES)
 
 
 def _is_of_project(venv: Path, checkouts: list[Path]) -> bool:
@@ -55,7 +103,7 @@ def _first_untracked(folders: Iterator[Path], checkouts: list[Path]) -> str:
     """What a clone brought along, be it only a link, is not the user's own choice."""
     for folder in folders:
         real = folder.resolve()
-        is_tracked = any(_tracks(each, path) for each in checkouts for path in (folder, real))
+        is_tracked = any(_tracks(each, path) for each in checkouts for path in {folder, real})
         holds_checkout = any(each.is_relative_to(real) for each in checkouts)
         if not is_tracked and not holds_checkout and str(real).isprintable():
             return str(real)

@@ -11,7 +11,7 @@ from devfarm.core.text import valid
 from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.gateway import project
 from devfarm.gateway.choices import Choices
-from devfarm.gateway.local_environment import local_environment
+from devfarm.gateway.local_environment import generated_files, local_environment
 from devfarm.gateway.patch_file import git_diff_of
 from devfarm.gateway.plan_file import is_plan_file, read_plan
 from devfarm.gateway.repository import Repository
@@ -49,9 +49,9 @@ def read_file(path: Path, what: str, most_bytes: int) -> bytes:
 def order_to_write(
     settings: Settings, repository: Repository, spec: Path, written: Order, choices: Choices
 ) -> Order:
-    order = _order(settings, repository, repository.head(), spec, written, choices)
-    facts = repository.root / project.FILE_NAME
-    order.project.CopyFrom(project.read_project(facts.read_bytes() if facts.exists() else b""))
+    head, file = repository.head(), repository.root / project.FILE_NAME
+    facts = file.read_bytes() if file.exists() else b""
+    order = _order(settings, repository, head, facts, spec, written, choices)
     order.planning_model = settings.model_for("planning") if choices.by_model else ""
     order.execution_model = settings.model_for("execution")
     order.attempts = choices.attempts
@@ -90,10 +90,9 @@ def order_to_verify(
         change = read_file(patch, "patch", MAX_PATCH_BYTES)
     if len(change) > MAX_PATCH_BYTES:
         raise InputError("the patch is over the limit of 16 MiB; split it")
-    order = _order(settings, repository, start, spec, written, choices)
     # From the base: the working tree may be the very change that is in question.
-    facts = repository.trees.read(order.base.tree_id, [project.FILE_NAME])
-    order.project.CopyFrom(project.read_project(facts.get(project.FILE_NAME, b"")))
+    facts = repository.trees.read(start, [project.FILE_NAME]).get(project.FILE_NAME, b"")
+    order = _order(settings, repository, start, facts, spec, written, choices)
     order.patch = change if branch else git_diff_of(change, repository.trees, order.base.tree_id)
     return order
 
@@ -117,12 +116,17 @@ def _order(
     settings: Settings,
     repository: Repository,
     commit: str,
+    project_file: bytes,
     spec: Path,
     written: Order,
     choices: Choices,
 ) -> Order:
     mode = ReviewMode.Value(f"REVIEW_MODE_{choices.review.upper()}")
-    environment = Environment() if settings.server else local_environment(repository.root)
+    tree, facts = repository.snapshot(commit), project.read_project(project_file)
+    environment = Environment()
+    if not settings.server:
+        environment = local_environment(repository.root)
+        environment.generated_files.extend(generated_files(repository, commit, facts))
     environment.may_install = choices.install
     return Order(
         spec_path=valid(repository.path_from_root(spec)),
@@ -132,11 +136,12 @@ def _order(
         base=Base(
             repository=valid(str(repository.root)),
             commit=commit,
-            tree_id=repository.snapshot(commit),
+            tree_id=tree,
         ),
         verification_model="" if mode == REVIEW_MODE_OFF else settings.model_for("verification"),
         review=mode,
         attended=not choices.detach,
         budget=budget_of(choices),
         environment=environment,
+        project=facts,
     )

@@ -31,6 +31,8 @@ class Environment(_message.Message):
     TREE_ID_FIELD_NUMBER: _builtins.int
     PACKAGES_FIELD_NUMBER: _builtins.int
     LANGUAGES_FIELD_NUMBER: _builtins.int
+    MORE_NODE_MODULES_FIELD_NUMBER: _builtins.int
+    GENERATED_FILES_FIELD_NUMBER: _builtins.int
     virtual_environment: _builtins.str
     """Folders on the farm's own machine, whose third-party packages are lent to the
     sandbox, read-only. Only a farm that the gateway started accepts them; any
@@ -53,6 +55,17 @@ class Environment(_message.Message):
     def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The languages whose runtime it must have, such as "typescript"."""
 
+    @_builtins.property
+    def more_node_modules(self) -> _containers.RepeatedCompositeFieldContainer[Global___Loan]:
+        """The node_modules of subprojects and workspaces. Lent, and accepted, as the root's is."""
+
+    @_builtins.property
+    def generated_files(self) -> _containers.RepeatedCompositeFieldContainer[Global___Loan]:
+        """Files that a build wrote among the source and that git ignores, such as a
+        _version.py. Lent likewise, and copied into each checkout that does not change
+        what they are made from. Never a test, a key or a withheld path.
+        """
+
     def __init__(
         self,
         *,
@@ -63,14 +76,42 @@ class Environment(_message.Message):
         tree_id: _builtins.str = ...,
         packages: Global___Packages | None = ...,
         languages: _abc.Iterable[_builtins.str] | None = ...,
+        more_node_modules: _abc.Iterable[Global___Loan] | None = ...,
+        generated_files: _abc.Iterable[Global___Loan] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["languages", b"languages", "may_install", b"may_install", "node_modules", b"node_modules", "packages", b"packages", "setup_command", b"setup_command", "tree_id", b"tree_id", "virtual_environment", b"virtual_environment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["generated_files", b"generated_files", "languages", b"languages", "may_install", b"may_install", "more_node_modules", b"more_node_modules", "node_modules", b"node_modules", "packages", b"packages", "setup_command", b"setup_command", "tree_id", b"tree_id", "virtual_environment", b"virtual_environment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Environment: _TypeAlias = Environment  # noqa: Y015
+
+@_typing.final
+class Loan(_message.Message):
+    """A file or folder on the farm's own machine, and its place in a checkout."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """From the tree's root."""
+    source: _builtins.str
+    """Its full path on the machine."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Loan: _TypeAlias = Loan  # noqa: Y015
 
 @_typing.final
 class Packages(_message.Message):

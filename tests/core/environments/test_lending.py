@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from devfarm.core.errors import CannotRunError, InputError
+from devfarm.gateway.local_environment import local_environment
 from tests.layer import LocalLayer
 from tests.packages import make_venv, wheel
 
@@ -129,6 +130,47 @@ def test_node_finds_third_parties_and_the_trees_workspaces(layer, node_modules, 
         dict(zip(expected, layer.outputs(*expected, node_modules=node_modules), strict=True))
         == expected
     )
+
+
+def test_a_copy_of_the_project_is_there_only_for_the_package_that_needs_it(
+    layer, node_modules, repo
+):
+    store = "node_modules/.pnpm/greet@1/node_modules"
+    repo.write(
+        {
+            f"{store}/greet/package.json": '{"dependencies": {"app": "1"}}',
+            f"{store}/greet/index.js": "module.exports = require('app')",
+            f"{store}/app/index.js": "module.exports = 'released'",
+            f"{store}/app/test/app.js": "",
+        }
+    )
+    commands = ["""node -p 'require("greet")'""", """node -p 'require("app")'"""]
+
+    assert layer.outputs(*commands, f"ls {store}/app", node_modules=node_modules) == [
+        "released",
+        None,
+        "index.js",
+    ]
+
+
+def test_subprojects_have_their_own_node_modules_and_the_trees_linked_folders(layer, repo):
+    repo.commit(
+        {
+            "web/package.json": '{"dependencies": {"word": "1", "shared": "file:../lib"}}',
+            "api/package.json": '{"dependencies": {"word": "2"}}',
+            "bare/package.json": '{"dependencies": {"word": "3"}}',
+            "lib/package.json": '{"private": true}',
+            "lib/index.js": "module.exports = 'tree'",
+        }
+    )
+    repo.write({f"{f}/node_modules/word/index.js": f"exports.of = '{f}'" for f in ("web", "api")})
+    lent = {"more_node_modules": local_environment(repo.path).more_node_modules}
+    commands = [f"""cd {each}; node -p 'require("word").of'""" for each in ("web", "api", "bare")]
+
+    outputs = layer.outputs(*commands, """cd web; node -p 'require("shared")'""", **lent)
+
+    assert outputs == ["web", "api", None, "tree"]
+    assert layer.prepare(**lent).unmet_manifests == ["bare/package.json"]
 
 
 def test_a_link_named_node_modules_in_the_tree_is_not_written_through(

@@ -1,6 +1,10 @@
+import shlex
+
 import pytest
 
 from devfarm.core.environments.manifests import Manifests
+from devfarm.core.environments.python_projects import PythonProjects
+from devfarm.core.environments.requirements import python_installs
 from devfarm.core.git import Git
 from devfarm.core.trees import Trees
 
@@ -29,17 +33,29 @@ def manifests(repo, files):
         ({"pyproject.toml": PYPROJECT}, {"pyproject.toml": ["a>=1", "b", "d", "c", "e"]}),
         ({"pyproject.toml": '\ufeff[project]\r\ndependencies=["a"]'}, {"pyproject.toml": ["a"]}),
         ({"pyproject.toml": '[project]\ndynamic = ["dependencies"]'}, {"pyproject.toml": BUILT}),
+        (
+            {
+                "a/pyproject.toml": '[project]\nname = "a"\ndependencies = ["b", "c"]',
+                "b/pyproject.toml": '[project]\nname = "b"',
+                "examples/pyproject.toml": '[project]\ndependencies = ["not-this"]',
+            },
+            {"a/pyproject.toml": ["c"]},
+        ),
         ({"setup.py": "setup(install_requires=read())"}, {"setup.py": BUILT}),
         (
             {"dev-requirements.txt": "a"},
-            {"dev-requirements.txt": ["--requirement", "dev-requirements.txt"]},
+            {"dev-requirements.txt": ["--requirement", "./dev-requirements.txt"]},
         ),
         ({"pyproject.toml": "project = 1", "requirements.txt": "# none\n", "setup.py": ""}, {}),
         ({"pyproject.toml": "[broken", "docs/requirements.txt": "a"}, {}),
     ],
 )
 def test_what_running_and_testing_need_is_installed(repo, files, expected):
-    assert manifests(repo, files).pip_arguments == expected
+    found = manifests(repo, files)
+
+    installs = python_installs(found, PythonProjects(found))
+
+    assert {", ".join(i.manifests): shlex.split(i.command)[2:] for i in installs} == expected
 
 
 def test_the_files_that_a_manifest_or_the_command_names_decide_the_packages_too(repo):

@@ -1,129 +1,223 @@
 """An environment's whole story: lend what is there, build what is not, add what the plan needs."""
 
 import asyncio
-import os
+import posixpath
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from devfarm.core.environments import generated
 from devfarm.core.environments.distributions import Distribution
+from devfarm.core.environments.files import Bounds, GeneratedFiles
 from devfarm.core.environments.go import go_runtime
-from devfarm.core.environments.manifests import Manifests
+from devfarm.core.environments.installer import Install, Installer
 from devfarm.core.environments.names import check_names, node_name
-from devfarm.core.environments.node import node_for
+from devfarm.core.environments.node import KNOWING_LOCALHOST, node_for
 from devfarm.core.environments.node_packages import packages_in, read_node_modules
+from devfarm.core.environments.node_projects import NodeProjects
 from devfarm.core.environments.python_packages import (
     USABLE_PYTEST,
     PythonPackages,
     python_for,
     read_virtual_environment,
 )
+from devfarm.core.environments.python_projects import PythonProjects
+from devfarm.core.environments.requirements import python_installs
 from devfarm.core.environments.rust import rust_runtime
 from devfarm.core.environments.workshop import Workshop
 from devfarm.core.errors import CannotRunError
 from devfarm.core.probes.runtime import Runtime, own_python, own_runtime, venv_runtime
+from devfarm.core.sandbox.landlock import Landlock
 
 
 class Assembly:
     def __init__(self, shop: Workshop) -> None:
         self._shop, self._wanted, self._manifests = shop, shop.wanted, shop.manifests
+        self._python_projects = PythonProjects(shop.manifests)
+        self._node_projects = NodeProjects(shop.manifests)
         self._python: PythonPackages | None = None
-        self._node_modules = Runtime()
+        self._gathered = Runtime()
+        self._lent_modules = {
+            posixpath.dirname(loan.path): Path(loan.source)
+            for loan in shop.wanted.more_node_modules
+        } | ({"": Path(shop.wanted.node_modules)} if shop.wanted.node_modules else {})
 
     async def runtime(self) -> Runtime:
+        shop = self._shop
         check_names(self._wanted.packages)
         await self._find_node()
-        compiled = await go_runtime(self._shop) + await rust_runtime(self._shop)
-        await self._lend(self._wanted.virtual_environment, self._wanted.node_modules)
-        if unmet := await asyncio.to_thread(self._unmet_manifests):
-            if self._wanted.may_install:
-                await self._build(unmet)
-            else:
-                self._shop.prepared.unmet_manifests.extend(unmet)
+        await self._lend()
+        self._gathered += await go_runtime(shop) + await rust_runtime(shop)
+        installs = await asyncio.to_thread(self._unmet_installs)
+        if not self._wanted.may_install:
+            shop.prepared.unmet_manifests.extend(p for each in installs for p in each.manifests)
+        elif installs:
+            await self._build(installs)
+        if self._wanted.may_install and not self._wanted.setup_command:
+            await self._generate()
         await self._add_python_packages()
         await self._add_node_packages()
-        if self._shop.sources:
-            self._shop.prepared.description = f"packages from {', '.join(self._shop.sources)}"
-        python = await self._shop.virtual_environment(self._python) if self._python else None
-        base = (
-            venv_runtime(python, self._python.python) if python and self._python else own_runtime()
+        if shop.sources:
+            shop.prepared.description = f"packages from {', '.join(shop.sources)}"
+        return await self._python_runtime() + self._own_runtime() + self._gathered + shop.tools
+
+    async def _python_runtime(self) -> Runtime:
+        if not self._python:
+            return own_runtime()
+        # Each checkout has the metadata of the project's own, which a second copy would hide.
+        others = {name: each for name, each in self._python.distributions.items() if each.files}
+        venv = await self._shop.virtual_environment(PythonPackages(self._python.python, others))
+        return venv_runtime(venv, self._python.python)
+
+    def _own_runtime(self) -> Runtime:
+        """What leads to the project itself, in whichever tree is checked out."""
+        installed = self._python.distributions if self._python else {}
+        return Runtime(
+            node_modules={
+                (folder, name): Path(target)
+                for (folder, name), target in self._node_projects.links.items()
+            },
+            generated=self._shop.generated,
+            versions={
+                name: installed[name].version
+                for name, stated in self._python_projects.versions.items()
+                if name in installed and installed[name].version != stated
+            },
         )
-        return base + self._node_modules + self._shop.tools + compiled
 
     async def _find_node(self) -> None:
-        wanted = self._wanted
+        wanted, shop = self._wanted, self._shop
         installs = wanted.may_install and (
-            wanted.packages.node or self._manifests.needs_node_modules
+            wanted.packages.node or self._node_projects.needing_packages
         )
         languages = [*wanted.languages, *["javascript"] * bool(installs)]
         if node := await asyncio.to_thread(node_for, languages):
-            self._shop.node = node
-            self._shop.tools += node.runtime(await self._shop.written(node, node.write_links))
+            shop.node = node
+            shop.tools += node.runtime(await shop.written(node, node.write_links))
+            if shop.sandbox.name == Landlock.name:
+                self._gathered += KNOWING_LOCALHOST
 
-    async def _lend(self, venv: str, node_modules: str) -> None:
-        self._shop.sources += filter(None, [venv, node_modules])
+    async def _lend(self) -> None:
+        shop, venv = self._shop, self._wanted.virtual_environment
         if venv:
+            shop.sources.append(venv)
             await self._take_python(Path(venv))
-        if node_modules:
-            if not Path(node_modules).is_dir():
-                raise CannotRunError(f"{node_modules} is gone; install its packages again")
-            own = self._manifests.node_projects
-            found = await asyncio.to_thread(read_node_modules, Path(node_modules), own)
-            self._take_node_modules(await self._shop.written(found, found.write))
+        if folders := self._lent_modules:
+            if gone := next((each for each in folders.values() if not each.is_dir()), None):
+                raise CannotRunError(f"{gone} is gone; install its packages again")
+            shop.sources.append(str(folders[min(folders)]))
+            found = await asyncio.to_thread(read_node_modules, folders, self._node_projects.names)
+            self._take_node_modules(await shop.written(found, found.write))
+        if loans := self._wanted.generated_files:
+            files = {e.path: Bounds(Path(e.source).parent).file(e.source) for e in loans}
+            lent = GeneratedFiles({path: file for path, file in files.items() if file})
+            self._take_generated(await shop.written(lent, lent.write))
 
     async def _take_python(self, venv: Path) -> None:
-        found = await asyncio.to_thread(read_virtual_environment, venv, self._manifests)
-        own = {name: Distribution(v) for name, v in self._manifests.python_project.items()}
+        found = await asyncio.to_thread(read_virtual_environment, venv, self._python_projects)
+        own = {name: Distribution(v) for name, v in self._python_projects.versions.items()}
         self._python = await asyncio.to_thread(found.over(own).with_pytest)
 
     def _take_node_modules(self, root: Path) -> None:
-        # A workspace is the candidate's own folder.
-        workspaces = {
-            name: Path(os.path.relpath(folder, Path("node_modules", name).parent))
-            for name, folder in self._manifests.node_projects.items()
-            if folder
+        found = packages_in(root, self._node_projects.folders)
+        # A copy that a tool needs is there for that tool, and never for the tests.
+        links = {
+            key: path for key, path in found.items() if key[1] not in self._node_projects.names
         }
-        programs = root / "node_modules/.bin"
-        self._node_modules = Runtime(
-            (programs,), (root,), node_modules=packages_in(root) | workspaces | {".bin": programs}
+        programs = tuple(path for (_, name), path in found.items() if name == ".bin")
+        self._gathered += Runtime(programs, (root,), node_modules=links)
+
+    def _take_generated(self, root: Path) -> None:
+        files = {path: root / path for path in generated.files_under(root)}
+        self._shop.generated = files | self._shop.generated
+
+    def _unmet_installs(self) -> list[Install]:
+        wanted, node = self._wanted, self._node_projects
+        installs = [
+            Install((posixpath.join(folder, "package.json"),), folder, node.install_command(folder))
+            for folder in node.needing_packages
+            if folder not in self._lent_modules
+        ]
+        if not wanted.virtual_environment:
+            installs[:0] = python_installs(self._manifests, self._python_projects)
+        is_lent = wanted.virtual_environment or self._lent_modules
+        if wanted.setup_command and (installs or not is_lent):
+            return [Install(("devfarm.toml",), "", wanted.setup_command)]
+        return installs
+
+    async def _build(self, installs: Sequence[Install]) -> None:
+        shop, bare = self._shop, await self._bare_python()
+        folders = [each for each in self._node_projects.folders if each not in self._lent_modules]
+
+        async def fill(entry: Path) -> None:
+            async with shop.installer(entry, bare) as installer:
+                await self._install(installer, installs, entry / "generated")
+                python = await asyncio.to_thread(installer.python_packages, self._python_projects)
+                await asyncio.to_thread(bare.under(python).write, entry / "venv")
+                own = self._node_projects.names
+                node = await asyncio.to_thread(installer.node_packages, folders, own)
+                (entry / "node").mkdir()
+                await asyncio.to_thread(node.write, entry / "node")
+
+        built = await shop.held((await self._key_of(installs), folders, bare, shop.node), fill)
+        shop.sources += (path for install in installs for path in install.manifests)
+        if not self._wanted.virtual_environment:
+            await self._take_python(built / "venv")
+        self._take_node_modules(built / "node")
+        if self._wanted.setup_command:
+            self._take_generated(built / "generated")
+        kept = built / "packages"
+        shop.tools += Runtime((kept / "bin",), (kept,), {"DEVFARM_PACKAGES": str(kept)})
+
+    async def _generate(self) -> None:
+        present = [*self._manifests.paths, *self._shop.generated]
+        installs = [
+            Install((project.path("its own build"),), project.folder, "pip install --no-deps -e .")
+            for project in self._python_projects.installed
+            if generated.needs_building(project, present)
+        ]
+        if not installs:
+            return
+        bare = (
+            PythonPackages(self._python.python, {}) if self._python else await self._bare_python()
         )
-
-    def _unmet_manifests(self) -> list[str]:
-        wanted, manifests = self._wanted, self._manifests
-        unmet = [] if wanted.virtual_environment else list(manifests.pip_arguments)
-        unmet += ["package.json"] * (manifests.needs_node_modules and not wanted.node_modules)
-        if wanted.setup_command and (
-            unmet or not (wanted.virtual_environment or wanted.node_modules)
-        ):
-            return ["devfarm.toml"]
-        return unmet
-
-    async def _build(self, unmet: list[str]) -> None:
-        manifests, setup = self._manifests, self._wanted.setup_command
-        bare = PythonPackages(await asyncio.to_thread(python_for, manifests.python_versions), {})
 
         async def fill(entry: Path) -> None:
             async with self._shop.installer(entry, bare) as installer:
-                await asyncio.to_thread(manifests.write_tree, installer.tree)
-                for what, command in _commands(manifests, unmet, setup).items():
-                    await installer.run(what, command)
-                python = await asyncio.to_thread(installer.python_packages, manifests)
-                await asyncio.to_thread(bare.under(python).write, entry / "venv")
-                node = await asyncio.to_thread(installer.node_packages, manifests)
-                await asyncio.to_thread(node.write, entry)
+                await self._install(installer, installs, entry / "generated")
 
-        files = await asyncio.to_thread(manifests.deciding_files, setup)
-        built = await self._shop.held((unmet, setup, files, bare, self._shop.node), fill)
-        self._shop.sources += unmet
-        if not self._wanted.virtual_environment:
-            await self._take_python(built / "venv")
-        if not self._wanted.node_modules and packages_in(built):
-            self._take_node_modules(built)
-        kept = built / "packages"
-        self._shop.tools += Runtime((kept / "bin",), (kept,), {"DEVFARM_PACKAGES": str(kept)})
+        built = await self._shop.held((await self._key_of(installs), bare), fill)
+        self._take_generated(built / "generated")
+        if not self._python:
+            self._python = await asyncio.to_thread(bare.with_pytest)
+
+    async def _bare_python(self) -> PythonPackages:
+        versions = self._python_projects.python_versions
+        return PythonPackages(await asyncio.to_thread(python_for, versions), {})
+
+    async def _key_of(self, installs: Sequence[Install]) -> object:
+        """A command that may compile the project depends on that source too."""
+        setup = self._wanted.setup_command
+        compiles = setup or any("--no-deps" in install.command for install in installs)
+        more = generated.build_sources(self._manifests.paths) if compiles else []
+        return installs, await asyncio.to_thread(self._manifests.deciding_files, setup, more)
+
+    async def _install(self, installer: Installer, installs: Sequence[Install], kept: Path) -> None:
+        """Keeps the files that this generates among the source."""
+
+        def keep() -> None:
+            made, projects = generated.files_under(installer.tree), self._python_projects.installed
+            paths = generated.generated_among(made, self._manifests.paths, projects)
+            files = {p: Bounds(installer.folder).file(f"{installer.tree}/{p}") for p in paths}
+            GeneratedFiles({path: file for path, file in files.items() if file}).write(kept)
+
+        await asyncio.to_thread(self._manifests.write_tree, installer.tree)
+        for install in installs:
+            await installer.install(install)
+        await asyncio.to_thread(keep)
 
     async def _add_python_packages(self) -> None:
-        wanted = self._wanted.packages.python
+        wanted, projects = self._wanted.packages.python, self._python_projects
         if not wanted and not self._python:
             return
         present = self._python or PythonPackages(own_python(), {}).with_pytest()
@@ -136,16 +230,17 @@ class Assembly:
             async with self._shop.installer(entry, present) as installer:
                 command = ["pip", "install", "--only-binary=:all:", "--", *lacking]
                 await installer.run(", ".join(lacking), shlex.join(command))
-                added = await asyncio.to_thread(installer.python_packages, self._manifests)
+                added = await asyncio.to_thread(installer.python_packages, projects)
                 await asyncio.to_thread(PythonPackages(present.python, added).write, entry / "venv")
 
         venv = await self._shop.held((lacking, present), fill) / "venv"
-        added = await asyncio.to_thread(read_virtual_environment, venv, self._manifests)
+        added = await asyncio.to_thread(read_virtual_environment, venv, projects)
         self._python = present.under(added.distributions)
         self._shop.sources.append(f"the plan ({', '.join(lacking)})")
 
     async def _add_node_packages(self) -> None:
-        present = {*self._node_modules.node_modules, *self._manifests.node_projects}
+        own = self._node_projects.names
+        present = {*(name for _, name in self._gathered.node_modules), *own}
         lacking = [each for each in self._wanted.packages.node if node_name(each) not in present]
         if not lacking or not self._wanted.may_install:
             self._shop.prepared.lacking.node.extend(lacking)
@@ -156,25 +251,8 @@ class Assembly:
                 # A dependency in a git repository would be built, scripts or not.
                 command = ["npm", "install", "--prefix=.", "--ignore-scripts", "--git=/bin/false"]
                 await installer.run(", ".join(lacking), shlex.join([*command, "--", *lacking]))
-                added = await asyncio.to_thread(installer.node_packages, self._manifests)
+                added = await asyncio.to_thread(installer.node_packages, [""], own)
                 await asyncio.to_thread(added.write, entry)
 
-        root = await self._shop.held(
-            (lacking, self._shop.node, self._manifests.node_projects), fill
-        )
-        added = packages_in(root)
-        self._node_modules += Runtime((root / "node_modules/.bin",), (root,), node_modules=added)
+        self._take_node_modules(await self._shop.held((lacking, self._shop.node, own), fill))
         self._shop.sources.append(f"the plan ({', '.join(lacking)})")
-
-
-def _commands(manifests: Manifests, unmet: Sequence[str], setup: str) -> dict[str, str]:
-    if setup:
-        return {"the packages of devfarm.toml's setup": setup}
-    commands = {}
-    if for_pip := [name for name in unmet if name in manifests.pip_arguments]:
-        words = (word for name in for_pip for word in manifests.pip_arguments[name])
-        commands[f"the packages of {', '.join(for_pip)}"] = shlex.join(["pip", "install", *words])
-    if "package.json" in unmet:
-        verb = "ci" if manifests.has_npm_lock else "install"
-        commands["the packages of package.json"] = f"npm {verb} --include=dev"
-    return commands

@@ -13,6 +13,7 @@ from devfarm.core.environments.files import Bounds, place
 from devfarm.core.environments.installer import Installer
 from devfarm.core.environments.workshop import Workshop
 from devfarm.core.errors import CannotRunError
+from devfarm.core.probes.furnishing import copy_generated
 from devfarm.core.programs import ensure_program
 from devfarm.core.sandbox.view import SYSTEM_PATH
 
@@ -90,11 +91,12 @@ async def downloaded(
         async def fill(entry: Path) -> None:
             async with shop.installer(entry) as installer:
                 await asyncio.to_thread(shop.manifests.write_tree, installer.tree)
+                copy_generated(installer.tree, shop.generated)
                 await asyncio.to_thread((await fetch(installer)).write, entry)
 
         shop.sources += manifests
-        deciding = await asyncio.to_thread(shop.manifests.deciding_files, "")
-        return await shop.held((manifests, deciding, shop.tools.identity), fill)
+        deciding = await asyncio.to_thread(shop.manifests.deciding_files)
+        return await shop.held((manifests, deciding, shop.generated, shop.tools.identity), fill)
     # A part is the rule, since what only other platforms need is never downloaded.
     if lent.paths:
         shop.sources.append(str(lent.store))

@@ -13,7 +13,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from devfarm.core.environments.files import Bounds, File
-from devfarm.core.environments.manifests import Manifests
+from devfarm.core.environments.python_projects import PythonProjects
 
 # Careless packaging installs these, and they may be the project's hidden tests.
 _TESTS = ("tests", "test", "conftest")
@@ -30,14 +30,14 @@ class Distribution:
 Distributions = dict[str, Distribution]
 
 
-def third_parties(site: Path, bounds: Bounds, manifests: Manifests) -> Distributions:
+def third_parties(site: Path, bounds: Bounds, own: PythonProjects) -> Distributions:
     """Only what an installer recorded: a file that nobody claims could be anything."""
     found: Distributions = {}
     for info in sorted([*site.glob("*.dist-info"), *site.glob("*.egg-info")]):
         name, distribution = _read(info, bounds)
-        if name in manifests.python_project:
+        if name in own.versions:
             found[name] = Distribution(distribution.version)
-        elif name and not _is_local(info, distribution, bounds, manifests):
+        elif name and not _is_local(info, distribution, bounds, own):
             found[name] = distribution
     return found
 
@@ -53,14 +53,14 @@ def own_distributions(*names: str) -> Distributions:
     return found
 
 
-def _is_local(info: Path, distribution: Distribution, bounds: Bounds, manifests: Manifests) -> bool:
+def _is_local(info: Path, distribution: Distribution, bounds: Bounds, own: PythonProjects) -> bool:
     """Whether it came from a folder, leads to one, or is a copy of the tree's own modules."""
     modules = {_module_of(path) for path in distribution.files if path.endswith(".py")} - {""}
     links = (bounds.text(info.parent / p) for p in distribution.files if p.endswith(".pth"))
     return (
         '"dir_info"' in bounds.text(info / "direct_url.json")
         or any(re.search(r"(?m)^(/|\.\.)", text) for text in links)
-        or bool(modules and all(map(manifests.has_module, modules)))
+        or bool(modules and all(map(own.has_module, modules)))
     )
 
 

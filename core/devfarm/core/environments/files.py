@@ -36,6 +36,14 @@ class Bounds:
         return path.read_text("utf-8", "replace") if self.file(str(path)) else ""
 
 
+class GeneratedFiles(NamedTuple):
+    by_path: dict[str, File]
+
+    def write(self, root: Path) -> None:
+        for path, file in self.by_path.items():
+            place(file.source, f"{root}/{path}")
+
+
 def place(source: str, target: str) -> None:
     """A hard link takes no room, but cannot cross file systems or owners."""
     os.makedirs(os.path.dirname(target), exist_ok=True)

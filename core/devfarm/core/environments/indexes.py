@@ -7,7 +7,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from devfarm.core.environments.node import Node
 
@@ -19,7 +19,7 @@ _PIP = re.compile(
 )
 _NPM = re.compile(
     r"(@.*:)?registry|//.*:(_auth|_authToken|username|_password)|cafile|(https-|no)?proxy"
-    r"|strict-ssl|fetch-retries"
+    r"|always-auth|strict-ssl|fetch-retries"
 )
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
 
@@ -55,7 +55,25 @@ class Indexes:
 def users_indexes(node: Node | None) -> Indexes:
     names = (*_CERTIFICATES, *_PROXIES, *map(str.upper, _PROXIES))
     variables = {name: os.environ[name] for name in names if name in os.environ}
-    return Indexes(variables | _pip_variables(), _npm_settings(node) if node else {})
+    npm = _npm_settings(node) if node else {}
+    return Indexes(variables | _pip_variables() | _yarn_variables(npm, variables), npm)
+
+
+def _yarn_variables(npm: dict[str, str], variables: dict[str, str]) -> dict[str, str]:
+    """Yarn 2 and later read neither npm's settings nor the usual variables."""
+    registry = npm.get("registry", "")
+    key = f"{registry.partition(':')[2].rstrip('/')}/:"
+    token, ident = npm.get(f"{key}_authToken"), npm.get(f"{key}_auth")
+    proxies = {name.lower(): value for name, value in variables.items()}
+    settings = {
+        "NPM_REGISTRY_SERVER": registry.rstrip("/"),
+        "NPM_AUTH_TOKEN": token,
+        "NPM_AUTH_IDENT": ident,
+        "NPM_ALWAYS_AUTH": (token or ident) and "true",
+        "UNSAFE_HTTP_WHITELIST": registry.startswith("http:") and urlsplit(registry).hostname,
+        "HTTPS_PROXY": npm.get("https-proxy") or proxies.get("https_proxy"),
+    }
+    return {f"YARN_{name}": value for name, value in settings.items() if value}
 
 
 def _pip_variables() -> dict[str, str]:

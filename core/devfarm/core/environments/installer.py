@@ -3,7 +3,7 @@
 import asyncio
 import re
 import shlex
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +11,9 @@ from pathlib import Path
 from devfarm.core.environments.distributions import Distributions, third_parties
 from devfarm.core.environments.files import Bounds
 from devfarm.core.environments.indexes import Indexes, users_indexes
-from devfarm.core.environments.manifests import Manifests
 from devfarm.core.environments.node import Node
 from devfarm.core.environments.node_packages import NodePackages, read_node_modules
+from devfarm.core.environments.python_projects import PythonProjects
 from devfarm.core.errors import CannotRunError
 from devfarm.core.probes.runtime import Python, Runtime, write_empty_venv, write_launcher
 from devfarm.core.sandbox import Job, Limits, Sandbox
@@ -29,9 +29,21 @@ _QUIET = {
     "npm_config_audit": "false",
     "npm_config_fund": "false",
     "npm_config_update_notifier": "false",
+    "YARN_ENABLE_TELEMETRY": "0",
+    "YARN_NODE_LINKER": "node-modules",
+    # It keeps the locked versions anyway, and this would refuse a lock file of an older form.
+    "YARN_ENABLE_IMMUTABLE_INSTALLS": "false",
     # The tree has no history to tell a version from.
-    "SETUPTOOLS_SCM_PRETEND_VERSION": "0",
+    "SETUPTOOLS_SCM_PRETEND_VERSION": "0.0.0",
+    "PDM_BUILD_SCM_VERSION": "0.0.0",
 }
+
+
+@dataclass(frozen=True)
+class Install:
+    manifests: tuple[str, ...]
+    folder: str
+    command: str
 
 
 @dataclass(frozen=True)
@@ -91,17 +103,21 @@ class Installer:
                 "check that and the package index's settings"
             )
 
-    def python_packages(self, manifests: Manifests) -> Distributions:
+    async def install(self, install: Install) -> None:
+        what = f"the packages of {', '.join(install.manifests)}"
+        await self.run(what, f"cd ./{shlex.quote(install.folder)}\n{install.command}")
+
+    def python_packages(self, own: PythonProjects) -> Distributions:
         found: Distributions = {}
-        for venv in (self.folder / "venv", self.tree / "venv", self.tree / ".venv"):
-            found |= third_parties(self.python.site_in(venv), Bounds(self.folder), manifests)
+        trees = (self.tree / project.folder for project in reversed(own.installed))
+        for venv in (self.folder / "venv", *(t / n for t in trees for n in ("venv", ".venv"))):
+            found |= third_parties(self.python.site_in(venv), Bounds(self.folder), own)
         return found
 
-    def node_packages(self, manifests: Manifests) -> NodePackages:
-        folder = (self.tree / "node_modules").resolve()
-        if not folder.is_relative_to(self.folder):
-            return NodePackages()
-        return read_node_modules(folder, manifests.node_projects)
+    def node_packages(self, folders: Iterable[str], own_names: Collection[str]) -> NodePackages:
+        real = {folder: (self.tree / folder / "node_modules").resolve() for folder in folders}
+        inside = {f: p for f, p in real.items() if p.is_relative_to(self.folder) and p.is_dir()}
+        return read_node_modules(inside, own_names)
 
 
 @asynccontextmanager

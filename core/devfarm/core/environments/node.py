@@ -8,12 +8,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from devfarm.core.probes.runtime import Runtime
+from devfarm.core.probes.runtime import PROBES, Runtime
 from devfarm.core.programs import ensure_program
 
 _OLDEST = {"javascript": (20, 0), "typescript": (22, 18)}
 _PACKAGE = "nodejs 24.*"
 _DESCRIBE = "JSON.stringify([process.execPath, process.versions.node])"
+
+KNOWING_LOCALHOST = Runtime(variables={"NODE_OPTIONS": f'--require "{PROBES}/localhost.cjs"'})
 
 
 @dataclass(frozen=True)

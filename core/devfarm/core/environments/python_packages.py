@@ -19,7 +19,7 @@ from devfarm.core.environments.distributions import (
     third_parties,
 )
 from devfarm.core.environments.files import Bounds, place
-from devfarm.core.environments.manifests import Manifests
+from devfarm.core.environments.python_projects import PythonProjects
 from devfarm.core.errors import CannotRunError
 from devfarm.core.probes.runtime import Python, own_python, write_empty_venv
 from devfarm.core.programs import ensure_program
@@ -64,7 +64,7 @@ class PythonPackages:
                 else:
                     place(source, target)
             if not distribution.files:
-                # Projects often look up their own version when they are imported.
+                # So that pip takes the project as installed, and fetches no release of it.
                 info = site / f"{re.sub(r'[^a-z0-9]', '_', name)}-0.dist-info"
                 info.mkdir(exist_ok=True)
                 facts = f"Metadata-Version: 2.1\nName: {name}\nVersion: {distribution.version}\n"
@@ -109,15 +109,13 @@ def python_for(versions: SpecifierSet) -> Python:
     return own_python()
 
 
-def read_virtual_environment(folder: Path, manifests: Manifests) -> PythonPackages:
+def read_virtual_environment(folder: Path, own: PythonProjects) -> PythonPackages:
     settings = _settings_of(folder)
     python = _python_of(folder, settings)
-    packages = PythonPackages(
-        python, third_parties(python.site_in(folder), Bounds(folder), manifests)
-    )
+    packages = PythonPackages(python, third_parties(python.site_in(folder), Bounds(folder), own))
     if settings.get("include-system-site-packages", "").lower() == "true":
         for site in python.system_sites():
-            packages = packages.over(third_parties(site, Bounds(python.prefix), manifests))
+            packages = packages.over(third_parties(site, Bounds(python.prefix), own))
     return packages
 
 

@@ -143,7 +143,12 @@ async def _crates(shop: Workshop, users_home: Path, registries: str) -> Path:
         return _needed_in(installer.inside(home), map(Bounds(installer.folder).text, locks), own)
 
     def users() -> Downloads:
-        return _needed_in(users_home, manifests.named("Cargo.lock").values(), own)
+        ignored = (file for file in shop.generated.values() if file.name == "Cargo.lock")
+        locks = [
+            *manifests.named("Cargo.lock").values(),
+            *(f.read_text("utf-8", "replace") for f in ignored),
+        ]
+        return _needed_in(users_home, locks, own)
 
     return await compilers.downloaded(shop, roots, users, fetch)
 

@@ -12,7 +12,7 @@ from devfarm.core.environments.installer import Installer, open_installer
 from devfarm.core.environments.manifests import Manifests
 from devfarm.core.environments.node import Node
 from devfarm.core.environments.python_packages import PythonPackages
-from devfarm.core.probes.runtime import PROBES, Runtime, own_python, venv_runtime
+from devfarm.core.probes.runtime import VENV_FITTINGS, Runtime, own_python, venv_runtime
 from devfarm.core.sandbox import Sandbox
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
 
@@ -30,6 +30,8 @@ class Workshop:
     # The compilers and interpreters found so far. Installers get them too.
     tools: Runtime
     node: Node | None = None
+    # The files that git ignores and the code needs, by their paths in the tree.
+    generated: dict[str, Path] = field(default_factory=dict)
     # Where packages came from, for the user to read.
     sources: list[str] = field(default_factory=list)
     prepared: PreparedEnvironment = field(default_factory=PreparedEnvironment)
@@ -41,7 +43,7 @@ class Workshop:
         return await self.held(key, lambda folder: asyncio.to_thread(write, folder))
 
     async def virtual_environment(self, packages: PythonPackages) -> Path:
-        return await self.written((packages, PROBES), packages.write)
+        return await self.written((packages, VENV_FITTINGS), packages.write)
 
     @asynccontextmanager
     async def installer(

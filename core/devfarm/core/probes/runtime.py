@@ -23,11 +23,13 @@ _START_REACH = (
     "import os; 'DEVFARM_REACH' in os.environ and "
     "__import__('devfarm_probe.reach').reach.start(os.environ['DEVFARM_REACH'])\n"
 )
-# As an editable install would, whatever the working folder. Probes are isolated, and do it later.
+# Probes are isolated, so that nothing in the tree runs before them, and do it later.
 _ADD_TREE = (
-    "import os, sys; tree = os.environ.get('DEVFARM_TREE'); "
-    "tree and not sys.flags.isolated and sys.path.extend([tree, tree + '/src'])\n"
+    "import os, sys; 'DEVFARM_INSTALLED' in os.environ and not sys.flags.isolated and "
+    "__import__('devfarm_probe.imports').imports.add_projects()\n"
 )
+# What a written virtual environment depends on, beside its packages.
+VENV_FITTINGS = (PROBES, _START_REACH, _ADD_TREE)
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,12 @@ class Runtime:
     programs: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
-    # The links that make up each checkout's node_modules.
-    node_modules: Mapping[str, Path] = field(default_factory=dict)
+    # The links in the node_modules of a checkout's folders. A relative one starts at its root.
+    node_modules: Mapping[tuple[str, str], Path] = field(default_factory=dict)
+    # The files that are copied into a checkout, by their paths there.
+    generated: Mapping[str, Path] = field(default_factory=dict)
+    # The installed versions of the tree's Python projects, where the tree tells them otherwise.
+    versions: Mapping[str, str] = field(default_factory=dict)
     # For each of these variables, a checkout gets a folder of its own that starts out as this one.
     caches: Mapping[str, Path] = field(default_factory=dict)
     # Room on disk for what compilers make, beyond a job's limit.
@@ -49,6 +55,8 @@ class Runtime:
             self.readable + other.readable,
             {**other.variables, **self.variables},
             {**other.node_modules, **self.node_modules},
+            {**other.generated, **self.generated},
+            {**other.versions, **self.versions},
             {**other.caches, **self.caches},
             max(self.build_bytes, other.build_bytes),
         )
@@ -60,7 +68,7 @@ class Runtime:
     @property
     def identity(self) -> tuple[Path, ...]:
         """Packages are kept in folders named by their content, so this changes when they do."""
-        return self.readable
+        return (*self.readable, *self.generated.values())
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,19 @@
 import asyncio
 import os
 import re
-import shutil
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from devfarm.core.environments.generated import hides_source, stale_among
+from devfarm.core.environments.manifests import Manifests
+from devfarm.core.environments.python_projects import PythonProjects
+from devfarm.core.probes import furnishing
+from devfarm.core.probes.editable import install_editable
 from devfarm.core.probes.runtime import Runtime
-from devfarm.core.probes.scripts import write_scripts
 from devfarm.core.sandbox import Finished, Job, Limits, Sandbox
-from devfarm.core.scratch import remove_folder, scratch_folder
+from devfarm.core.scratch import scratch_folder
 from devfarm.core.trees import Trees
 
 _MOST_NOTE_BYTES = 16 << 20
@@ -24,6 +27,8 @@ class Workbench:
     runtime: Runtime
     trees: Trees
     limits: Limits
+    # The tree that the others are changes to, where there is one.
+    base: str = ""
     # The Python files whose lines to watch, and the lines that have run so far.
     watched: Sequence[str] = ()
     reached: set[tuple[str, int]] = field(default_factory=set)
@@ -38,16 +43,8 @@ class Workbench:
     async def checkout(self, tree: str) -> AsyncIterator["Checkout"]:
         """Plain files with no .git, so git never runs where the code under test has written."""
         with scratch_folder() as folder:
-            checkout = Checkout(self, folder / "tree", folder / "notes", folder / "scripts")
-            await asyncio.to_thread(self.trees.write_out, tree, checkout.folder)
-            if self.runtime.node_modules:
-                await asyncio.to_thread(
-                    _link, checkout.folder / "node_modules", self.runtime.node_modules
-                )
-            for variable, start in self.runtime.caches.items():
-                await asyncio.to_thread(_mirror, start, checkout.caches[variable])
-            pyproject = await asyncio.to_thread(self.trees.text, tree, "pyproject.toml")
-            write_scripts(pyproject, checkout.scripts)
+            checkout = Checkout(self, folder / "tree", folder / "notes", folder / "installed")
+            await asyncio.to_thread(self._furnish, checkout, tree)
             checkout.notes.mkdir()
             watched = "\0".join(str(checkout.folder / path) for path in self.watched)
             (checkout.notes / "watched").write_bytes(os.fsencode(watched))
@@ -61,27 +58,27 @@ class Workbench:
                 if int(file) < len(self.watched)
             )
 
+    def stale_files(self, tree: str) -> list[str]:
+        """The generated files that a checkout lacks, since this tree changes their source."""
+        return stale_among(
+            self.runtime.generated, lambda: self.trees.changed_paths(self.base or tree, tree)
+        )
 
-def _link(folder: Path, targets: Mapping[str, Path]) -> None:
-    """A folder of links and not one link, since tools keep their caches in it."""
-    if folder.is_symlink() or folder.is_file():
-        folder.unlink()
-    remove_folder(folder)
-    for name, target in targets.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).symlink_to(target)
-
-
-def _mirror(start: Path, folder: Path) -> None:
-    """Folders of its own, and links to files that stay read-only: no job can spoil them."""
-    folder.mkdir()
-    for entry in os.scandir(start):
-        if entry.name == "git":  # Cargo's clones, in which git follows no link
-            shutil.copytree(entry.path, folder / entry.name, symlinks=True)
-        elif entry.is_dir(follow_symlinks=False):
-            _mirror(Path(entry.path), folder / entry.name)
-        else:
-            os.symlink(entry.path, f"{folder}/{entry.name}")  # noqa: PTH211
+    def _furnish(self, checkout: "Checkout", tree: str) -> None:
+        self.trees.write_out(tree, checkout.folder)
+        furnishing.link_node_modules(checkout.folder, self.runtime.node_modules)
+        stale, tracked = self.stale_files(tree), self.trees.entries(tree)
+        generated = self.runtime.generated.items()
+        furnishing.copy_generated(
+            checkout.folder,
+            {p: file for p, file in generated if p not in stale and not hides_source(p, tracked)},
+        )
+        for variable, start in self.runtime.caches.items():
+            furnishing.mirror(start, checkout.caches[variable])
+        projects = base = PythonProjects(Manifests(self.trees, tree))
+        if self.base and any("pytest11" in each.entry_points for each in projects.all):
+            base = PythonProjects(Manifests(self.trees, self.base))
+        install_editable(projects, base, self.runtime.versions, checkout.folder, checkout.installed)
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ class Checkout:
     bench: Workbench
     folder: Path
     notes: Path
-    scripts: Path
+    installed: Path
 
     @property
     def caches(self) -> dict[str, Path]:
@@ -103,15 +100,13 @@ class Checkout:
         return await self.run(["sh", "-c", f"exec 2>&1\n{command}"])
 
     async def run(self, argv: Sequence[str], stdin: bytes = b"") -> Finished:
-        source = self.folder / "src"
         limits, room = self.bench.limits, self.bench.runtime.build_bytes
         environment = {
             **self.bench.runtime.variables,
             **{name: str(folder) for name, folder in self.caches.items()},
             # Last, so that a patch cannot stand in for a program that a check uses.
-            "PATH": f"{self.bench.runtime.path}:{self.scripts}",
-            # If it is a package, its `types.py` must not hide the standard library's.
-            "PYTHONPATH": "" if os.path.lexists(source / "__init__.py") else str(source),
+            "PATH": f"{self.bench.runtime.path}:{self.installed}/bin",
+            "DEVFARM_INSTALLED": str(self.installed),
             "DEVFARM_TREE": str(self.folder),
             "PYTHONDONTWRITEBYTECODE": "1",
             # On even with nothing to watch, so that the base and the patch run alike.
@@ -121,7 +116,7 @@ class Checkout:
             Job(
                 argv=argv,
                 tree=self.folder,
-                readable=[*self.bench.runtime.readable, self.scripts],
+                readable=[*self.bench.runtime.readable, self.installed],
                 writable=[self.notes, *self.caches.values()],
                 env=environment,
                 stdin=stdin,
