@@ -51,7 +51,8 @@ def test_a_job_cannot_pass_itself_off_as_a_failure_to_run(box):
 def test_the_environment_is_the_fixed_one_and_the_jobs_own(box):
     listed = box.run("env", env={"LANG": "C", "EXTRA": "a b"}).stdout.decode().splitlines()
     env = dict(line.split("=", 1) for line in listed)
-    fixed = {"PATH", "HOME", "TMPDIR", "LANG", "GIT_CONFIG_NOSYSTEM"}
+    fixed = {"PATH", "HOME", "TMPDIR", "USER", "LOGNAME", "LANG", "GIT_CONFIG_NOSYSTEM"}
+    fixed |= set() if box.has_namespaces else {"DEVFARM_SHARED_MEMORY"}
     assert env.keys() - {"PWD", "SHLVL", "_", "EXTRA"} == fixed
     assert (env["LANG"], env["EXTRA"]) == ("C", "a b")
 
@@ -115,6 +116,16 @@ def test_python_has_files_threads_processes_and_an_event_loop(box):
 def test_programs_that_look_for_system_settings_work(box):
     assert box.sh("git init -q && git status --short").status == 0
     assert box.succeeding(["mimetypes.init()"], "import mimetypes") == ["mimetypes.init()"]
+
+
+def test_the_user_has_a_name_and_with_namespaces_the_only_account(box):
+    statements = [
+        "if getpass.getuser() != 'sandbox': raise OSError",
+        "if [each.pw_dir for each in pwd.getpwall()] != [os.environ['HOME']]: raise OSError",
+        "if [each.gr_gid for each in grp.getgrall()] != [os.getgid()]: raise OSError",
+    ]
+    worked = box.succeeding(statements, "import getpass, grp, os, pwd")
+    assert worked == (statements if box.has_namespaces else statements[:1])
 
 
 def test_only_namespaces_give_a_loopback_unix_sockets_and_shared_memory(box):

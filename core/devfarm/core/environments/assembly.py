@@ -12,7 +12,7 @@ from devfarm.core.environments.files import Bounds, GeneratedFiles
 from devfarm.core.environments.go import go_runtime
 from devfarm.core.environments.installer import Install, Installer
 from devfarm.core.environments.names import check_names, node_name
-from devfarm.core.environments.node import KNOWING_LOCALHOST, node_for
+from devfarm.core.environments.node import UNDER_LANDLOCK, node_for
 from devfarm.core.environments.node_packages import packages_in, read_node_modules
 from devfarm.core.environments.node_projects import NodeProjects
 from devfarm.core.environments.python_packages import (
@@ -95,7 +95,7 @@ class Assembly:
             shop.node = node
             shop.tools += node.runtime(await shop.written(node, node.write_links))
             if shop.sandbox.name == Landlock.name:
-                self._gathered += KNOWING_LOCALHOST
+                self._gathered += UNDER_LANDLOCK
 
     async def _lend(self) -> None:
         shop, venv = self._shop, self._wanted.virtual_environment
@@ -159,7 +159,8 @@ class Assembly:
                 (entry / "node").mkdir()
                 await asyncio.to_thread(node.write, entry / "node")
 
-        built = await shop.held((await self._key_of(installs), folders, bare, shop.node), fill)
+        files = await self._deciding_files(may_compile=bool(self._wanted.setup_command))
+        built = await shop.held((installs, files, folders, bare, shop.node), fill)
         shop.sources += (path for install in installs for path in install.manifests)
         if not self._wanted.virtual_environment:
             await self._take_python(built / "venv")
@@ -186,7 +187,8 @@ class Assembly:
             async with self._shop.installer(entry, bare) as installer:
                 await self._install(installer, installs, entry / "generated")
 
-        built = await self._shop.held((await self._key_of(installs), bare), fill)
+        files = await self._deciding_files(may_compile=True)
+        built = await self._shop.held((installs, files, bare), fill)
         self._take_generated(built / "generated")
         if not self._python:
             self._python = await asyncio.to_thread(bare.with_pytest)
@@ -195,12 +197,10 @@ class Assembly:
         versions = self._python_projects.python_versions
         return PythonPackages(await asyncio.to_thread(python_for, versions), {})
 
-    async def _key_of(self, installs: Sequence[Install]) -> object:
-        """A command that may compile the project depends on that source too."""
+    async def _deciding_files(self, *, may_compile: bool) -> dict[str, str]:
+        sources = generated.build_sources(self._manifests.paths) if may_compile else []
         setup = self._wanted.setup_command
-        compiles = setup or any("--no-deps" in install.command for install in installs)
-        more = generated.build_sources(self._manifests.paths) if compiles else []
-        return installs, await asyncio.to_thread(self._manifests.deciding_files, setup, more)
+        return await asyncio.to_thread(self._manifests.deciding_files, setup, sources)
 
     async def _install(self, installer: Installer, installs: Sequence[Install], kept: Path) -> None:
         """Keeps the files that this generates among the source."""

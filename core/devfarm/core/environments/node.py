@@ -15,7 +15,7 @@ _OLDEST = {"javascript": (20, 0), "typescript": (22, 18)}
 _PACKAGE = "nodejs 24.*"
 _DESCRIBE = "JSON.stringify([process.execPath, process.versions.node])"
 
-KNOWING_LOCALHOST = Runtime(variables={"NODE_OPTIONS": f'--require "{PROBES}/localhost.cjs"'})
+UNDER_LANDLOCK = Runtime(variables={"NODE_OPTIONS": f'--require "{PROBES}/under_landlock.cjs"'})
 
 
 @dataclass(frozen=True)

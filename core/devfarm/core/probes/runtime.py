@@ -28,8 +28,12 @@ _ADD_TREE = (
     "import os, sys; 'DEVFARM_INSTALLED' in os.environ and not sys.flags.isolated and "
     "__import__('devfarm_probe.imports').imports.add_projects()\n"
 )
+_MOVE_SHARED_MEMORY = (
+    "import os; folder = os.environ.get('DEVFARM_SHARED_MEMORY'); folder and "
+    "__import__('devfarm_probe.shared_memory').shared_memory.move_on_import(folder)\n"
+)
 # What a written virtual environment depends on, beside its packages.
-VENV_FITTINGS = (PROBES, _START_REACH, _ADD_TREE)
+VENV_FITTINGS = (PROBES, _START_REACH, _ADD_TREE, _MOVE_SHARED_MEMORY)
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,7 @@ def write_empty_venv(root: Path, python: Python) -> None:
     (site / "devfarm_probe").symlink_to(PROBES)
     (site / "devfarm_reach.pth").write_text(_START_REACH)
     (site / "devfarm_tree.pth").write_text(_ADD_TREE)
+    (site / "devfarm_shared_memory.pth").write_text(_MOVE_SHARED_MEMORY)
     write_launcher(root, "pytest")
 
 

@@ -30,6 +30,8 @@ def _options(job: Job, view: View) -> Iterator[str]:
     # On disk rather than in a tmpfs, so that the disk limit sees what is put there.
     for shared_folder in ("/tmp", "/dev/shm"):
         yield from ("--bind", str(view.scratch / "shared"), shared_folder)
+    for name in ("passwd", "group"):
+        yield from ("--ro-bind", str(view.scratch / name), f"/etc/{name}")
     if job.network:
         yield "--share-net"
     else:

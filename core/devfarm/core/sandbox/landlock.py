@@ -52,7 +52,8 @@ class Landlock:
                 (str(path), rights & _FILE_RIGHTS if path.is_file() else rights)
                 for path, rights in grants
             ],
-            env=view.env,
+            # What stands in for /dev/shm, for programs that can be told.
+            env=view.env | {"DEVFARM_SHARED_MEMORY": str(view.scratch / "shared")},
         )
         syscall_filter = seccomp.landlock_filter(job.network, signals_are_scoped=scoped)
         return await supervise(self.name, job, view, command_for(job), syscall_filter, rules)

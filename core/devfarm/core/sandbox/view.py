@@ -7,6 +7,7 @@ from pathlib import Path
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.sandbox.job import Job
+from devfarm.core.sandbox.supervisor.plan import USER_NAME
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
@@ -17,10 +18,10 @@ _RUNTIME = {
     "/usr/local": "bin lib lib64 libexec share include",
     # Under Landlock the rest are present but unreadable, which pip and mimetypes do not expect.
     "/etc": "alternatives ld.so.cache ssl/openssl.cnf os-release lsb-release debian_version "
-    "mime.types apache2/mime.types httpd/conf/mime.types",
+    "mime.types apache2/mime.types httpd/conf/mime.types services protocols",
 }
 _NETWORK = {
-    "/etc": "resolv.conf hosts nsswitch.conf gai.conf services ssl/certs ssl/cert.pem "
+    "/etc": "resolv.conf hosts nsswitch.conf gai.conf ssl/certs ssl/cert.pem "
     "ca-certificates/extracted pki/tls/certs pki/tls/cert.pem pki/ca-trust/extracted"
 }
 
@@ -43,6 +44,8 @@ def view_for(job: Job) -> View:
         "PATH": SYSTEM_PATH,
         "HOME": str(scratch / "home"),
         "TMPDIR": str(scratch / "tmp"),
+        "USER": USER_NAME,
+        "LOGNAME": USER_NAME,
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",  # git stops if /etc/gitconfig is present but unreadable
     }

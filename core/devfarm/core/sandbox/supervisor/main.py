@@ -1,6 +1,6 @@
 """Runs the plan on the descriptor that its last argument names, and prints the outcome."""
 
-# ruff: noqa: PTH102, PTH116, SIM105
+# ruff: noqa: PTH102, PTH116, PTH123, SIM105
 import _socket
 import marshal
 import os
@@ -14,7 +14,7 @@ from .broker import Broker
 from .confinement import become_job
 from .family import Family
 from .meter import Meter
-from .plan import Outcome, Plan
+from .plan import USER_NAME, Outcome, Plan
 
 _SECONDS_BETWEEN_LOOKS = 0.02
 _CALLER_FD = 0  # a pipe that is never written to, only closed
@@ -31,12 +31,25 @@ def main() -> None:
     try:
         for name in ("home", "tmp", "shared"):
             os.mkdir(f"{plan['scratch']}/{name}")
+        if not plan["landlock"]:
+            _write_accounts(plan["scratch"])
         outcome = _run(plan, caller)
     finally:
         _remove(plan["scratch"])
     sys.stdout.buffer.write(marshal.dumps(outcome))  # type: ignore[arg-type]
     sys.stdout.flush()
     os._exit(0)  # quicker than the interpreter's own ending
+
+
+def _write_accounts(scratch: str) -> None:
+    """For bubblewrap to put in /etc. They name the job's user, and nobody of the host's."""
+    user, group = os.getuid(), os.getgid()
+    for name, rest in (
+        ("passwd", f"{user}:{group}::{scratch}/home:/bin/sh"),
+        ("group", f"{group}:"),
+    ):
+        with open(f"{scratch}/{name}", "wb") as file:
+            file.write(os.fsencode(f"{USER_NAME}:x:{rest}\n"))
 
 
 class _Stream:
