@@ -4,7 +4,7 @@ from devfarm.core.git import Git
 from devfarm.core.paths import SEALED_MARK
 from devfarm.core.settings import SEALED_HEADINGS
 from devfarm.core.trees import Trees
-from devfarm.reconciler.withholding import answer_paths
+from devfarm.reconciler.withholding import answer_paths, hidden_paths
 from devfarm.v1.run_pb2 import Order
 
 PUBLIC = "# Halves\n\nWrite `half(n)`, which halves a number.\n"
@@ -31,3 +31,12 @@ def test_backups_and_other_versions_of_specs_and_plans_are_answers(repo, given):
     order = Order(spec_text=given, sealed_headings=SEALED_HEADINGS)
 
     assert answer_paths(Trees(Git(repo.path)), commit, order) == answers.keys()
+
+
+def test_a_file_like_one_of_keys_is_data_among_the_tests_and_an_answer_elsewhere(repo):
+    data, keys = {"tests/test.env", "app/testdata/a/.env"}, {"test.env", "app/.env.test.local"}
+    trees, commit = Trees(Git(repo.path)), repo.commit(dict.fromkeys(data | keys, "KEY=1"))
+    order = Order(spec_text=SPEC, sealed_headings=SEALED_HEADINGS)
+
+    assert answer_paths(trees, commit, order) == keys
+    assert data <= hidden_paths(trees, commit, order, [])

@@ -43,7 +43,7 @@ def test_a_wrong_branch_fails_and_its_words_stay_text_in_the_reports(devfarm, re
     repo.git("switch", "--create", "theirs")
     repo.commit({"calculator.py": RIGHT.replace('ValueError("', 'KeyError("</a> | `x` ')})
     repo.git("switch", "main")
-    repo.commit({"calculator.py": RIGHT})
+    repo.commit({"notes.txt": "Later.\n"})
     junit, summary = tmp_path / "junit.xml", tmp_path / "summary.md"
 
     done = devfarm(*UNREVIEWED, "--branch", "theirs", "--junit", junit, "--summary", summary)

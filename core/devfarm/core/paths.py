@@ -65,6 +65,12 @@ def matcher_of_tests(more_patterns: Iterable[str] = ()) -> Callable[[str], bool]
 is_key_file = matcher(_KEY_FILES)
 
 
+def holds_keys(path: str) -> bool:
+    """A file of that name in a folder of tests is their data, and is withheld as they are."""
+    folders = {f"{name}/" for name in path.split("/")[:-1]}
+    return is_key_file(path) and folders.isdisjoint(_TESTS)
+
+
 def is_inside_tree(path: str) -> bool:
     parts = path.lower().split("/")
     return path.isprintable() and not {"", ".", "..", ".git"} & set(parts)

@@ -103,7 +103,9 @@ def verify(
     patch: Annotated[
         Path | None, Option(metavar="FILE", help="A patch; - for standard input.")
     ] = None,
-    branch: Annotated[str | None, Option(metavar="NAME", help="A branch.")] = None,
+    branch: Annotated[
+        str | None, Option(metavar="NAME", help="A branch, as merged into the base.")
+    ] = None,
     base: Annotated[
         str | None, Option(metavar="REV", help="What the change is against.  [default: HEAD]")
     ] = None,

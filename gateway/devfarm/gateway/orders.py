@@ -7,7 +7,7 @@ from devfarm.core.errors import InputError
 from devfarm.core.git import GitError
 from devfarm.core.settings import Settings
 from devfarm.core.spec import MAX_SPEC_BYTES, decode_spec, read_spec
-from devfarm.core.text import valid
+from devfarm.core.text import one_line, valid
 from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.gateway import project
 from devfarm.gateway.choices import Choices
@@ -71,18 +71,8 @@ def order_to_verify(
 ) -> Order:
     start = _commit(repository, base) if base else repository.head()
     if branch:
-        tip = _commit(repository, branch)
-        try:
-            start = repository.git.line("merge-base", start, tip)
-        except GitError as error:
-            raise InputError(
-                f"{branch} shares no history with {base or 'HEAD'}; give --base"
-            ) from error
-        if start == tip:
-            raise InputError(
-                f"{base or 'HEAD'} already holds all of {branch}; name where it began with --base"
-            )
-        change = repository.trees.diff(repository.snapshot(start), repository.snapshot(tip))
+        merged = _merged(repository, start, base or "HEAD", branch)
+        change = repository.trees.diff(repository.snapshot(start), repository.snapshot(merged))
     elif patch == Path("-"):
         change = sys.stdin.buffer.read(MAX_PATCH_BYTES + 1)
     else:
@@ -112,6 +102,26 @@ def _commit(repository: Repository, revision: str) -> str:
     return commit
 
 
+def _merged(repository: Repository, start: str, base: str, branch: str) -> str:
+    """Not the branch as it is, which the tests that the base has gained since would not meet."""
+    tip = _commit(repository, branch)
+    try:
+        shared = repository.git.line("merge-base", start, tip)
+    except GitError as error:
+        raise InputError(f"{branch} shares no history with {base}; give --base") from error
+    if shared == tip:
+        raise InputError(f"{base} already holds all of {branch}; name where it began with --base")
+    if shared == start:
+        return tip
+    tree, conflicts = repository.merged(start, tip)
+    if conflicts:
+        raise InputError(
+            f"{branch} conflicts with {base} in {one_line(valid(', '.join(conflicts)), 200)}; "
+            f"merge {base} into it or rebase it, and verify that"
+        )
+    return tree
+
+
 def _order(
     settings: Settings,
     repository: Repository,
@@ -137,6 +147,7 @@ def _order(
             repository=valid(str(repository.root)),
             commit=commit,
             tree_id=tree,
+            key_paths=map(valid, repository.key_paths(commit)),
         ),
         verification_model="" if mode == REVIEW_MODE_OFF else settings.model_for("verification"),
         review=mode,

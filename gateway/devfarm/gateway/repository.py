@@ -1,13 +1,14 @@
 """The user's repository. A run reads a commit and adds a branch, and touches nothing else."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.git import Git, GitError
-from devfarm.core.paths import is_key_file
+from devfarm.core.paths import holds_keys, is_key_file
 from devfarm.core.trees import Trees
 from devfarm.v1.run_pb2 import Run
 
@@ -74,7 +75,27 @@ class Repository:
             raise InputError(
                 f"the commit's files take {size / (1 << 30):.2f} GiB; the limit is 1 GiB"
             )
-        return self.trees.without(tree, filter(is_key_file, entries))
+        return self.trees.without(tree, self.key_paths(tree))
+
+    def key_paths(self, commit: str) -> list[str]:
+        return list(filter(holds_keys, self.trees.entries(commit)))
+
+    def merged(self, base: str, tip: str) -> tuple[str, list[str]]:
+        """The tree that merging would give, and the paths that conflict. No checkout changes."""
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        with tempfile.TemporaryFile() as output:
+            try:
+                self.git.run("merge-tree", *options, base, tip, into=output)
+            except GitError as error:
+                # A conflict fails too, but says nothing on standard error.
+                if error.cause:
+                    raise CannotRunError(
+                        f"git could not try the merge ({error.cause}), which takes git 2.38; "
+                        "or merge the base into the branch first"
+                    ) from error
+            output.seek(0)
+            tree, *conflicts = map(os.fsdecode, output.read().split(b"\0")[:-1])
+        return tree, conflicts
 
     def path_from_root(self, path: Path) -> str:
         resolved = path.resolve()
@@ -101,7 +122,7 @@ class Repository:
             commit = git.line(
                 "commit-tree", "--no-gpg-sign", tree, "-p", commit, stdin=each.message.encode()
             )
-        if self.snapshot(commit) != delivery.tree_id:
+        if self._as_the_run_saw(run, commit) != delivery.tree_id:
             raise CannotRunError(
                 "the branch would not be the tree that was verified, so it was not made"
             )
@@ -126,6 +147,13 @@ class Repository:
                 **{f"GIT_{r}_{k}": v for r in roles for k, v in _FALLBACK_IDENTITY.items()}
             )
         return self.git
+
+    def _as_the_run_saw(self, run: Run, commit: str) -> str:
+        """Release 0.1.0 left out the tests' data too, if it was named like a file of keys."""
+        tree, base = self.snapshot(commit), run.order.base
+        if self.snapshot(base.commit) == base.tree_id:
+            return tree
+        return self.trees.without(tree, filter(is_key_file, self.trees.entries(tree)))
 
     def _common_folder(self) -> Path:
         return (self.root / self.git.line("rev-parse", "--git-common-dir")).resolve()

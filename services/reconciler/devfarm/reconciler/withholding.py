@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from devfarm.core.paths import (
     PLAN_SUFFIX,
     SEALED_MARK,
+    holds_keys,
     is_key_file,
     language_of,
     matcher,
@@ -35,7 +36,7 @@ def answer_paths(trees: Trees, tree: str, order: Order) -> set[str]:
         *(path for path, text in markdown if is_spec(path, text, order.sealed_headings)),
         *(path for path in entries if PLAN_SUFFIX in path),
         *trees.containing(tree, SEALED_MARK, _PLANS_AND_REPORTS),
-        *filter(is_key_file, entries),
+        *filter(holds_keys, entries),
     }
 
 
