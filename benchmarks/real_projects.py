@@ -7,8 +7,6 @@ source distributions each time.
 
 import argparse
 import ast
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +14,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.registries import fetch_source, make_virtual_environment
 from tests.calculator import plan, reply, task
 from tests.farm import DIRECT, Farm, Repo
 from tests.scripted_model import ScriptedModel
@@ -95,18 +94,12 @@ PROJECTS = [
 
 
 def fetch(project: Project, folder: Path) -> Repo:
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    source = ["--no-deps", "--no-binary", project.name, f"{project.name}=={project.version}"]
-    subprocess.run([*pip, "download", "--dest", folder, *source], check=True)
-    shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder, filter="data")
-    repo = Repo(next(path for path in folder.iterdir() if path.is_dir()))
+    fetch_source("pypi", project.name, project.version, folder)
+    repo = Repo(folder)
     (repo.path / ".git/info/exclude").write_text(".venv\n")
     repo.commit({"devfarm.toml": f'test_command = "{project.test_command}"\n'})
     if project.virtual_environment:
-        venv = repo.path / ".venv"
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-        install = ["--python", venv / "bin/python", "install", *project.virtual_environment]
-        subprocess.run([*pip, *install], check=True)
+        make_virtual_environment(folder, *project.virtual_environment)
     return repo
 
 
