@@ -8,7 +8,7 @@ from devfarm.core.trees import Trees
 from devfarm.v1.checks_pb2 import AUTHOR_USER, FORM_MUST_PASS
 from devfarm.v1.environment_pb2 import Environment
 from devfarm.v1.verdict_pb2 import STATUS_FAILED
-from devfarm.v1.verification_pb2 import Suite, VerifyRequest
+from devfarm.v1.verification_pb2 import ListTestsRequest, Suite, VerifyRequest
 from devfarm.verification.verifier import Verifier
 
 
@@ -47,6 +47,11 @@ class LocalLayer:
         ended = self.at_workbench(work, **environment)
         print(*(each.stdout.decode() for each in ended), sep="\n")
         return [None if each.status else each.stdout.decode().strip() for each in ended]
+
+    def list_tests(self, **environment):
+        base = self.request(**environment)
+        request = ListTestsRequest(tree_id=base.tree_id, environment=base.environment)
+        return asyncio.run(self.layer.at_workbench(self._verifier.list_tests, request))
 
     def verify(self, change, must_pass=(), suite=None, **environment):
         """The verdict on a change, which is given as `Repo.commit` takes it."""

@@ -39,4 +39,4 @@ def test_a_file_like_one_of_keys_is_data_among_the_tests_and_an_answer_elsewhere
     order = Order(spec_text=SPEC, sealed_headings=SEALED_HEADINGS)
 
     assert answer_paths(trees, commit, order) == keys
-    assert data <= hidden_paths(trees, commit, order, [])
+    assert data <= hidden_paths(trees, commit, order)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from devfarm.core.paths import matcher_of_tests
+from devfarm.core.conventions import looks_like_test
 from tests.calculator import PROSE_SPEC, RIGHT, SPEC, reply
 from tests.farm import DIRECT, ROOT
 
@@ -174,7 +174,7 @@ def test_merged_checks_are_ordinary_tests_that_can_fail(devfarm, repo, spec, pat
 
     assert status_of_tests() == 0
     added = repo.git("diff", "--name-only", run["branch"], "HEAD").split()
-    assert all(map(matcher_of_tests(), added)), "a later worker would see them"
+    assert all(map(looks_like_test, added)), "a later worker would see them"
     assert repo.git("status", "--porcelain") == ""
     assert "no checks to add" in devfarm("merge", run["run_id"], "--with-checks").stderr
     repo.write({path: code.replace("3", "4").replace("2", "1").replace("hi ", "ho ")})

@@ -118,6 +118,8 @@ def test_tests_for_another_runner_are_said_not_to_have_run(verify, repo):
 def test_a_project_in_two_languages_has_both_suites_run(verify, repo):
     repo.commit({"one.py": "ONE = 1", "test_one.py": "from one import *\ndef test():\n assert ONE"})
 
-    verdict = verify({"sums.js": DOUBLE, "one.py": "ONE = 0"}, DOUBLES)
+    in_node = verify({"sums.js": DOUBLE}, DOUBLES)
+    in_python = verify({"sums.js": ADD + DOUBLE, "one.py": "ONE = 0"}, DOUBLES)
 
-    assert {name.partition("::")[0] for name in failures(verdict)} == {FILE, "test_one.py"}
+    assert {name.partition("::")[0] for name in failures(in_node)} == {FILE}
+    assert list(failures(in_python)) == ["test_one.py::test"]

@@ -13,8 +13,9 @@ from devfarm.core.spec import read_spec
 from devfarm.core.trees import Entry, Trees, private_repository
 from devfarm.gateway.words import word
 from devfarm.v1.artifact_pb2 import CodeArtifact
+from devfarm.v1.checks_pb2 import Author
 from devfarm.v1.verdict_pb2 import Conclusion, Failure, FindingKind, Grade, Status
-from devfarm.v1.verification_pb2 import Suite, VerifyRequest
+from devfarm.v1.verification_pb2 import ListTestsRequest, Suite, VerifyRequest
 from devfarm.verification.verifier import Verifier
 
 _PATIENCE = 120
@@ -41,6 +42,10 @@ def statuses(verdict):
     return {result.name: word(Status, result.status) for result in verdict.results}
 
 
+def authors(verdict):
+    return {result.name: word(Author, result.author) for result in verdict.results}
+
+
 def failures(verdict):
     return {each.name: word(Failure, each.failure) for each in verdict.results if each.failure}
 
@@ -54,10 +59,11 @@ class Watched:
 
     def __init__(self, sandbox):
         self._sandbox, self.name, self.inputs = sandbox, sandbox.name, []
+        self.variables = {}
 
     async def run(self, job):
         files = [path for path in job.tree.rglob("*") if not path.is_symlink() and path.is_file()]
-        job = replace(job, env={**job.env, "JOB": str(len(self.inputs))})
+        job = replace(job, env={**job.env, **self.variables, "JOB": str(len(self.inputs))})
         words = os.fsencode(" ".join([*job.argv, *job.env.values()]))
         self.inputs.append(b"\n".join([words, job.stdin, *(file.read_bytes() for file in files)]))
         return await self._sandbox.run(job)
@@ -76,7 +82,7 @@ class Judge:
         entries = {path: self._entry(content) for path, content in files.items()}
         return self.trees.changed(on or self.trees.git.line("mktree"), entries)
 
-    def __call__(self, sealed, change, base=None, *, command="", seconds=None, suite_seconds=None):
+    def __call__(self, sealed, change, base=None, *, seconds=None, suite_seconds=None, **suite):
         """The verdict on a change, which is files or a patch, by a spec's sealed section."""
         spec = read_spec(f"# Task\n\nDo it.\n\n## Acceptance\n\n{sealed}", ["Acceptance"])
         tree = self.tree(base or {})
@@ -86,13 +92,17 @@ class Judge:
             artifact=CodeArtifact(git_diff=change),
             tree_id=tree,
             checks=spec.checks,
-            suite=Suite(command=command, retired_tests=spec.retired_tests),
+            suite=Suite(**suite, retired_tests=spec.retired_tests),
         )
         self.sandbox.inputs.clear()
         # What is learnt of a base under a short limit must not be remembered for other tests.
         hurried = seconds or suite_seconds
         verifier = Verifier(suite_seconds or _PATIENCE) if hurried else self._verifier
         return asyncio.run(verifier.verify(self.bench.allowing(seconds or _PATIENCE), request))
+
+    def listed(self, base):
+        request = ListTestsRequest(tree_id=self.tree(base))
+        return asyncio.run(self._verifier.list_tests(self.bench, request))
 
     def shell(self, command, files):
         async def run():

@@ -127,7 +127,7 @@ def test_a_test_that_is_flaky_on_the_base_is_not_charged(judge):
         import os
         def test_it():
             assert not os.path.exists("feature.py")
-            assert int(os.environ["JOB"]) % 2 == 0
+            assert int(os.environ["JOB"]) % 2 == 1
     """
 
     verdict = judge(FEATURE, DONE, {TEST: tests})

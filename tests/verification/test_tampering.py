@@ -1,9 +1,9 @@
 import pytest
 
-from devfarm.core.paths import matcher_of_tests
 from devfarm.gateway.words import word
 from devfarm.v1.verdict_pb2 import FindingKind
-from devfarm.verification.tampering import files_run_by, restore
+from devfarm.verification.runners.command import files_run_by
+from devfarm.verification.tampering import restore
 from devfarm.verification.weakening import only_adds
 
 OLD = """\
@@ -91,7 +91,7 @@ def test_the_runners_settings_are_put_back_and_reported(judge, path, content, is
     base = judge.tree({"pyproject.toml": PROJECT})
     patched = judge.tree({path: content}, on=base)
 
-    restored = restore(judge.trees, base, patched, matcher_of_tests(), set(), [])
+    restored = restore(judge.trees, base, patched, set(), set(), [])
 
     assert restored.tree == (base if is_runners else patched)
     kinds = [word(FindingKind, finding.kind) for finding in restored.findings]

@@ -67,8 +67,15 @@ class Layer(layer_pb2_grpc.LayerServiceServicer):
             seconds=self.settings.check_seconds, memory_bytes=self.settings.check_memory_mib << 20
         )
         with self.trees.open(request.tree_id) as trees:
-            async with self._environment(request) as (runtime, _):
-                bench = Workbench(await self.sandbox(), runtime, trees, limits, request.tree_id)
+            async with self._environment(request) as (runtime, prepared):
+                bench = Workbench(
+                    await self.sandbox(),
+                    runtime,
+                    trees,
+                    limits,
+                    request.tree_id,
+                    prepared.unmet_manifests,
+                )
                 return await work(bench, request)
 
     async def prepare_environment(self, request: NamesTree) -> PreparedEnvironment:

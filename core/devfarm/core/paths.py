@@ -1,4 +1,4 @@
-"""What a path in a repository is: a test, a file of keys, or source in some language."""
+"""What a path in a repository is: a file of keys, or source in some language."""
 
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
@@ -9,26 +9,7 @@ from pathspec import GitIgnoreSpec
 SEALED_MARK = "devfarm-sealed"
 PLAN_SUFFIX = ".plan.toml"
 
-_TESTS = (
-    "tests/",
-    "test/",
-    "__tests__/",
-    "__snapshots__/",
-    "testdata/",
-    "test_*.py",
-    "*_test.*",
-    "tests.py",
-    "test.py",
-    "conftest.py",
-    "*.test.*",
-    "*.spec.[jt]s",
-    "*.spec.[jt]sx",
-    "*.spec.[cm][jt]s",
-    "*_spec.rb",
-    "test.js",
-    "test-*.js",
-    "*-test.js",
-)
+TEST_FOLDERS = ("tests/", "test/", "__tests__/", "__snapshots__/", "testdata/")
 _KEY_FILES = (
     ".env",
     ".env.*",
@@ -58,17 +39,13 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     return GitIgnoreSpec.from_lines(patterns).match_file
 
 
-def matcher_of_tests(more_patterns: Iterable[str] = ()) -> Callable[[str], bool]:
-    return matcher([*_TESTS, *more_patterns])
-
-
 is_key_file = matcher(_KEY_FILES)
 
 
 def holds_keys(path: str) -> bool:
     """A file of that name in a folder of tests is their data, and is withheld as they are."""
     folders = {f"{name}/" for name in path.split("/")[:-1]}
-    return is_key_file(path) and folders.isdisjoint(_TESTS)
+    return is_key_file(path) and folders.isdisjoint(TEST_FOLDERS)
 
 
 def is_inside_tree(path: str) -> bool:

@@ -15,7 +15,14 @@ from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY, Author
 from devfarm.v1.run_pb2 import Attempt, AttemptState, Layer, Run
 from devfarm.v1.runs_pb2 import GetRunResponse, RunSummary
 from devfarm.v1.task_pb2 import Hint
-from devfarm.v1.verdict_pb2 import STATUS_EXCUSED, STATUS_FAILED, STATUS_PASSED, Grade, Status
+from devfarm.v1.verdict_pb2 import (
+    STATUS_EXCUSED,
+    STATUS_FAILED,
+    STATUS_PASSED,
+    STATUS_UNKNOWN,
+    Grade,
+    Status,
+)
 
 Row = tuple[str, Text | str]
 
@@ -25,6 +32,7 @@ _STYLES = {
     "error": "red",
     "needs_review": "yellow",
     "excused": "yellow",
+    "unknown": "yellow",
 }
 _MOST_LISTED = 5
 
@@ -155,7 +163,7 @@ def _evidence_rows(found: GetRunResponse) -> Iterator[Row]:
         yield "evidence", word(Grade, found.summary.evidence)
     for number, tally in enumerate(tallies(verdict)):
         yield "" if number else "checks", str(tally)
-    for status in (STATUS_FAILED, STATUS_EXCUSED):
+    for status in (STATUS_FAILED, STATUS_UNKNOWN, STATUS_EXCUSED):
         results = [result for result in verdict.results if result.status == status]
         for result in results[:_MOST_LISTED] if not found.run.disputes else []:
             yield (

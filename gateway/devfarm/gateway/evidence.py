@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 from devfarm.gateway.words import word
 from devfarm.v1.checks_pb2 import Author
-from devfarm.v1.verdict_pb2 import STATUS_EXCUSED, STATUS_FAILED, STATUS_PASSED, Grade, Verdict
+from devfarm.v1.verdict_pb2 import (
+    STATUS_EXCUSED,
+    STATUS_FAILED,
+    STATUS_PASSED,
+    STATUS_UNKNOWN,
+    Grade,
+    Verdict,
+)
 
 
 class Tally(NamedTuple):
@@ -14,11 +21,12 @@ class Tally(NamedTuple):
     passed: int
     failed: int
     excused: int
+    unknown: int
 
     def __str__(self) -> str:
         counts = (
             f"{count} {name}"
-            for name in ("passed", "failed", "excused")
+            for name in ("passed", "failed", "excused", "unknown")
             if (count := getattr(self, name))
         )
         return f"{', '.join(counts)} ({self.author}, {self.grade})"
@@ -32,7 +40,7 @@ def tallies(verdict: Verdict) -> list[Tally]:
             word(Grade, grade),
             *(
                 counts[author, grade, status]
-                for status in (STATUS_PASSED, STATUS_FAILED, STATUS_EXCUSED)
+                for status in (STATUS_PASSED, STATUS_FAILED, STATUS_EXCUSED, STATUS_UNKNOWN)
             ),
         )
         for author, grade in sorted({(author, grade) for author, grade, _ in counts})

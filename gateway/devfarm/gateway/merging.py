@@ -95,7 +95,7 @@ def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> tuple
     trees = repository.trees
     taken = {**trees.entries(tip), **trees.entries(head)}
     added = {}
-    for wanted, text in files_of_tests(run, trees.entries(tip)):
+    for wanted, text in files_of_tests(run, trees.entries(tip), trees.text(tip, "package.json")):
         entry = trees.store(text.encode(), EXECUTABLE if wanted.endswith(".sh") else FILE)
         stem, _, ending = wanted.partition(".")
         names = (f"{stem}{f'_{n}' if n > 1 else ''}.{ending}" for n in itertools.count(1))

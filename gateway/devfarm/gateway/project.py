@@ -1,7 +1,7 @@
 """A repository's devfarm.toml: facts about that project, and never an endpoint or a key."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
@@ -40,6 +40,7 @@ class _Facts(BaseModel):
 
     test_command: _Command = ""
     test_report: Annotated[str, AfterValidator(_report)] = ""
+    test_scope: Literal["all", "near"] = "all"
     lint_command: _Command = ""
     setup: _Command = ""
     tests: list[_Pattern] = []
@@ -65,6 +66,7 @@ def read_project(content: bytes) -> Project:
     return Project(
         test_command=facts.test_command,
         test_report=facts.test_report,
+        near_tests_only=facts.test_scope == "near",
         lint_command=facts.lint_command,
         setup_command=facts.setup,
         test_patterns=facts.tests,

@@ -12,7 +12,14 @@ from devfarm.gateway.words import word
 from devfarm.v1.checks_pb2 import Author
 from devfarm.v1.run_pb2 import OUTCOME_ERROR, OUTCOME_PASSED
 from devfarm.v1.runs_pb2 import GetRunResponse
-from devfarm.v1.verdict_pb2 import STATUS_EXCUSED, STATUS_FAILED, STATUS_PASSED, Grade, Status
+from devfarm.v1.verdict_pb2 import (
+    STATUS_EXCUSED,
+    STATUS_FAILED,
+    STATUS_PASSED,
+    STATUS_UNKNOWN,
+    Grade,
+    Status,
+)
 
 _MOST_ROWS = 50
 
@@ -30,7 +37,7 @@ def junit(found: GetRunResponse) -> bytes:
                 "failure",
                 message=_in_xml(f"expected {result.expected}, got {result.observed}"),
             )
-        elif result.status == STATUS_EXCUSED:
+        elif result.status in (STATUS_EXCUSED, STATUS_UNKNOWN):
             xml.SubElement(case, "skipped", message=_in_xml(result.observed))
     # A case of its own, since every check can pass while the outcome is no pass.
     outcome = xml.SubElement(suite, "testcase", classname="devfarm", name="outcome")
@@ -63,7 +70,10 @@ def markdown(found: GetRunResponse) -> str:
         "",
     ]
     if verdict.results:
-        lines += ["| Author | Grade | Passed | Failed | Excused |", "|---|---|---|---|---|"]
+        lines += [
+            "| Author | Grade | Passed | Failed | Excused | Unknown |",
+            "|---|---|---|---|---|---|",
+        ]
         lines += [*(table_row(*map(str, tally)) for tally in tallies(verdict)), ""]
     if others := [result for result in verdict.results if result.status != STATUS_PASSED]:
         others.sort(key=lambda result: result.status)

@@ -83,6 +83,7 @@ class Suite(_message.Message):
     REPORT_FIELD_NUMBER: _builtins.int
     NEAR_ONLY_FIELD_NUMBER: _builtins.int
     ABSENT_PATHS_FIELD_NUMBER: _builtins.int
+    NAMED_ONLY_FIELD_NUMBER: _builtins.int
     command: _builtins.str
     """A shell command that runs them. Empty to use the test tools that the tree names."""
     report: _builtins.str
@@ -91,6 +92,8 @@ class Suite(_message.Message):
     """
     near_only: _builtins.bool
     """Whether to run only the tests near the change."""
+    named_only: _builtins.bool
+    """Whether to run only those that a check names, as when there is no Suite."""
     @_builtins.property
     def retired_tests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tests that the spec says no longer apply."""
@@ -107,10 +110,11 @@ class Suite(_message.Message):
         report: _builtins.str = ...,
         near_only: _builtins.bool = ...,
         absent_paths: _abc.Iterable[_builtins.str] | None = ...,
+        named_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent_paths", b"absent_paths", "command", b"command", "near_only", b"near_only", "report", b"report", "retired_tests", b"retired_tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent_paths", b"absent_paths", "command", b"command", "named_only", b"named_only", "near_only", b"near_only", "report", b"report", "retired_tests", b"retired_tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,4 +1,4 @@
-"""Parses Python, JavaScript and TypeScript. Tree-sitter is loaded with the first file."""
+"""Parses source files. Tree-sitter is loaded with the first file."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _WHEELS = {
     "typescript": ("tree_sitter_typescript", "language_typescript"),
     "tsx": ("tree_sitter_typescript", "language_tsx"),
 }
+# Only their tests are read.
+_MORE_WHEELS = {"go": ("tree_sitter_go", "language"), "rust": ("tree_sitter_rust", "language")}
 
 
 def grammar_of(path: str) -> str:
@@ -30,7 +32,7 @@ def grammar_of(path: str) -> str:
 def load(grammar: str) -> Language:
     from tree_sitter import Language
 
-    module, function = _WHEELS[grammar]
+    module, function = (_WHEELS | _MORE_WHEELS)[grammar]
     return Language(getattr(importlib.import_module(module), function)())
 
 

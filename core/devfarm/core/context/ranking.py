@@ -14,7 +14,7 @@ from devfarm.core.context.maps import MapLine, MappedFile
 from devfarm.core.context.outline_cache import OutlineCache
 from devfarm.core.context.outlines import Outline
 from devfarm.core.context.topic import Topic, rarities, weight
-from devfarm.core.paths import matcher_of_tests
+from devfarm.core.conventions import looks_like_test
 from devfarm.core.trees import Trees
 
 MAX_FILE_BYTES = 1 << 20
@@ -58,7 +58,6 @@ class _Survey:
     def __init__(self, cache: OutlineCache, trees: Trees, tree: str, topic: Topic) -> None:
         self._cache, self._trees, self._tree, self._topic = cache, trees, tree, topic
         self._entries = trees.entries(tree)
-        self._is_test = matcher_of_tests()
         paths = [
             path
             for path, entry in self._entries.items()
@@ -141,7 +140,7 @@ class _Survey:
             score += words / 2 + math.fsum(names) / max(len(names), 1) ** 0.5 / 2
         if path in self._studied:
             score += self._studied[path].best_score
-        return (score / 3 if score and self._is_test(path) else score) + self._mention(path)
+        return (score / 3 if score and looks_like_test(path) else score) + self._mention(path)
 
     def _path_score(self, path: str) -> float:
         module = posixpath.splitext(path)[0].removesuffix("/__init__").removesuffix("/index")

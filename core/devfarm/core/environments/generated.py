@@ -10,8 +10,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
+from devfarm.core.conventions import looks_like_test
 from devfarm.core.environments.python_projects import PythonProject
-from devfarm.core.paths import is_inside_tree, matcher, matcher_of_tests
+from devfarm.core.paths import is_inside_tree, matcher
 
 _VERSION_FILE = r"_*(?:[a-z]+_)?version(?:_[a-z]+)?_*\.py"
 _NAMED_VERSION_FILE = r"""(?:version[-_]file|write_to|versionfile_source)["']?\s*[=:]\s*["']?"""
@@ -22,7 +23,6 @@ _is_native_source = matcher(
         *("*.pyx", "*.px[di]", "*.i", "*.rs", "*.zig", "*.in", "!MANIFEST.in", "!*requirements*"),
     ]
 )
-_is_test = matcher_of_tests()
 
 
 def generated_among(
@@ -39,7 +39,7 @@ def generated_among(
             bool(is_version or name == "Cargo.lock" or _sources_of(path))
             and folder in folders
             and is_inside_tree(path)
-            and not _is_test(f"{_stem(path)}.py")
+            and not looks_like_test(f"{_stem(path)}.py")
             and not hides_source(path, tracked)
         )
 
@@ -55,7 +55,7 @@ def hides_source(path: str, tracked: Collection[str]) -> bool:
 def stale_among(generated: Iterable[str], changed: Callable[[], Iterable[str]]) -> list[str]:
     """Those that may be compiled from a file that has changed."""
     compiled = {path: is_source for path in generated if (is_source := _sources_of(path))}
-    sources = [path for path in changed() if not _is_test(path)] if compiled else []
+    sources = [path for path in changed() if not looks_like_test(path)] if compiled else []
     return [path for path, is_source in compiled.items() if any(map(is_source, sources))]
 
 

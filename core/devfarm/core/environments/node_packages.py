@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from devfarm.core.conventions import looks_like_test
 from devfarm.core.environments.files import File, place
 from devfarm.core.environments.tables import json_table, table
-from devfarm.core.paths import matcher_of_tests
 
 # Tools keep caches of the project's own code and tests in the other hidden folders.
 _HIDDEN_AND_KEPT = (".bin", ".pnpm", ".store", ".bun", ".prisma")
@@ -89,12 +89,13 @@ def _add_needed_copies(packages: NodePackages, copies: dict[str, str]) -> None:
         if path.endswith("/package.json"):
             facts = json_table(Path(file.source).read_text("utf-8-sig", "replace"))
             needed.update(table(facts, "dependencies"))
-    is_test = matcher_of_tests()
     for path, source in copies.items():
         if path.rpartition("node_modules/")[2] in needed:
             copy = NodePackages(packages.sources)
             copy.read(path, source, ())
-            kept = (each for each in copy.files if not is_test(each.removeprefix(f"{path}/")))
+            kept = (
+                each for each in copy.files if not looks_like_test(each.removeprefix(f"{path}/"))
+            )
             packages.files.update({each: copy.files[each] for each in kept})
             packages.links.update(copy.links)
 

@@ -29,6 +29,8 @@ class Workbench:
     limits: Limits
     # The tree that the others are changes to, where there is one.
     base: str = ""
+    # The manifests whose packages the runtime lacks.
+    unmet_manifests: Sequence[str] = ()
     # The Python files whose lines to watch, and the lines that have run so far.
     watched: Sequence[str] = ()
     reached: set[tuple[str, int]] = field(default_factory=set)
@@ -109,7 +111,6 @@ class Checkout:
             "DEVFARM_INSTALLED": str(self.installed),
             "DEVFARM_TREE": str(self.folder),
             "PYTHONDONTWRITEBYTECODE": "1",
-            # On even with nothing to watch, so that the base and the patch run alike.
             "DEVFARM_REACH": str(self.notes),
         }
         return await self.bench.sandbox.run(

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from devfarm.core.context import MappedFile, Mapper, render_map
+from devfarm.core.conventions import looks_like_test
 from devfarm.core.declarations import declared_name
 from devfarm.core.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.models import Model
-from devfarm.core.paths import is_inside_tree, language_of, matcher_of_tests
+from devfarm.core.paths import is_inside_tree, language_of
 from devfarm.core.spec import named_paths
 from devfarm.core.templates import render
 from devfarm.core.text import one_line, valid
@@ -107,8 +108,9 @@ def _planned_tasks(steps: Any, text: str, existing: set[str]) -> list[TaskInput]
             tasks.setdefault(path, TaskInput(target_path=path, language=language_of(path))), step
         )
     # They plan tests whatever they are told, and the worker's own tests would prove nothing.
-    is_test = matcher_of_tests()
-    tasks = {path: t for path, t in tasks.items() if not is_test(path) or path in text} or tasks
+    tasks = {
+        path: t for path, t in tasks.items() if not looks_like_test(path) or path in text
+    } or tasks
     if len(tasks) > _MOST_TASKS:
         raise _UnusablePlanError(f"it has over {_MOST_TASKS} tasks")
     to_create = [path for path in named_paths(text) if language_of(path) and path not in existing]

@@ -7,6 +7,7 @@ from devfarm.core.text import counted
 from devfarm.reconciler import judgement
 from devfarm.reconciler.environment_step import environment_of
 from devfarm.reconciler.intake import new_artifact_id
+from devfarm.reconciler.listing_step import suite_of
 from devfarm.reconciler.next_step import (
     MOST_ASKS,
     attempts_at,
@@ -33,7 +34,7 @@ from devfarm.v1.run_pb2 import (
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_SETBACK
 from devfarm.v1.task_pb2 import HINT_PROTECTED_FILE
 from devfarm.v1.verdict_pb2 import Verdict
-from devfarm.v1.verification_pb2 import Reviewed, ReviewRequest, Suite, VerifyRequest
+from devfarm.v1.verification_pb2 import Reviewed, ReviewRequest, VerifyRequest
 
 
 async def execute(turn: Turn) -> None:
@@ -86,17 +87,14 @@ async def verify(turn: Turn) -> None:
         judgement.reject(attempt, f"it writes {path}, which is withheld", [HINT_PROTECTED_FILE])
         _report(turn, attempt, "")
         return
-    suite = Suite(
-        command=run.order.project.test_command,
-        report=run.order.project.test_report,
-        retired_tests=run.plan.retired_tests,
-    )
+    suite = suite_of(run)
+    # A tree that is half built may break a test that a later task mends.
+    suite.named_only = not is_final(run, attempt)
     request = VerifyRequest(
         artifact=await asyncio.to_thread(whole_change, turn.trees, run, attempt),
         tree_id=await asyncio.to_thread(checked_base, turn.trees, run),
         checks=_checks_due(run, attempt),
-        # A tree that is half built may break a test that a later task mends.
-        suite=suite if is_final(run, attempt) else None,
+        suite=suite,
         test_patterns=run.order.project.test_patterns,
         environment=await asyncio.to_thread(environment_of, turn.trees, run),
     )

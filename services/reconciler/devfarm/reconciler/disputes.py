@@ -8,6 +8,9 @@ from devfarm.v1.checks_pb2 import AUTHOR_MODEL
 from devfarm.v1.run_pb2 import Attempt, Dispute
 from devfarm.v1.verdict_pb2 import STATUS_FAILED, STATUS_PASSED, CheckResult
 
+# For each check's line, the code of each attempt and what it gave.
+_Answers = dict[tuple[str, int], list[tuple[bytes, str]]]
+
 _EMPTY_ANSWERS = {"0", "0.0", "False", "''", "[]", "{}", "()", "set()"}
 _REMARKS = re.compile(rb'""".*?"""|\'\'\'.*?\'\'\'|/\*.*?\*/|(?:#|// )[^\n]*', re.DOTALL)
 
@@ -17,10 +20,11 @@ def find_disputes(attempts: Sequence[Attempt]) -> list[Dispute]:
     for attempt in attempts:
         if _only_answers_a_model_otherwise(attempt):
             camps[tuple((r.check_id, r.line, r.observed) for r in _failed(attempt))].append(attempt)
+    answers = _answers(attempts)
     for camp in sorted(camps.values(), key=len, reverse=True):
         voices = len({_code(attempt) for attempt in camp})
         failed = _failed(camp[-1])
-        if voices >= 2 and all(voices > _dissent(attempts, result) for result in failed):
+        if voices >= 2 and all(voices > _dissent(answers, result) for result in failed):
             return [
                 Dispute(
                     check_id=result.check_id,
@@ -52,18 +56,20 @@ def _only_answers_a_model_otherwise(attempt: Attempt) -> bool:
     return not answers <= _EMPTY_ANSWERS and (len(answers) > 1 or len(failed) == 1)
 
 
-def _dissent(attempts: Sequence[Attempt], disputed: CheckResult) -> int:
+def _answers(attempts: Sequence[Attempt]) -> _Answers:
+    answers: _Answers = defaultdict(list)
+    for attempt in attempts:
+        code = _code(attempt)
+        for result in attempt.verdict.results:
+            if result.answered or result.status == STATUS_PASSED:
+                answers[result.check_id, result.line].append((code, result.observed))
+    return answers
+
+
+def _dissent(answers: _Answers, disputed: CheckResult) -> int:
     """How many different attempts gave some other real answer, the expected one included."""
-    return len(
-        {
-            _code(attempt)
-            for attempt in attempts
-            for result in attempt.verdict.results
-            if (result.check_id, result.line) == (disputed.check_id, disputed.line)
-            and (result.answered or result.status == STATUS_PASSED)
-            and result.observed != disputed.observed
-        }
-    )
+    given = answers[disputed.check_id, disputed.line]
+    return len({code for code, answer in given if answer != disputed.observed})
 
 
 def _code(attempt: Attempt) -> bytes:

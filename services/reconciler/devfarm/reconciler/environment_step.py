@@ -4,8 +4,10 @@ import asyncio
 import os
 from contextlib import suppress
 
+from devfarm.core.conventions import looks_like_test
 from devfarm.core.errors import CannotRunError
-from devfarm.core.paths import language_of, matcher_of_tests
+from devfarm.core.paths import language_of
+from devfarm.core.spec import language_of_check
 from devfarm.core.trees import BadPatchError, Trees
 from devfarm.reconciler.run_trees import checked_base
 from devfarm.reconciler.turn import Turn
@@ -29,15 +31,19 @@ def environment_of(trees: Trees, run: Run) -> Environment:
 
 
 def _languages(trees: Trees, run: Run) -> set[str]:
-    """Those of the files to be changed, and of their tests: not of every stray file."""
+    """Those of the files to be changed, the checks and the tests: not of every stray file."""
     base, tasks = run.order.base.tree_id, [task.input for task in run.plan.tasks]
     paths = [path for task in tasks for path in (task.target_path, *task.further_targets)]
     with suppress(BadPatchError):
         paths += trees.changed_paths(base, trees.patched(base, run.order.patch))
     languages = set(map(language_of, paths))
-    if "javascript" in languages:
+    languages.update(map(language_of_check, [*run.plan.checks, *run.plan.proposed_checks]))
+    package = trees.text(base, "package.json")
+    # Other tools compile TypeScript themselves.
+    if "--test" in package or ("javascript" in languages and '"test"' not in package):
         scripts = (path for path in trees.entries(base) if language_of(path) == "typescript")
-        languages.update(map(language_of, filter(matcher_of_tests(), scripts)))
+        languages.update(map(language_of, filter(looks_like_test, scripts)))
+    languages.update(["javascript"] * ('"test"' in package))
     return languages - {""}
 
 

@@ -34,8 +34,7 @@ def take_order(order: Order, trees: Trees) -> tuple[Run, list[Event]]:
     order.sealed_headings[:] = list(order.sealed_headings or SEALED_HEADINGS)
     spec = read_spec(order.spec_text, order.sealed_headings)
     answers = answer_paths(trees, order.base.tree_id, order)
-    checks = [*spec.checks, *order.given_plan.checks]
-    withheld = answers | hidden_paths(trees, order.base.tree_id, order, checks)
+    withheld = answers | hidden_paths(trees, order.base.tree_id, order)
     run = Run(
         run_id=secrets.token_hex(6),
         order=order,

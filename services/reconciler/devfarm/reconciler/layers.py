@@ -1,7 +1,7 @@
 """The reconciler's connections to the layers."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,8 @@ from devfarm.v1.run_pb2 import (
     LAYER_VERIFICATION,
     Layer,
 )
+
+OnProgress = Callable[[str], Awaitable[None]]
 
 RUN_LAYERS = {
     LAYER_PLANNING: "planning",
@@ -87,12 +89,14 @@ class Layers:
                     request, timeout=_SHORT_DEADLINE, metadata=run_metadata()
                 )
 
-    async def work(self, request: Message, trees: Trees) -> Any:
+    async def work(
+        self, request: Message, trees: Trees, on_progress: OnProgress | None = None
+    ) -> Any:
         """Returns the stream's result, sending the tree that the request names if it is lacking."""
         layer, _ = route(request)
         async with self._replicas[layer].best() as channel:
             with suppress(MissingTreeError):
-                return await self._result(channel, request)
+                return await self._result(channel, request, on_progress)
             naming = (request, getattr(request, "environment", None))
             for tree in filter(None, {getattr(each, "tree_id", "") for each in naming}):
                 with _translated(layer):
@@ -101,11 +105,13 @@ class Layers:
                         chunks, timeout=_SHORT_DEADLINE, metadata=run_metadata()
                     )
             try:
-                return await self._result(channel, request)
+                return await self._result(channel, request, on_progress)
             except MissingTreeError as error:
                 raise OutageError(f"{NAMES[layer]} has lost the tree that it was sent") from error
 
-    async def _result(self, channel: grpc.aio.Channel, request: Message) -> Any:
+    async def _result(
+        self, channel: grpc.aio.Channel, request: Message, on_progress: OnProgress | None
+    ) -> Any:
         layer, path = route(request)
         response_type = GetMessageClass(_ROUTES[request.DESCRIPTOR.full_name][1].output_type)
         method: Any = channel.unary_stream(
@@ -118,6 +124,8 @@ class Layers:
                     refuse_unknown(response)
                     if response.HasField("result"):
                         return response.result
+                    if on_progress and response.heartbeat.progress:
+                        await on_progress(response.heartbeat.progress)
         except TimeoutError:
             pass
         finally:

@@ -21,6 +21,7 @@ MOST_ASKS = 3
 
 class Step(enum.Enum):
     CHECK_READINESS = enum.auto()
+    LIST_TESTS = enum.auto()
     WRITE_TASKS = enum.auto()
     PREPARE_ENVIRONMENT = enum.auto()
     WRITE_CHECKS = enum.auto()
@@ -38,8 +39,14 @@ def next_step(run: Run) -> Step | None:
         return None
     if run.HasField("improvement"):
         return Step.IMPROVE
+    return _step_before_code(run) or _step_of_attempts(run)
+
+
+def _step_before_code(run: Run) -> Step | None:
     if not run.ready:
         return Step.CHECK_READINESS
+    if not (run.division.tests_listed or run.attempts):
+        return Step.LIST_TESTS
     if not run.plan.tasks:
         return Step.CONCLUDE if run.plan.questions else Step.WRITE_TASKS
     if not run.plan.environment_ready:
@@ -50,8 +57,10 @@ def next_step(run: Run) -> Step | None:
         return Step.WRITE_CHECKS
     if _lacks_rubric(run):
         return Step.WRITE_RUBRIC
-    if run.order.plan_only:
-        return Step.CONCLUDE
+    return Step.CONCLUDE if run.order.plan_only else None
+
+
+def _step_of_attempts(run: Run) -> Step:
     if (attempt := open_attempt(run)) is not None:
         return {
             ATTEMPT_STATE_DRAFTING: Step.EXECUTE,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from devfarm.reconciler import attempt_steps, planning_steps
 from devfarm.reconciler.conclusion import conclude
 from devfarm.reconciler.environment_step import prepare_environment
+from devfarm.reconciler.listing_step import list_tests
 from devfarm.reconciler.next_step import Step
 from devfarm.reconciler.turn import Turn
 from devfarm.v1.run_pb2 import Order
@@ -19,6 +20,7 @@ class Work(NamedTuple):
 
 STEPS = {
     Step.CHECK_READINESS: Work(planning_steps.check_readiness),
+    Step.LIST_TESTS: Work(list_tests),
     Step.WRITE_TASKS: Work(planning_steps.write_tasks, lambda order: order.planning_model),
     Step.PREPARE_ENVIRONMENT: Work(prepare_environment),
     Step.WRITE_CHECKS: Work(planning_steps.write_checks, lambda order: order.planning_model),

@@ -12,7 +12,7 @@ from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.reconciler.budget import counts_dollars
 from devfarm.reconciler.events import event
-from devfarm.reconciler.layers import READINESS_METHOD, Layers, route
+from devfarm.reconciler.layers import READINESS_METHOD, Layers, OnProgress, route
 from devfarm.reconciler.leases import Lease
 from devfarm.reconciler.metrics import count_call
 from devfarm.reconciler.store import Store
@@ -29,6 +29,7 @@ from devfarm.v1.runs_pb2 import (
 
 Result = TypeVar("Result", bound=Message)
 
+_PROGRESS_SECONDS = 3
 _UNPRICED = "the price of a call is unknown, so it could not be held to the dollar budget"
 
 
@@ -70,7 +71,7 @@ class Turn:
             self.logbook.listed_trees.add((self._layer, tree))
         await self.logbook.write([event(EVENT_KIND_STARTED, doing, self._layer)], [sent])
         began = time.monotonic()
-        result: Result = await self.layers.work(request, self.trees)
+        result: Result = await self.layers.work(request, self.trees, self._progress_of(doing))
         usage = getattr(result, "usage", Usage())
         count_call(self._layer, time.monotonic() - began, usage)
         for payer in filter(None, [self.run, self.outer, attempt]):
@@ -79,6 +80,20 @@ class Turn:
         if is_unpriced and counts_dollars(self.run) and _UNPRICED not in self.run.warnings:
             self.warn(_UNPRICED)
         return result
+
+    def _progress_of(self, doing: str) -> OnProgress:
+        """Each event is stored for good, so they grow further apart as the work goes on."""
+        began = time.monotonic()
+        due, last = began + _PROGRESS_SECONDS, ""
+
+        async def on_progress(text: str) -> None:
+            nonlocal due, last
+            if (now := time.monotonic()) >= due and text != last:
+                due, last = now + _PROGRESS_SECONDS + (now - began) / 10, text
+                news = event(EVENT_KIND_STARTED, f"{doing}: {text}", self._layer)
+                await self.logbook.write([news], [])
+
+        return on_progress
 
     async def check_readiness(self, layer: Layer.ValueType, callee: str) -> None:
         request = CheckReadinessRequest(callee=callee)

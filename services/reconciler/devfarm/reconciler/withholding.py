@@ -4,6 +4,7 @@ import heapq
 import os
 from collections.abc import Callable, Iterable, Iterator
 
+from devfarm.core.conventions import conventional_tests
 from devfarm.core.paths import (
     PLAN_SUFFIX,
     SEALED_MARK,
@@ -11,11 +12,9 @@ from devfarm.core.paths import (
     is_key_file,
     language_of,
     matcher,
-    matcher_of_tests,
 )
 from devfarm.core.spec import MAX_SPEC_BYTES, is_markdown, is_spec, is_version_of, read_spec
 from devfarm.core.trees import Trees
-from devfarm.v1.checks_pb2 import FORM_MUST_PASS, Check
 from devfarm.v1.run_pb2 import Order, Run
 
 _PLANS_AND_REPORTS = ("*.md", "*.txt", "*.log", "*.toml", "*.toml[.~]*", "*.json", "*.xml")
@@ -40,12 +39,10 @@ def answer_paths(trees: Trees, tree: str, order: Order) -> set[str]:
     }
 
 
-def hidden_paths(trees: Trees, tree: str, order: Order, checks: Iterable[Check]) -> set[str]:
-    """Tests, and what the project asks to have withheld."""
-    is_test = matcher_of_tests(order.project.test_patterns)
-    is_withheld = matcher(order.project.withheld_patterns)
-    named = {c.source.partition("::")[0] for c in checks if c.form == FORM_MUST_PASS}
-    return {p for p in trees.entries(tree) if is_test(p) or is_withheld(p) or p in named}
+def hidden_paths(trees: Trees, tree: str, order: Order) -> set[str]:
+    """What the project asks to have withheld, and the tests that are known without its tools."""
+    asked = filter(matcher(order.project.withheld_patterns), trees.entries(tree))
+    return conventional_tests(trees, tree, order.project.test_patterns).union(asked)
 
 
 def matcher_of_protected(run: Run) -> Callable[[str], bool]:

@@ -1,9 +1,12 @@
+import functools
+from collections import deque
 from collections.abc import AsyncIterator
 
 import grpc
 
 from devfarm.core.guard import Context
 from devfarm.core.layer import Layer, serve_layer, with_heartbeats
+from devfarm.core.text import one_line
 from devfarm.v1 import verification_pb2 as api
 from devfarm.v1 import verification_pb2_grpc as stubs
 from devfarm.verification.admission import admit
@@ -20,8 +23,17 @@ class VerificationService(stubs.VerificationServiceServicer):
     def Verify(
         self, request: api.VerifyRequest, context: Context
     ) -> AsyncIterator[api.VerifyResponse]:
+        news = deque([""], maxlen=1)
+        verify = functools.partial(self._verifier.verify, show=news.append)
         return with_heartbeats(
-            api.VerifyResponse, self._layer.at_workbench(self._verifier.verify, request)
+            api.VerifyResponse, self._layer.at_workbench(verify, request), lambda: one_line(news[0])
+        )
+
+    def ListTests(
+        self, request: api.ListTestsRequest, context: Context
+    ) -> AsyncIterator[api.ListTestsResponse]:
+        return with_heartbeats(
+            api.ListTestsResponse, self._layer.at_workbench(self._verifier.list_tests, request)
         )
 
     def AdmitChecks(

@@ -4,45 +4,95 @@ They were not written to be lifted, so a failure now is a doubt and no verdict.
 """
 
 import asyncio
+import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from devfarm.core.probes.observations import observations
 from devfarm.core.probes.results import Seen
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import clipped, valid
-from devfarm.core.trees import Entry, Trees
-from devfarm.v1.verdict_pb2 import FINDING_KIND_NEEDS_ANSWERS, Finding
+from devfarm.core.trees import Entry
+from devfarm.v1.checks_pb2 import FORM_MUST_PASS, Check
+from devfarm.v1.verdict_pb2 import FINDING_KIND_NEEDS_ANSWERS, CheckResult, Finding
 from devfarm.verification.hidden_tests import judge_lifted, shown_name
 from devfarm.verification.inlining import CASE
 from devfarm.verification.lifting import LiftedFile, lift
-from devfarm.verification.pytest_runner import run_pytest
+from devfarm.verification.must_pass import by_suite
+from devfarm.verification.runners.pytest import Pytest, run_pytest
+from devfarm.verification.runners.suite import Suite
 
 # A file's path, and the name of a lifted test in it.
 Test = tuple[str, str]
 
-_UNFILTERED = ("-k", "", "-m", "")
+_lift = functools.lru_cache(maxsize=256)(lift)
 
 
-async def needing_answers(
-    bench: Workbench, tree: str, passed: Iterable[str], base: str | None = None
-) -> list[Finding]:
-    """Given a base, a test is doubted only if it does pass there without its answers."""
-    files, entries = await asyncio.to_thread(_lift_files, bench.trees, tree, passed)
+class SecondRuns:
+    """Each goes on beside the suite's own run, and gives way to it."""
 
-    async def failures(on: str, tests: Collection[Test]) -> dict[Test, Seen]:
-        return (
-            await _failures(bench, bench.trees.changed(on, entries), files, tests) if tests else {}
-        )
+    def __init__(self, bench: Workbench, base: str, tree: str, unliftable: set[Test]) -> None:
+        """`unliftable` gathers the tests that fail on the base too without their answers."""
+        self._bench, self._base, self._tree, self._unliftable = bench, base, tree, unliftable
+        self._tasks: list[asyncio.Task[dict[Test, Seen]]] = []
+        self._is_allowed = False
 
-    failed = await failures(tree, {(path, name) for path in files for name in files[path].tests})
-    if base:
+    async def __aenter__(self) -> "SecondRuns":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def allow(self) -> None:
+        self._is_allowed = True
+
+    def start(self, suite: Suite, passing: Collection[str]) -> None:
+        if self._is_allowed and (runner := _pytest_of(suite)):
+            self._tasks.append(asyncio.create_task(self._doubted(runner, passing)))
+
+    async def findings(
+        self, suites: Sequence[Suite], checks: Sequence[Check], results: Sequence[CheckResult]
+    ) -> list[Finding]:
+        # Lifting renames a table's cases, so one that is named alone cannot be found again.
+        whole = {c.check_id for c in checks if c.form == FORM_MUST_PASS and "[" not in c.source}
+        failed: dict[Test, Seen] = {}
+        for suite, names in by_suite(
+            [r.name for r in results if r.check_id in whole], suites
+        ).items():
+            if runner := _pytest_of(suite):
+                lifted = await asyncio.to_thread(_Lifted.of, self._bench, runner, self._tree, names)
+                failed |= await lifted.failures(self._tree, lifted.tests)
+        excused = {result.name.partition("[")[0] for result in results if result.failure}
+        for task in self._tasks:
+            failed |= {
+                (path, name): seen
+                for (path, name), seen in (await task).items()
+                if f"{path}::{name.partition(CASE)[0]}" not in excused
+            }
+        return _findings(failed)
+
+    async def _doubted(self, runner: Pytest, passing: Collection[str]) -> dict[Test, Seen]:
+        """A test is doubted only if it does pass on the base without its answers."""
+        lifted = await asyncio.to_thread(_Lifted.of, self._bench, runner, self._tree, passing)
+        failed = await lifted.failures(self._tree, lifted.tests)
         # Both trees run the same few, since a test may depend on those before it.
-        failed_on_base = await failures(base, failed)
-        if failed.keys() - failed_on_base.keys():
-            failed = await failures(tree, failed)
-        failed = {test: seen for test, seen in failed.items() if test not in failed_on_base}
+        few = failed.keys() - self._unliftable
+        self._unliftable.update(await lifted.failures(self._base, few))
+        if few <= self._unliftable:
+            return {}
+        failed = await lifted.failures(self._tree, few)
+        return {test: seen for test, seen in failed.items() if test not in self._unliftable}
+
+
+def _pytest_of(suite: Suite) -> Pytest | None:
+    found = (step for step in suite.steps if isinstance(step, Pytest))
+    return next((replace(each, prefix=f"{each.prefix} nice -n 19") for each in found), None)
+
+
+def _findings(failed: dict[Test, Seen]) -> list[Finding]:
     findings: dict[str, Finding] = {}
     for (path, name), seen in failed.items():
         detail = (
@@ -55,40 +105,51 @@ async def needing_answers(
     return list(findings.values())
 
 
-def _lift_files(
-    trees: Trees, tree: str, passed: Iterable[str]
-) -> tuple[dict[str, LiftedFile], dict[str, Entry]]:
-    functions: dict[str, set[str]] = defaultdict(set)
-    for path, _, name in (test.partition("::") for test in passed):
-        functions[path].add(name.partition("[")[0])
-    files, sites = {}, 0
-    for path, source in trees.read(tree, [p for p in functions if p.endswith(".py")]).items():
-        try:
-            lifted = lift(source, sites)
-        except (SyntaxError, ValueError, RecursionError):  # as for a newer Python than this one
-            continue
-        tests = {
-            name: test
-            for name, test in lifted.tests.items()
-            if name.partition(CASE)[0] in functions[path]
+@dataclass(frozen=True)
+class _Lifted:
+    bench: Workbench
+    runner: Pytest
+    files: dict[str, LiftedFile]
+    entries: dict[str, Entry]
+
+    @staticmethod
+    def of(bench: Workbench, runner: Pytest, tree: str, passed: Iterable[str]) -> "_Lifted":
+        functions: dict[str, set[str]] = defaultdict(set)
+        for path, _, name in (test.partition("::") for test in passed):
+            functions[path].add(name.partition("[")[0])
+        files, sites = {}, 0
+        paths = sorted(path for path in functions if path.endswith(".py"))
+        for path, source in bench.trees.read(tree, paths).items():
+            try:
+                lifted = _lift(source, sites)
+            except (SyntaxError, ValueError, RecursionError):  # as for a newer Python than this one
+                continue
+            tests = {
+                name: test
+                for name, test in lifted.tests.items()
+                if name.partition(CASE)[0] in functions[path]
+            }
+            if any(test.required for test in tests.values()):
+                files[path] = replace(lifted, tests=tests)
+                sites += len(lifted.sites)
+        entries = {path: bench.trees.store(each.source.encode()) for path, each in files.items()}
+        return _Lifted(bench, runner, files, entries)
+
+    @property
+    def tests(self) -> set[Test]:
+        return {(path, name) for path, file in self.files.items() for name in file.tests}
+
+    async def failures(self, on: str, tests: Collection[Test]) -> dict[Test, Seen]:
+        if not tests:
+            return {}
+        paths = sorted({path for path, _ in tests})
+        tree = await asyncio.to_thread(self.bench.trees.changed, on, self.entries)
+        arguments, named = self.runner.naming(paths), list(map("::".join, tests))
+        report, finished = await run_pytest(self.bench, tree, self.runner, arguments, named)
+        arrived = list(observations(finished))
+        return {
+            test: seen
+            for path in paths
+            for name, _, (_, _, seen) in judge_lifted(path, self.files[path], report, arrived)
+            if seen.failure and (test := (path, name.partition("[")[0])) in tests
         }
-        if any(test.required for test in tests.values()):
-            files[path] = replace(lifted, tests=tests)
-            sites += len(lifted.sites)
-    return files, {path: trees.store(each.source.encode()) for path, each in files.items()}
-
-
-async def _failures(
-    bench: Workbench, tree: str, files: dict[str, LiftedFile], tests: Collection[Test]
-) -> dict[Test, Seen]:
-    paths = sorted({path for path, _ in tests})
-    report, finished = await run_pytest(
-        bench, tree, [*_UNFILTERED, *(f"./{path}" for path in paths)], kept=map("::".join, tests)
-    )
-    arrived = list(observations(finished))
-    return {
-        test: seen
-        for path in paths
-        for name, _, (_, _, seen) in judge_lifted(path, files[path], report, arrived)
-        if seen.failure and (test := (path, name.partition("[")[0])) in tests
-    }

@@ -1,90 +1,35 @@
 """Puts the base's tests and runner back into a patched tree, and says what it did to them."""
 
 import configparser
-import json
-import re
-import tomllib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from devfarm.core.paths import matcher
 from devfarm.core.text import valid
 from devfarm.core.trees import Trees
-from devfarm.v1.verdict_pb2 import FINDING_KIND_CHANGED_RUNNER, FINDING_KIND_CHANGED_TEST, Finding
-from devfarm.verification.report import selects
-from devfarm.verification.weakening import keeps_doctests, only_adds
-
-_is_runner_file = matcher(
-    [
-        "conftest.py",
-        "pytest.ini",
-        ".pytest.ini",
-        "pytest.toml",
-        ".pytest.toml",
-        "/devfarm.toml",
-        # These run when Python starts, register plugins, or stand in for source that is reviewed.
-        "sitecustomize*",
-        "usercustomize*",
-        "*.pth",
-        "*.dist-info/",
-        "*.egg-info/",
-        "*.pyc",
-        # These would shadow the runner.
-        *(
-            f"/{folder}{name}{ending}"
-            for folder in ("", "src/")
-            for name in ("pytest", "_pytest", "pluggy", "unittest", "devfarm_probe")
-            for ending in (".py", "/")
-        ),
-        "test_devfarm_hidden.py",
-        "node_modules",
-        ".npmrc",
-        "node.config.json",
-        ".mocharc.*",
-        "jest.config.*",
-        "vitest.config.*",
-    ]
+from devfarm.v1.verdict_pb2 import (
+    FINDING_KIND_CHANGED_RUNNER,
+    FINDING_KIND_CHANGED_TEST,
+    Finding,
+    FindingKind,
 )
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+from devfarm.verification import additions, weakening
+from devfarm.verification.runners import RUNNERS
+from devfarm.verification.runners.report import file_of, is_among
 
-
-def _ini_section(name: str) -> Callable[[str], object]:
-    def read(text: str) -> object:
-        parser = configparser.RawConfigParser(strict=False)
-        parser.read_string(text)
-        return dict(parser[name]) if name in parser else None
-
-    return read
-
-
-def _package_settings(text: str) -> object:
-    package = json.loads(text or "{}")
-    scripts = {name: run for name, run in package.get("scripts", {}).items() if "test" in name}
-    return scripts, [package.get(runner) for runner in ("jest", "mocha", "ava")]
-
-
-def _project_settings(text: str) -> object:
-    settings = tomllib.loads(text)
-    plugins = settings.get("project", {}).get("entry-points", {}).get("pytest11")
-    return settings.get("tool", {}).get("pytest"), plugins
-
-
-# Files of which only a part is the runner's.
-_RUNNER_PARTS: dict[str, Callable[[str], object]] = {
-    "pyproject.toml": _project_settings,
-    "tox.ini": _ini_section("pytest"),
-    "setup.cfg": _ini_section("tool:pytest"),
-    "package.json": _package_settings,
-}
+_is_runner_file = matcher(pattern for runner in RUNNERS for pattern in runner.protected)
+_RUNNER_PARTS = {name: read for runner in RUNNERS for name, read in runner.settings.items()}
 
 
 @dataclass(frozen=True)
 class Restored:
+    # With the base's tests, and the patch's new ones.
     tree: str
-    # Without new files in the test folders too, where one could shadow a module under test.
+    # With the base's tests alone: a new one could meddle with them, or shadow a module.
     tree_for_runner: str
-    new_tests: list[str]
+    # With the tests as the patch has them.
+    tree_as_patched: str
     findings: list[Finding]
 
 
@@ -92,72 +37,69 @@ def restore(
     trees: Trees,
     base: str,
     patched: str,
-    is_test: Callable[[str], bool],
-    runner_files: set[str],
+    test_paths: Collection[str],
+    runner_paths: Collection[str],
     retired: Sequence[str],
 ) -> Restored:
     before, after = trees.entries(base), trees.entries(patched)
-    restored, new_tests, findings = [], [], []
-
-    def is_retired(test: str) -> bool:
-        return any(selects(name, test) for name in retired)
-
+    of_runner, old_tests, new_tests, findings = [], [], [], []
     for path in trees.changed_paths(base, patched):
         if (
-            path in runner_files
+            path in runner_paths
             or _is_runner_file(path)
             or _changes_runner_part(trees, base, patched, path)
         ):
-            restored.append(path)
-            detail = f"the patch changes how tests are run ({path})"
+            of_runner.append(path)
             findings.append(
-                Finding(kind=FINDING_KIND_CHANGED_RUNNER, path=valid(path), detail=valid(detail))
+                _finding(FINDING_KIND_CHANGED_RUNNER, path, "changes how tests are run")
             )
-        elif is_test(path) and path not in before:
+        elif path in test_paths and path not in before:
             new_tests.append(path)
-        elif is_test(path):
-            restored.append(path)
+        elif path in test_paths:
+            old_tests.append(path)
             old, new = (trees.read(tree, [path]).get(path, b"") for tree in (base, patched))
-            if old != new and not is_retired(path) and not only_adds(path, old, new, is_retired):
-                detail = (
-                    f"the patch {'changes' if path in after else 'removes'} existing tests ({path})"
-                )
-                findings.append(
-                    Finding(kind=FINDING_KIND_CHANGED_TEST, path=valid(path), detail=valid(detail))
-                )
-    tree = trees.changed(patched, {path: before.get(path) for path in restored})
-    in_test_folders = [
-        path for path in new_tests if is_test(str(PurePosixPath(path).with_name("-")))
-    ]
-    return Restored(tree, trees.without(tree, in_test_folders), new_tests, findings)
+            if (
+                old != new
+                and not is_among(path, retired)
+                and not _only_adds(path, old, new, retired)
+            ):
+                did = "changes" if path in after else "removes"
+                findings.append(_finding(FINDING_KIND_CHANGED_TEST, path, f"{did} existing tests"))
+    as_patched = trees.changed(patched, {path: before.get(path) for path in of_runner})
+    tree = trees.changed(as_patched, {path: before[path] for path in old_tests})
+    return Restored(tree, trees.without(tree, new_tests), as_patched, findings)
 
 
-def changed_doctests(
-    trees: Trees, base: str, patched: str, tests: Iterable[str], retired: Sequence[str]
+def changed_inline_tests(
+    trees: Trees, base: str, patched: str, homes: Collection[str], retired: Sequence[str]
 ) -> Iterator[Finding]:
     """A test that lives in the source cannot be put back without undoing the patch."""
-    homes = {test.partition("::")[0] for test in tests}
-    homes -= {name.partition("::")[0] for name in retired}
-    paths = homes.intersection(trees.changed_paths(base, patched))
+    # Python's doctests are retired by their file, since their ids are those of what they document.
+    exempt = {file_of(name) for name in retired if not file_of(name).endswith(".rs")}
+    paths = [path for path in homes if path not in exempt and not is_among(path, retired)]
     new = trees.read(patched, paths)
-    for path, old in trees.read(base, sorted(paths)).items():
-        if not keeps_doctests(path, old, new.get(path, b"")):
-            detail = valid(f"the patch changes existing doctests ({path})")
-            yield Finding(kind=FINDING_KIND_CHANGED_TEST, path=valid(path), detail=detail)
+    for path, old in trees.read(base, paths).items():
+        if additions.can_read(path):
+            is_kept = additions.keeps_inline_tests(path, old, new.get(path, b""), retired)
+        else:
+            is_kept = weakening.keeps_inline_tests(path, old, new.get(path, b""))
+        if not is_kept:
+            yield _finding(
+                FINDING_KIND_CHANGED_TEST, path, "changes tests that stand in the source"
+            )
 
 
-def files_run_by(command: str) -> set[str]:
-    """The scripts that a test command starts."""
-    first = re.findall(r"(?:^|[;&|\n])\s*(?:\w+=\S* +)*([\w./-]+)", command)
-    interpreted = re.findall(
-        r"\b(?:sh|bash|python[\d.]*|node|perl|ruby)(?: +-\S+)* +([\w./-]+)", command
+def _only_adds(path: str, old: bytes, new: bytes, retired: Sequence[str]) -> bool:
+    if additions.can_read(path):
+        return additions.only_adds_tests(path, old, new, retired)
+    # In a language that is not read here, even an added line could be an early return.
+    return path.endswith(".py") and weakening.only_adds(
+        path, old, new, lambda test: is_among(test, retired)
     )
-    modules = re.findall(r" -m +([\w.]+)", command)
-    return {
-        *(word.removeprefix("./") for word in (*first, *interpreted)),
-        *(f"{name.replace('.', '/')}{end}" for name in modules for end in (".py", "/__main__.py")),
-        *(_MAKEFILES if "make" in first else ()),
-    }
+
+
+def _finding(kind: FindingKind.ValueType, path: str, what: str) -> Finding:
+    return Finding(kind=kind, path=valid(path), detail=valid(f"the patch {what} ({path})"))
 
 
 def _changes_runner_part(trees: Trees, base: str, patched: str, path: str) -> bool:

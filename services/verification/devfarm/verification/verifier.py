@@ -1,251 +1,253 @@
 """Verification's whole story: apply the patch, put the tests back, run the checks on both trees."""
 
 import asyncio
+import os
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 
-from devfarm.core.paths import language_of, matcher_of_tests
-from devfarm.core.probes.commands import check_commands
-from devfarm.core.probes.examples import check_examples
+from devfarm.core.conventions import conventional_tests
+from devfarm.core.paths import language_of
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import valid
 from devfarm.core.trees import BadPatchError
-from devfarm.v1.checks_pb2 import (
-    AUTHOR_REPOSITORY,
-    FORM_COMMANDS,
-    FORM_MUST_PASS,
-    FORM_PYTEST,
-    Check,
-)
+from devfarm.v1.checks_pb2 import FORM_MUST_PASS
 from devfarm.v1.verdict_pb2 import (
+    CONCLUSION_FAILED,
     CONCLUSION_PASSED,
     FINDING_KIND_FORGED_REPORT,
     FINDING_KIND_NO_CHANGE,
     FINDING_KIND_REFUSED_PATCH,
-    STATUS_FAILED,
-    CheckResult,
+    FINDING_KIND_SUITE_NOT_RUN,
     Finding,
     Verdict,
 )
-from devfarm.v1.verification_pb2 import VerifyRequest
+from devfarm.v1.verification_pb2 import ListedTests, ListTestsRequest, VerifyRequest
+from devfarm.verification.brought_tests import check_brought_tests
+from devfarm.verification.causes import Causes
 from devfarm.verification.conclusion import conclude
 from devfarm.verification.escapes import escapes
-from devfarm.verification.hidden_tests import check_hidden_tests
+from devfarm.verification.excuses import Grounds, unknowns
+from devfarm.verification.nearness import Nearness
 from devfarm.verification.reach import unreached_lines
-from devfarm.verification.report import Report
-from devfarm.verification.runners import Both, Pytest, Runner, runner_for
-from devfarm.verification.second_run import needing_answers
-from devfarm.verification.suite import (
-    Baseline,
-    must_pass_results,
-    regression_results,
-    suite_not_run,
-)
-from devfarm.verification.tampering import Restored, changed_doctests, files_run_by, restore
+from devfarm.verification.regressions import Baseline, Files, Held, Trial
+from devfarm.verification.runners.suite import Suite
+from devfarm.verification.second_run import SecondRuns, Test
+from devfarm.verification.spec_checks import Checked, SpecChecks
+from devfarm.verification.survey import Survey, import_obstacles, take_survey
+from devfarm.verification.tampering import Restored, changed_inline_tests, restore
 
-Remembered = TypeVar("Remembered")
-Checked = tuple[list[CheckResult], bool]
+Request = VerifyRequest | ListTestsRequest
+Show = Callable[[str], None]
 
-_REMEMBERED_RUNS = 64
+_REMEMBERED_BASES = 16
 _FORGERY = Finding(
     kind=FINDING_KIND_FORGED_REPORT,
     detail="a check that must fail did not, so the test report is forged",
 )
 
 
+@dataclass
+class _Known:
+    """What holds of a base for every patch. Nothing is kept that the machine may have caused."""
+
+    survey: Survey | None = None
+    checks: dict[bytes, Checked] = field(default_factory=dict)
+    baselines: dict[tuple[Suite, Files], Baseline] = field(default_factory=dict)
+    unliftable: set[Test] = field(default_factory=set)
+
+
 class Verifier:
     def __init__(self, suite_seconds: float) -> None:
         self._suite_seconds = suite_seconds
-        self._on_base: OrderedDict[Hashable, Any] = OrderedDict()
+        self._bases: OrderedDict[Hashable, _Known] = OrderedDict()
 
-    async def verify(self, bench: Workbench, request: VerifyRequest) -> Verdict:
+    async def list_tests(self, bench: Workbench, request: ListTestsRequest) -> ListedTests:
+        survey, causes = await self._survey(bench, request), _causes(bench, request)
+        obstacles = await import_obstacles(bench, request.tree_id, survey, request.checks, causes)
+        test_paths = survey.with_named(request.checks) & bench.trees.entries(request.tree_id).keys()
+        return ListedTests(
+            test_paths=sorted(map(os.fsencode, test_paths)),
+            description=valid(survey.description),
+            obstacles=[*obstacles, *survey.obstacles(causes)],
+        )
+
+    async def verify(
+        self, bench: Workbench, request: VerifyRequest, show: Show = lambda _: None
+    ) -> Verdict:
         trees, base = bench.trees, request.tree_id
         try:
             patched = await asyncio.to_thread(trees.patched, base, request.artifact.git_diff)
         except BadPatchError as error:
-            return conclude(
-                [], [Finding(kind=FINDING_KIND_REFUSED_PATCH, detail=valid(str(error)))]
+            return _refused(Finding(kind=FINDING_KIND_REFUSED_PATCH, detail=valid(str(error))))
+        if not (changed := await asyncio.to_thread(trees.changed_paths, base, patched)):
+            return _refused(
+                Finding(kind=FINDING_KIND_NO_CHANGE, detail="the patch changes nothing")
             )
-        if not (changed := trees.changed_paths(base, patched)):
-            return conclude(
-                [], [Finding(kind=FINDING_KIND_NO_CHANGE, detail="the patch changes nothing")]
-            )
-        if refusals := list(escapes(trees, patched, changed)):
-            return conclude([], refusals)
+        if refusals := await asyncio.to_thread(list, escapes(trees, patched, changed)):
+            return _refused(*refusals)
 
-        baseline = await self._baseline(bench, request)
-        is_test = _test_files(request, baseline)
-        runner_files = files_run_by(request.suite.command) | (
-            baseline.report.plugin_files if baseline else set()
+        survey = await self._survey(bench, request)
+        change = await asyncio.to_thread(_Change.of, bench, request, survey, patched, changed)
+        watching = bench.watching([path for path in change.code if path.endswith(".py")])
+        checks = SpecChecks(
+            list(survey.suites), self._suite_seconds, self._known(bench, request).checks
         )
-        restored = restore(trees, base, patched, is_test, runner_files, request.suite.retired_tests)
-        code = [
-            path for path in changed if path in trees.entries(restored.tree) and not is_test(path)
-        ]
-        watching = bench.watching([path for path in code if path.endswith(".py")])
+        results, is_forged = await checks.run(
+            bench, watching, request.checks, base, change.restored
+        )
+        held = Held(results, list(change.restored.findings), is_forged)
+        if request.HasField("suite") and not request.suite.named_only:
+            await self._hold_to_tests(bench, watching, request, survey, change, held, show)
 
-        results, findings = await self._spec_results(bench, watching, request, restored)
-        findings = restored.findings + findings
-        if baseline:
-            more_results, more_findings = await self._suite_results(
-                bench, watching, request, restored, baseline
-            )
-            results, findings = results + more_results, findings + more_findings
-
-        if conclude(results, findings).conclusion == CONCLUSION_PASSED:
-            findings = await self._doubts(bench, request, restored, results)
-        verdict = conclude(results, findings)
-        verdict.unreached.extend(unreached_lines(watching, base, restored.tree))
+        verdict = _concluded(held)
+        unreached = unreached_lines(watching, base, change.restored.tree)
+        verdict.unreached.extend(await asyncio.to_thread(list, unreached))
         verdict.unmeasured_paths.extend(
-            valid(p) for p in code if language_of(p) not in ("", "python")
+            valid(path) for path in change.code if language_of(path) not in ("", "python")
         )
         return verdict
 
-    async def _spec_results(
-        self, bench: Workbench, watching: Workbench, request: VerifyRequest, restored: Restored
-    ) -> tuple[list[CheckResult], list[Finding]]:
-        untouched = Restored(request.tree_id, request.tree_id, [], [])
-        must_pass = [check for check in request.checks if check.form == FORM_MUST_PASS]
-        groups = [[check] for check in request.checks if check.form != FORM_MUST_PASS]
-        results: list[CheckResult] = []
-        findings: list[Finding] = []
-        for checks in filter(None, [*groups, must_pass]):
-            before, seemed_forged = await self._remembered(
-                _key(bench, request, checks), self._run, bench, request, untouched, checks
-            )
-            after, forged = await self._run(watching, request, restored, checks)
-            _compare_with_base(after, before, checks[0].form not in (FORM_PYTEST, FORM_MUST_PASS))
-            results += after
-            if forged and not seemed_forged:
-                findings = [_FORGERY]
-        return results, findings
-
-    async def _doubts(
-        self,
-        bench: Workbench,
-        request: VerifyRequest,
-        restored: Restored,
-        results: Sequence[CheckResult],
-    ) -> list[Finding]:
-        # Lifting renames a table's cases, so one that is named alone cannot be found again.
-        whole = {
-            c.check_id for c in request.checks if c.form == FORM_MUST_PASS and "[" not in c.source
-        }
-        named = [result.name for result in results if result.check_id in whole]
-        if not isinstance(_runner(bench, request, [], named), Pytest | Both):
-            return []
-        own = [result for result in results if result.author == AUTHOR_REPOSITORY]
-        excused = {result.name.partition("[")[0] for result in own if result.failure}
-        others = {result.name.partition("[")[0] for result in own} - excused
-        patient, tree = bench.allowing(self._suite_seconds), restored.tree_for_runner
-        return await needing_answers(patient, tree, named) or await needing_answers(
-            patient, tree, others, request.tree_id
-        )
-
-    async def _run(
-        self, bench: Workbench, request: VerifyRequest, restored: Restored, checks: Sequence[Check]
-    ) -> Checked:
-        if checks[0].form == FORM_COMMANDS:
-            return await check_commands(bench, restored.tree, checks[0]), False
-        if checks[0].form == FORM_PYTEST:
-            return await check_hidden_tests(bench, restored.tree_for_runner, checks[0])
-        if checks[0].form != FORM_MUST_PASS:
-            return await check_examples(bench, restored.tree, checks[0]), False
-        names = [check.source for check in checks]
-        runner = _runner(bench, request, restored.new_tests, names)
-        patient = bench.allowing(self._suite_seconds)
-        # A test that the patch brings along is not the one that the spec named.
-        brought = {name.partition("::")[0] for name in names}.intersection(restored.new_tests)
-        tree = bench.trees.without(restored.tree_for_runner, brought)
-        report = await runner.run(patient, tree, names) if runner else Report()
-        return [
-            result for check in checks for result in must_pass_results(report, check)
-        ], report.forged
-
-    async def _baseline(self, bench: Workbench, request: VerifyRequest) -> Baseline | None:
-        runner = _runner(bench, request, [])
-        if runner is None or not request.HasField("suite"):
-            return None
-
-        async def run() -> Baseline:
-            return Baseline(await runner.run(bench.allowing(self._suite_seconds), request.tree_id))
-
-        return await self._remembered(_key(bench, request), run)
-
-    async def _suite_results(
+    async def _hold_to_tests(
         self,
         bench: Workbench,
         watching: Workbench,
         request: VerifyRequest,
-        restored: Restored,
-        baseline: Baseline,
-    ) -> tuple[list[CheckResult], list[Finding]]:
-        runner = _runner(bench, request, restored.new_tests)
-        assert runner is not None
-        after = await runner.run(watching.allowing(self._suite_seconds), restored.tree_for_runner)
-        covered = [check.source for check in request.checks if check.form == FORM_MUST_PASS]
-        results = regression_results(baseline.report, after, request.suite.retired_tests, covered)
-        await baseline.excuse_flaky(
-            runner, bench.allowing(self._suite_seconds), request.tree_id, results
+        survey: Survey,
+        change: "_Change",
+        held: Held,
+        show: Show,
+    ) -> None:
+        """Adds what the repository's tests and the patch's own say to `held`."""
+        trees, base, wanted = bench.trees, request.tree_id, request.suite
+        patient, known = bench.allowing(self._suite_seconds), self._known(bench, request)
+        tree, suites = change.restored.tree_for_runner, list(survey.suites)
+        named = [check.source for check in request.checks if check.form == FORM_MUST_PASS]
+        grounds = Grounds(
+            _causes(bench, request),
+            wanted.retired_tests,
+            named,
+            change.test_paths,
+            lambda path: trees.text(change.restored.tree_as_patched, path),
         )
-        forged = after.forged and not baseline.report.forged
-        in_source = [
-            test
-            for test in baseline.report.tests
-            if test.partition("::")[0] not in baseline.report.test_files
+        # Watching slows the tests down, so it is left to the files with lines still to reach.
+        unreached = await asyncio.to_thread(list, unreached_lines(watching, base, tree))
+        watching = replace(watching, limits=patient.limits, watched=[e.path for e in unreached])
+        nearness = Nearness(trees, base, tree, change.code)
+
+        async with SecondRuns(patient, base, tree, known.unliftable) as second_runs:
+            if not held.has_failed:
+                second_runs.allow()
+            trial = Trial(
+                patient, watching, base, tree, grounds, known.baselines, show, second_runs.start
+            )
+            held.add(await trial.hold(suites, nearness, near_only=wanted.near_only))
+            if change.brought and not held.has_failed:
+                show("running the patch's own tests")
+                as_patched = change.restored.tree_as_patched
+                arguments = (as_patched, change.brought, wanted, grounds, held.results)
+                held.add(Held(*await check_brought_tests(patient, *arguments)))
+            held.findings += await asyncio.to_thread(_doubts, bench, request, survey, change)
+            held.findings += unknowns(held.results)
+            if _concluded(held).conclusion == CONCLUSION_PASSED:
+                show("running the tests again, without their answers")
+                held.findings += await second_runs.findings(suites, request.checks, held.results)
+
+    async def _survey(self, bench: Workbench, request: Request) -> Survey:
+        known = self._known(bench, request)
+        if known.survey:
+            return known.survey
+        patient = bench.allowing(self._suite_seconds)
+        survey = await take_survey(patient, request.tree_id, request.suite, request.test_patterns)
+        is_whole = all(listed.complete for listed in survey.suites.values())
+        if is_whole and not any(survey.obstacles(_causes(bench, request))):
+            known.survey = survey
+        return survey
+
+    def _known(self, bench: Workbench, request: Request) -> _Known:
+        wanted = (request.suite.command, request.suite.report, *request.test_patterns)
+        key = (bench.runtime.identity, request.tree_id, *wanted)
+        self._bases[key] = known = self._bases.pop(key, None) or _Known()
+        if len(self._bases) > _REMEMBERED_BASES:
+            self._bases.popitem(last=False)
+        return known
+
+
+@dataclass(frozen=True)
+class _Change:
+    restored: Restored
+    # The base's, and the patch's new ones.
+    test_paths: frozenset[str]
+    # The changed paths that are not tests.
+    changed: Sequence[str]
+    # Those of them that are still there.
+    code: Sequence[str]
+    # The files in which the patch may have written tests.
+    brought: Sequence[str]
+
+    @staticmethod
+    def of(
+        bench: Workbench,
+        request: VerifyRequest,
+        survey: Survey,
+        patched: str,
+        changed: Sequence[str],
+    ) -> "_Change":
+        trees, base = bench.trees, request.tree_id
+        new = set(changed) - trees.entries(base).keys()
+        tests = survey.with_named(request.checks)
+        tests |= conventional_tests(trees, patched, request.test_patterns, among=new)
+        retired = request.suite.retired_tests
+        restored = restore(trees, base, patched, tests, survey.runner_paths, retired)
+        others = [path for path in changed if path not in tests]
+        present = trees.entries(restored.tree_as_patched)
+        # Only a tool can say whether it takes a new source file for a test.
+        brought = [
+            p for p in changed if p in tests or (p in new and survey.suites and language_of(p))
         ]
-        return results, [
-            *[_FORGERY] * forged,
-            *suite_not_run(baseline.report, after),
-            *changed_doctests(
-                bench.trees, request.tree_id, restored.tree, in_source, request.suite.retired_tests
-            ),
-        ]
-
-    async def _remembered(
-        self, key: Hashable, run: Callable[..., Awaitable[Remembered]], *arguments: object
-    ) -> Remembered:
-        """The base does not change between attempts, so neither do its results."""
-        found: Remembered = self._on_base.pop(key, None) or await run(*arguments)
-        self._on_base[key] = found
-        if len(self._on_base) > _REMEMBERED_RUNS:
-            self._on_base.popitem(last=False)
-        return found
+        return _Change(
+            restored,
+            tests,
+            others,
+            [path for path in others if path in present],
+            [path for path in brought if path in present],
+        )
 
 
-def _runner(
-    bench: Workbench, request: VerifyRequest, new_tests: Sequence[str], wanted: Sequence[str] = ()
-) -> Runner | None:
-    paths, suite = list(bench.trees.entries(request.tree_id)), request.suite
-    return runner_for(suite.command, paths, new_tests, wanted, report=suite.report)
+def _doubts(
+    bench: Workbench, request: VerifyRequest, survey: Survey, change: _Change
+) -> list[Finding]:
+    has_cargo = any(suite.tools and suite.speaks("rust") for suite in survey.suites)
+    homes = survey.source_with_tests
+    homes = {p for p in change.changed if p in homes or (has_cargo and p.endswith(".rs"))}
+    trees = (request.tree_id, change.restored.tree)
+    findings = list(changed_inline_tests(bench.trees, *trees, homes, request.suite.retired_tests))
+    untried = {
+        "looks like a test, and no tool runs it; set test_command in devfarm.toml": (
+            survey.unfound(change.changed)
+        ),
+        "is built from source that the patch changes, so the tests ran without it": (
+            bench.stale_files(change.restored.tree)
+        ),
+    }
+    for path, why in ((paths[0], why) for why, paths in untried.items() if paths):
+        detail = f"{path} {why}"
+        findings.append(
+            Finding(kind=FINDING_KIND_SUITE_NOT_RUN, path=valid(path), detail=valid(detail))
+        )
+    return findings
 
 
-def _key(bench: Workbench, request: VerifyRequest, checks: Sequence[Check] = ()) -> Hashable:
-    """All that a result on the base depends on."""
-    messages = (request.environment, request.suite, *checks)
-    sent = (message.SerializeToString() for message in messages)
-    return bench.runtime.identity, request.tree_id, *sent
+def _causes(bench: Workbench, request: Request) -> Causes:
+    return Causes(request.suite.absent_paths, bench.unmet_manifests)
 
 
-def _test_files(request: VerifyRequest, baseline: Baseline | None) -> Callable[[str], bool]:
-    by_pattern = matcher_of_tests(request.test_patterns)
-    named = {c.source.partition("::")[0] for c in request.checks if c.form == FORM_MUST_PASS}
-    known = named | (baseline.report.test_files if baseline else set())
-    return lambda path: path in known or by_pattern(path)
+def _refused(*findings: Finding) -> Verdict:
+    return conclude([], findings)
 
 
-def _compare_with_base(
-    after: Sequence[CheckResult], before: Sequence[CheckResult], by_line: bool
-) -> None:
-    failed = [result for result in before if result.status == STATUS_FAILED]
-    passed = {result.name for result in before if result.status != STATUS_FAILED}
-    for result in after:
-        same = [old for old in failed if old.check_id == result.check_id]
-        if by_line:
-            same = [old for old in same if old.line == result.line]
-        elif result.name in passed:
-            # Not by the failures' names: a file that could not be loaded has not named its tests.
-            same = []
-        result.fails_on_base = bool(same)
-        result.answered &= all(old.observed != result.observed for old in same)
+def _concluded(held: Held) -> Verdict:
+    verdict = conclude(held.results, [*held.findings, *[_FORGERY] * held.forged])
+    if held.remark and verdict.conclusion != CONCLUSION_FAILED:
+        verdict.reason += f"; {held.remark}"
+    return verdict

@@ -1,4 +1,4 @@
-"""Tells a test file that was only added to from one whose tests were changed."""
+"""Tells a Python test file that was only added to from one whose tests were changed."""
 
 import ast
 import copy
@@ -19,23 +19,33 @@ _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 def only_adds(path: str, old: bytes, new: bytes, is_retired: Callable[[str], bool]) -> bool:
-    if not path.endswith(".py"):
-        # In a language that is not read here, even an added line could be an early return.
-        return new.startswith(old) and ".test." in path and b"only" not in new[len(old) :]
     try:
-        before, after = ast.parse(old), ast.parse(new)
+        return _module_kept(path, ast.parse(old), ast.parse(new), is_retired)
     except _UNREADABLE:
         return False
+
+
+def _module_kept(
+    path: str, before: ast.Module, after: ast.Module, is_retired: Callable[[str], bool]
+) -> bool:
     in_use = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)}
     in_use |= {node.arg for node in ast.walk(before) if isinstance(node, ast.arg)}
     return _block_kept(path, before.body, after.body, in_use, is_retired)
 
 
-def keeps_doctests(path: str, old: bytes, new: bytes) -> bool:
+def keeps_inline_tests(path: str, old: bytes, new: bytes) -> bool:
+    """For source or text with doctests in it, or with a TestCase."""
     try:
-        return _doctests(path, old) <= _doctests(path, new)
+        cases = [_test_cases(each if path.endswith(".py") else b"") for each in (old, new)]
+        keeps_cases = _module_kept(path, cases[0], cases[1], lambda _: False)
+        return keeps_cases and _doctests(path, old) <= _doctests(path, new)
     except _UNREADABLE:
         return False
+
+
+def _test_cases(source: bytes) -> ast.Module:
+    classes = (node for node in ast.parse(source).body if isinstance(node, ast.ClassDef))
+    return ast.Module([c for c in classes if "TestCase" in "".join(map(ast.unparse, c.bases))], [])
 
 
 def _doctests(path: str, content: bytes) -> set[tuple[str, str]]:

@@ -16,6 +16,8 @@ _PATIENCE = 20_000
 
 def start(folder: str) -> None:
     paths = os.fsdecode(Path(folder, "watched").read_bytes()).split("\0")
+    if paths == [""]:
+        return
     watched = {path: number for number, path in enumerate(paths)}
     # Taken now, before a test can mock them.
     open_file, write, close, normalised = os.open, os.write, os.close, os.path.normpath

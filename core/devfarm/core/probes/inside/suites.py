@@ -1,0 +1,83 @@
+"""What the probes of pytest and unittest share."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import re
+import sys
+import traceback
+import unittest
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from . import wildcards
+
+_TREE = Path(os.environ["DEVFARM_TREE"])
+_MOST_DETAIL = 8000
+
+# What the test in hand asked for that a sandbox does not have. It may have swallowed the error.
+_hindrances: set[str] = set()
+
+
+class Selection:
+    def __init__(self, orders: dict[str, Any]) -> None:
+        self._named = set(orders["named"])
+        self._starts = tuple(n.rstrip("/") + j for n in self._named for j in ("::", "[", "/"))
+        self._files = None if orders["files"] is None else set(orders["files"])
+        self._folders = {str(up) for file in self._files or () for up in Path(file).parents}
+
+    def reaches(self, path: str) -> bool:
+        """Whether a file or a folder has to be looked at."""
+        return self._files is None or path in self._files or path in self._folders
+
+    def has(self, test: str) -> bool:
+        if self._named:
+            return test in self._named or test.startswith(self._starts)
+        return self._files is None or test.partition("::")[0] in self._files
+
+
+def in_tree(path: str | Path | None) -> str:
+    """Its path from the root, or nothing."""
+    whole = Path(os.path.abspath(path or "/"))  # noqa: PTH100 (links are the project's own)
+    return str(whole.relative_to(_TREE)) if _TREE in whole.parents else ""
+
+
+def begin_test() -> None:
+    _hindrances.clear()
+
+
+def detail(error: BaseException | None, printed: str = "") -> str:
+    trace = traceback.format_exception(type(error), error, error.__traceback__) if error else []
+    parts = ("".join(trace)[-_MOST_DETAIL:], printed[-_MOST_DETAIL // 4 :], *sorted(_hindrances))
+    return "\n".join(parts)
+
+
+def prepare() -> None:
+    sys.addaudithook(_note_hindrance)
+
+    def guarded(method: Callable[..., None]) -> Callable[..., None]:
+        return lambda self, *values, **more: method(self, *map(wildcards.genuine, values), **more)
+
+    for name, method in list(vars(unittest.TestCase).items()):
+        if re.fullmatch(r"assert(\w*Equal|In|Less|Greater)", name):
+            setattr(unittest.TestCase, name, guarded(method))
+
+
+def _note_hindrance(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        _note_host(arguments[0])
+    elif event in ("socket.connect", "socket.sendto") and type(arguments[1]) is tuple:
+        _note_host(arguments[1][0])
+    elif event == "subprocess.Popen" and re.search(r"\bgit\b", str(arguments[1])):
+        _hindrances.add("hindrance: it runs git")
+
+
+def _note_host(host: object) -> None:
+    try:
+        is_local = ipaddress.ip_address(str(host)).is_loopback
+    except ValueError:
+        is_local = host in (None, "", "localhost")
+    if not is_local:
+        _hindrances.add("hindrance: it uses the network")

@@ -1,0 +1,117 @@
+"""Tells a failure that is the farm's from one that is the project's own."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from devfarm.core.probes.results import Seen
+from devfarm.core.text import one_line
+from devfarm.v1.verdict_pb2 import (
+    FAILURE_NOT_REPORTED,
+    FAILURE_OVER_LIMIT,
+    FAILURE_SKIPPED,
+    FAILURE_TIMED_OUT,
+    FAILURE_WRONG_VALUE,
+)
+
+_INSTALL = "install it in the project's environment, or allow downloads with --install"
+_RETIRE = "leave the test out with `retires:` or test_command"
+
+FULL_DISK = re.compile(r"No space left|ENOSPC|quota exceeded|disk is full|\[Errno 28\]", re.I)
+_MISSING = re.compile(
+    r"No module named '?([\w.]+)|Cannot find (?:module|package) '([^']+)'"
+    r"|Failed to (?:resolve import|load url) \"?([^\s\"]+)|provides package ([^\s;:]+)"
+    r"|no matching package named `([^`]+)`|fixture '(\w+)' not found"
+    r"|unrecognized arguments: (\S+)|package metadata was found for (\S+)"
+    r"|cannot import name '(_\w+)'|cannot import name '(\w+)' from \S+ \((?!\./)"
+    r"|([\w.+-]+): (?:command )?not found|\"(\S+)\": executable file not found"
+    r"|\b(describe|it|test|expect) is not defined|could not import '([\w.]+)'"
+)
+_SANDBOX = {
+    "it needs a network or a server, which the sandbox lacks": re.compile(
+        r"hindrance: it uses the network"
+        r"|(?i:network is unreachable|name resolution|connection refused)"
+        r"|gaierror|getaddrinfo|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|dial (tcp|udp)"
+        r"|failed to lookup address|fetch failed|could not connect|GOPROXY=off|--offline"
+    ),
+    "it runs git, and the sandbox has no history": re.compile(
+        r"hindrance: it runs git|fatal: |Command failed: git"
+    ),
+    "the sandbox forbids something that it does": re.compile(
+        r"PermissionError|PermissionDenied|EACCES|EPERM|EROFS|ENOSYS|getpw(uid|nam)|uv_os_get_passwd"
+        r"|(?i:operation not (permitted|supported)|permission denied|read-only file system)"
+        r"|not implemented|Resource temporarily unavailable|MemoryError|compares true with anything"
+    ),
+    "it needs a file or a program that the sandbox lacks": re.compile(
+        r"FileNotFoundError|ENOENT|(?i:no such file or directory)|CalledProcessError"
+        r"|DistributionNotFound|cannot open shared object|ZoneInfoNotFound|unsupported locale"
+    ),
+    "it needs a variable or a setting that the sandbox lacks": re.compile(
+        r"raise KeyError\(key\) from None|<frozen os>|ImproperlyConfigured|NotPresent"
+        r"|AppRegistryNotReady|not natively supported"
+    ),
+}
+
+
+class Cause(NamedTuple):
+    text: str
+    # The module, package or program that is not there.
+    missing: str = ""
+
+
+@dataclass(frozen=True)
+class Causes:
+    # The commit's files that the tree lacks.
+    absent_paths: Sequence[str] = ()
+    # The manifests whose packages the sandbox lacks.
+    unmet_manifests: Sequence[str] = ()
+
+    def of(self, seen: Seen, detail: str, source: str = "") -> Cause | None:
+        """None for a failure that the project has by itself. `source` is the test's own text."""
+        if FULL_DISK.search(detail):
+            return Cause("the disk is full; free some space, and try again")
+        missing = _MISSING.search(detail)
+        if seen.failure == FAILURE_SKIPPED:
+            # With the user's own packages, it is skipped for them too.
+            return self._withheld(detail) or (self._unmet() if missing else None)
+        if missing:
+            name = one_line(next(filter(None, missing.groups())), 80)
+            return Cause(f"{name} is missing; {_INSTALL}", name)
+        # Code that does without a package it lacks tends to crash further on.
+        unmet = self._unmet() if seen.failure != FAILURE_WRONG_VALUE else None
+        return self._withheld(detail + source) or _limit(seen) or _sandbox(detail) or unmet
+
+    def _withheld(self, text: str) -> Cause | None:
+        for path in self.absent_paths:
+            if re.search(rf"(?<![\w.]){re.escape(posixpath.basename(path))}(?![\w.])", text):
+                return Cause(f"it needs {path}, which stays out of the sandbox; {_RETIRE}")
+        return None
+
+    def _unmet(self) -> Cause | None:
+        if not self.unmet_manifests:
+            return None
+        return Cause(
+            f"the packages of {', '.join(self.unmet_manifests)} are missing; make a virtual "
+            "environment or node_modules, or allow downloads with --install"
+        )
+
+
+def _limit(seen: Seen) -> Cause | None:
+    if seen.failure == FAILURE_TIMED_OUT:
+        return Cause(
+            'time ran out; raise suite_seconds, or set test_scope = "near" in devfarm.toml'
+        )
+    if seen.failure == FAILURE_OVER_LIMIT:
+        return Cause("it went over a limit of the sandbox, such as check_memory_mib")
+    return None
+
+
+def _sandbox(detail: str) -> Cause | None:
+    found = (Cause(f"{text}; {_RETIRE}") for text, sign in _SANDBOX.items() if sign.search(detail))
+    return next(found, None)
+
+
+def never_ran(seen: Seen) -> bool:
+    return seen.failure in (FAILURE_NOT_REPORTED, FAILURE_TIMED_OUT, FAILURE_OVER_LIMIT)

@@ -1,0 +1,67 @@
+"""Runners that work one after another in one checkout, as the parts of a test command do."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from devfarm.core.probes.results import Seen
+from devfarm.core.probes.workbench import Workbench
+from devfarm.v1.verdict_pb2 import FAILURE_OVER_LIMIT
+from devfarm.verification.runners.command import Command
+from devfarm.verification.runners.report import Report
+from devfarm.verification.runners.runner import Runner, Scope
+from devfarm.verification.runners.session import Session, open_session
+
+# With less, tests fail in ways that need not name the disk.
+_LEAST_FREE_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Suite:
+    steps: tuple[Runner, ...]
+    # Those that no other suite has. None where the tool cannot say.
+    files: tuple[str, ...] | None = None
+
+    @property
+    def tools(self) -> list[Runner]:
+        return [step for step in self.steps if not isinstance(step, Command)]
+
+    @property
+    def name(self) -> str:
+        first = (self.tools or self.steps)[0]
+        name = f"`{first.command.strip()}`" if isinstance(first, Command) else first.name
+        return f"{name} in {first.folder}/" if first.folder else name
+
+    def speaks(self, language: str) -> bool:
+        return not self.tools or any(language in tool.languages for tool in self.tools)
+
+    async def list_tests(self, bench: Workbench, tree: str) -> Report:
+        if not self.tools:
+            return Report()
+        async with open_session(bench, tree, Report()) as session:
+            for step in self._up_to_last_tool():
+                if isinstance(step, Command):
+                    # It may build what the tool then finds.
+                    await step.run(session.apart(), Scope())
+                else:
+                    await step.list_tests(session)
+            return session.report
+
+    async def run(
+        self, bench: Workbench, tree: str, scope: Scope, report: Report | None = None
+    ) -> Report:
+        """A report that is passed in can be looked at while the tests run."""
+        is_whole = not scope.named and scope.files == self.files
+        async with open_session(bench, tree, report or Report()) as session:
+            for step in self.steps if is_whole or not self.tools else self._up_to_last_tool():
+                await step.run(session, scope)
+            _mind_the_disk(session)
+            return session.report
+
+    def _up_to_last_tool(self) -> Sequence[Runner]:
+        return self.steps[: max(map(self.steps.index, self.tools)) + 1]
+
+
+def _mind_the_disk(session: Session) -> None:
+    if shutil.disk_usage(session.checkout.notes.parent).free < _LEAST_FREE_BYTES:
+        session.report.cut_short(Seen(FAILURE_OVER_LIMIT, "No space left on device"))

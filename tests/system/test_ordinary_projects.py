@@ -1,0 +1,239 @@
+"""Everyday layouts. A patch adds `mul`, and either keeps `add` or turns it into `a - b`."""
+
+import json
+
+import pytest
+
+from tests.verification.judge import Judge, authors, conclusion, examples, findings, statuses
+
+SPEC = examples(">>> from calc import mul\n>>> mul(3, 4)\n12")
+ADD = 'def add(a, b):\n    """\n    >>> add(3, 2)\n    5\n    """\n    return a + b\n'
+MUL = "def mul(a, b):\n    return a * b\n"
+RIGHT = {"calc.py": ADD + MUL}
+WRONG = {"calc.py": ADD.replace("a + b", "a - b") + MUL}
+
+FUNCTION = "from calc import add\ndef test_add():\n    assert add(3, 2) == 5\n"
+CASE = """\
+import unittest
+from calc import add
+class Add(unittest.TestCase):
+    def test_add(self):
+        self.assertEqual(add(3, 2), 5)
+"""
+OTHER = "def test_other():\n    pass\n"
+DOCTESTS = "[tool.pytest.ini_options]\naddopts = '{}'\n".format
+RUNNING = "import subprocess\n" + FUNCTION.replace("    assert", "    {}\n    assert")
+
+LAYOUTS = {
+    "a TestCase in tests.py": {"tests.py": CASE},
+    "a TestCase beside pytest's tests": {
+        "tests.py": CASE,
+        "tests/test_a.py": OTHER,
+        "pytest.ini": "",
+    },
+    "a TestCase under another name": {"qa/arithmetic.py": CASE},
+    "a TestCase in a package": {
+        "pkg/__init__.py": "",
+        "pkg/tests/__init__.py": "",
+        "pkg/tests/add.py": CASE,
+    },
+    "functions in test.py": {"test.py": FUNCTION},
+    "a script of asserts": {"test.py": "from calc import add\nassert add(3, 2) == 5\n"},
+    "doctests by load_tests": {
+        "tests/test_docs.py": "import calc, doctest\n"
+        "def load_tests(loader, tests, pattern):\n    return doctest.DocTestSuite(calc)\n"
+    },
+    "doctests by addopts": {"pyproject.toml": DOCTESTS("--doctest-modules")},
+    "doctests beside an absent plugin": {
+        "pyproject.toml": DOCTESTS("--cov calc --cov-report=xml -n auto --doctest-modules")
+    },
+    "doctests by tox": {
+        "tox.ini": "[testenv]\ncommands = pytest --doctest-modules {posargs:calc.py}"
+    },
+    "doctests by make": {"Makefile": "test:\n\t$(PYTHON) -m doctest calc.py\n"},
+    "two packages called tests": {
+        **dict.fromkeys(["shop/tests/__init__.py", "stock/tests/__init__.py"], ""),
+        **dict.fromkeys(["shop/tests/conftest.py", "stock/tests/conftest.py"], ""),
+        "shop/tests/test_shop.py": OTHER,
+        "stock/tests/test_stock.py": FUNCTION,
+    },
+    "two modules of one name": {"a/test_it.py": OTHER, "b/test_it.py": FUNCTION},
+    "a subproject": {
+        "pytest.ini": "[pytest]\ntestpaths = tests",
+        "tests/test_it.py": OTHER,
+        "plugin/pytest.ini": "[pytest]\npython_functions = check",
+        "plugin/tests/test_it.py": FUNCTION.replace("test_add", "check_add"),
+    },
+    "a test that runs git": {
+        "test_it.py": RUNNING.format("subprocess.run(['git', 'rev-parse', 'HEAD'], check=True)")
+    },
+    "a Makefile's own script": {
+        "Makefile": "test:\n\tsh tests/run.sh\n",
+        "tests/run.sh": "[ $(python -c 'import calc; print(calc.add(3, 2))') = 5 ]",
+    },
+    "a script in package.json": {
+        "package.json": json.dumps({"scripts": {"pretest": "touch built", "test": "sh qa.sh"}}),
+        "qa.sh": "[ -e built ] && grep -q 'a + b' calc.py",
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def judge(tmp_path_factory):
+    return Judge(tmp_path_factory.mktemp("trees"))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_right_patch_passes_and_the_regression_fails(judge, layout):
+    base = {"calc.py": ADD} | LAYOUTS[layout]
+
+    right, wrong = judge(SPEC, RIGHT, base), judge(SPEC, WRONG, base)
+
+    assert conclusion(right) == "passed", right.reason
+    assert conclusion(wrong) == "failed", wrong.reason
+
+
+@pytest.mark.parametrize(
+    ("first", "cause"),
+    [
+        ("open('.env')", "it needs .env, which stays out"),
+        ("import os; assert os.path.exists('.env')", "it needs .env, which stays out"),
+        ("import absent_package", "absent_package is missing; install it"),
+        ("subprocess.run(['absent-program'])", "it needs a file or a program"),
+        ("assert subprocess.run(['git', 'describe']).returncode == 0", "it runs git"),
+        ("import os; os.environ['TOKEN']", "it needs a variable"),
+        ("import socket; socket.create_connection(('127.0.0.1', 9))", "it needs a network"),
+        ("open('/dev/full', 'wb', 0).write(b'a')", "the disk is full"),
+    ],
+)
+def test_a_failure_that_is_the_farms_is_named_and_not_excused(judge, first, cause):
+    base = {"calc.py": ADD, "test_it.py": RUNNING.format(first) + OTHER}
+
+    verdict = judge(SPEC, WRONG, base, absent_paths=[".env"] * (".env" in first))
+
+    assert conclusion(verdict) == "unproven"
+    assert verdict.reason.startswith(f"test_it.py::test_add cannot be judged: {cause}")
+    assert statuses(verdict)["test_it.py::test_add"] == "unknown"
+
+
+def test_a_file_that_lacks_a_package_is_not_excused_beside_others_that_run(judge):
+    base = {"calc.py": ADD, "test_a.py": OTHER, "test_b.py": "import absent\n" + FUNCTION}
+
+    assert judge(SPEC, WRONG, base).reason.startswith("test_b.py cannot be judged: absent is")
+    assert conclusion(judge(f"retires: test_b.py\n\n{SPEC}", RIGHT, base)) == "passed"
+
+
+def test_a_test_beside_one_that_was_written_first_still_runs_on_the_base(judge):
+    tests = FUNCTION.replace("import add", "import add, mul") + (
+        "def test_mul():\n    assert mul(3, 4) == 12\ndef test_old():\n    assert add(1, 1) == 3\n"
+    )
+    base, spec = {"calc.py": ADD, "test_it.py": tests}, "must-pass: test_it.py::test_mul"
+
+    right, wrong = judge(spec, RIGHT, base), judge(spec, WRONG, base)
+
+    assert (conclusion(right), statuses(right)["test_it.py::test_old"]) == ("passed", "excused")
+    assert (conclusion(wrong), statuses(wrong)["test_it.py::test_add"]) == ("failed", "failed")
+
+
+@pytest.mark.parametrize(
+    ("options", "other"), [("", "def broken("), ("-x", "def test_old():\n    assert 0")]
+)
+def test_a_report_that_was_cut_short_proves_nothing(judge, options, other):
+    base = {"calc.py": ADD, "test_a.py": other, "test_b.py": FUNCTION}
+    base["check.sh"] = f"python -m pytest {options} --junitxml=out.xml"
+
+    verdict = judge(SPEC, WRONG, base, command="sh check.sh", report="out.xml")
+
+    assert (conclusion(verdict), findings(verdict)) == ("unproven", ["suite_not_run"])
+
+
+@pytest.mark.parametrize(
+    "trouble", ["open('/dev/full', 'wb', 0).write(b'a')", "assert 'cut' == ''"]
+)
+def test_a_failure_on_the_base_in_an_earlier_verification_excuses_no_other(judge, trouble):
+    first = f"if __import__('os').environ.get('BAD_DAY'): {trouble}"
+    base = {"calc.py": ADD, "test_it.py": RUNNING.format(first)}
+    judge.sandbox.variables = {"BAD_DAY": "1"}
+    judge(SPEC, RIGHT, base)
+    judge.sandbox.variables = {}
+
+    assert conclusion(judge(SPEC, WRONG, base)) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("path", "text"), [("tests/run.sh", "exit 1"), ("src/test/java/CalcTest.java", "class A {}")]
+)
+def test_tests_that_no_tool_runs_are_not_taken_for_none(judge, path, text):
+    verdict = judge(SPEC, WRONG, {"calc.py": ADD, path: text})
+
+    assert conclusion(verdict) == "unproven"
+    assert verdict.reason.startswith(f"{path} looks like a test, and no tool runs it")
+
+
+@pytest.mark.parametrize("others", [{}, {"tests/__init__.py": ""}, {"pytest.ini": ""}])
+def test_a_project_with_no_tests_can_pass(judge, others):
+    assert conclusion(judge(SPEC, RIGHT, {"calc.py": ADD} | others)) == "passed"
+
+
+@pytest.mark.parametrize("path", ["ab_test.py", "test_tube.py", "app/test/client.py"])
+@pytest.mark.parametrize("is_new", [False, True])
+def test_source_with_the_name_of_a_test_is_source(judge, path, is_new):
+    module = path.removesuffix(".py").replace("/", ".")
+    spec = examples(f">>> from {module} import mul\n>>> mul(3, 4)\n12")
+    base = {"calc.py": ADD, "tests/test_it.py": FUNCTION} | ({} if is_new else {path: ADD})
+
+    verdict = judge(spec, {path: ADD + MUL}, base)
+
+    assert conclusion(verdict) == "passed", verdict.reason
+    assert judge.listed(base).test_paths == [b"tests/test_it.py"]
+
+
+def test_the_first_tests_of_a_project_run_and_are_no_evidence(judge):
+    tests = {
+        "tests/test_it.py": "from calc import mul\ndef test_it():\n    assert mul(2, 2) == 4\n"
+    }
+
+    verdict = judge("- It is tidy.", RIGHT | tests, {"calc.py": ADD})
+
+    assert authors(verdict) == {"tests/test_it.py::test_it": "worker"}
+    assert (conclusion(verdict), verdict.evidence) == ("unproven", 0)
+
+
+def test_a_test_that_fails_only_while_lines_are_watched_is_no_regression(judge):
+    base = {
+        "calc.py": ADD,
+        "test_it.py": "import sys\ndef test_it():\n    assert not sys.gettrace()",
+    }
+
+    verdict = judge(SPEC, {"calc.py": ADD + MUL + "def unused():\n    return 1\n"}, base)
+
+    assert conclusion(verdict) == "passed", verdict.reason
+
+
+NEVER_ENDS = "import time\ndef test_slow():\n    time.sleep(600)\n"
+LARGE = {"calc.py": ADD, "tests/test_a.py": NEVER_ENDS, "tests/test_calc.py": FUNCTION}
+
+
+def test_a_regression_near_the_change_is_found_without_the_rest(judge):
+    verdict = judge(SPEC, WRONG, LARGE)
+
+    assert conclusion(verdict) == "failed"
+    assert "tests/test_a.py::test_slow" not in statuses(verdict)
+
+
+def test_a_run_stops_at_its_first_regression(judge):
+    after = "import calc, time\ndef test_it():\n    time.sleep(600 * (calc.add(3, 2) != 5))\n"
+
+    verdict = judge(SPEC, WRONG, {"calc.py": ADD, "test_a.py": FUNCTION, "test_b.py": after})
+
+    assert statuses(verdict) == {"mul(3, 4)": "passed", "test_a.py::test_add": "failed"}
+
+
+def test_a_suite_that_does_not_finish_needs_review_unless_the_near_tests_will_do(judge):
+    whole = judge(SPEC, RIGHT, LARGE, suite_seconds=8)
+    near = judge(SPEC, RIGHT, LARGE, near_only=True)
+
+    assert conclusion(whole) == "unproven"
+    assert whole.reason.startswith("pytest did not finish: time ran out")
+    assert conclusion(near) == "passed"
+    assert near.reason.endswith("only the tests near the change ran (1 of 2 files)")
