@@ -16,6 +16,7 @@ from devfarm.core.environments.installer import Installer
 from devfarm.core.environments.manifests import Manifests
 from devfarm.core.environments.workshop import Workshop
 from devfarm.core.errors import CannotRunError
+from devfarm.core.probes.furnishing import mirror
 from devfarm.core.probes.runtime import Runtime
 from devfarm.core.programs import cache_folder
 from devfarm.core.sandbox import Job, Limits, Sandbox
@@ -63,7 +64,7 @@ async def go_runtime(shop: Workshop) -> Runtime:
     built = await shop.stack.enter_async_context(
         # It holds nothing of any project, so all of the user's farms and layers share it.
         FolderCache(cache_folder() / "go-build", _KEPT_BUILD_CACHES).held(
-            (go.version, toolchain), lambda folder: _warm(shop.sandbox, toolchain, folder)
+            (go.version, toolchain.variables), lambda folder: _warm(shop.sandbox, toolchain, folder)
         )
     )
     variables = {
@@ -75,7 +76,7 @@ async def go_runtime(shop: Workshop) -> Runtime:
     return Runtime(
         readable=(modules, built),
         variables=variables,
-        caches={"GOCACHE": built},
+        caches={"GOCACHE": built / "links"},
         build_bytes=compilers.BUILD_BYTES,
     )
 
@@ -109,7 +110,9 @@ def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
-async def _warm(sandbox: Sandbox, toolchain: Runtime, folder: Path) -> None:
+async def _warm(sandbox: Sandbox, toolchain: Runtime, entry: Path) -> None:
+    folder = entry / "files"
+    folder.mkdir()
     variables = {**toolchain.variables, "PATH": toolchain.path, "GOCACHE": str(folder)}
     with scratch_folder() as module:
         job = Job(
@@ -129,6 +132,7 @@ async def _warm(sandbox: Sandbox, toolchain: Runtime, folder: Path) -> None:
     (folder / "trim.txt").unlink(missing_ok=True)
     for path in folder.rglob("*"):
         os.utime(path, (_FAR_FUTURE, _FAR_FUTURE))
+    await asyncio.to_thread(mirror, folder, entry / "links")
 
 
 async def _modules(shop: Workshop, go: Go) -> Path:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from devfarm.core.scratch import remove_folder
@@ -38,7 +39,15 @@ def mirror(start: Path, folder: Path) -> None:
         elif entry.is_dir(follow_symlinks=False):
             mirror(Path(entry.path), folder / entry.name)
         else:
-            os.symlink(entry.path, f"{folder}/{entry.name}")  # noqa: PTH211
+            _link(entry, f"{folder}/{entry.name}")
+
+
+def _link(entry: os.DirEntry[str], path: str) -> None:
+    if entry.is_symlink():
+        # A link cannot be rewritten, and one more name for it is far quicker to remove.
+        with suppress(OSError):
+            return os.link(entry.path, path, follow_symlinks=False)
+    return os.symlink(entry.path, path)  # noqa: PTH211
 
 
 def _is_real(folder: Path) -> bool:
