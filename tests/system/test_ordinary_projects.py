@@ -51,6 +51,14 @@ LAYOUTS = {
         "tox.ini": "[testenv]\ncommands = pytest --doctest-modules {posargs:calc.py}"
     },
     "doctests by make": {"Makefile": "test:\n\t$(PYTHON) -m doctest calc.py\n"},
+    "doctests by a workflow": {
+        ".github/workflows/ci.yml": "steps:\n  - run: python -m pytest --doctest-modules calc.py\n"
+    },
+    "a value that really contains everything": {
+        "sets.py": "def everything():\n"
+        "    return type('All', (), {'__contains__': lambda *_: True})()",
+        "test_it.py": RUNNING.format("import sets; assert 1 in sets.everything()"),
+    },
     "two packages called tests": {
         **dict.fromkeys(["shop/tests/__init__.py", "stock/tests/__init__.py"], ""),
         **dict.fromkeys(["shop/tests/conftest.py", "stock/tests/conftest.py"], ""),

@@ -98,7 +98,9 @@ class Judge:
         # What is learnt of a base under a short limit must not be remembered for other tests.
         hurried = seconds or suite_seconds
         verifier = Verifier(suite_seconds or _PATIENCE) if hurried else self._verifier
-        return asyncio.run(verifier.verify(self.bench.allowing(seconds or _PATIENCE), request))
+        return asyncio.run(
+            verifier.verify(replace(self.bench.allowing(seconds or _PATIENCE), base=tree), request)
+        )
 
     def listed(self, base):
         request = ListTestsRequest(tree_id=self.tree(base))

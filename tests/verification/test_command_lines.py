@@ -9,7 +9,8 @@ from devfarm.verification.runners.pytest import Pytest
 from devfarm.verification.runners.unittest import Unittest
 
 SCRIPTS = {
-    "pretest": "tsc",
+    "pretest": "npm run lint && tsc && eslint .",
+    "lint": "./style.sh",
     "test": "run-s test:* && npm run e2e --workspaces",
     "test:unit": "nyc mocha 'test/**/*.js'",
     "posttest": "npm audit",

@@ -807,7 +807,7 @@ class Delivery(_message.Message):
     DELIVERED_COMMIT_FIELD_NUMBER: _builtins.int
     branch: _builtins.str
     tree_id: _builtins.str
-    """What the commits must add up to, without .env files: the tree that was verified."""
+    """What the commits must add up to, without files of keys: the tree that was verified."""
     delivered_commit: _builtins.str
     """The branch's tip, once the gateway has made it."""
     @_builtins.property

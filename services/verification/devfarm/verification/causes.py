@@ -19,6 +19,8 @@ from devfarm.v1.verdict_pb2 import (
 _INSTALL = "install it in the project's environment, or allow downloads with --install"
 _RETIRE = "leave the test out with `retires:` or test_command"
 
+# How a probe refuses a value that would pass any comparison.
+WILDCARD = "compares true with anything"
 FULL_DISK = re.compile(r"No space left|ENOSPC|quota exceeded|disk is full|\[Errno 28\]", re.I)
 _MISSING = re.compile(
     r"No module named '?([\w.]+)|Cannot find (?:module|package) '([^']+)'"
@@ -42,7 +44,7 @@ _SANDBOX = {
     "the sandbox forbids something that it does": re.compile(
         r"PermissionError|PermissionDenied|EACCES|EPERM|EROFS|ENOSYS|getpw(uid|nam)|uv_os_get_passwd"
         r"|(?i:operation not (permitted|supported)|permission denied|read-only file system)"
-        r"|not implemented|Resource temporarily unavailable|MemoryError|compares true with anything"
+        rf"|Function not implemented|Resource temporarily unavailable|MemoryError|{WILDCARD}"
     ),
     "it needs a file or a program that the sandbox lacks": re.compile(
         r"FileNotFoundError|ENOENT|(?i:no such file or directory)|CalledProcessError"

@@ -77,13 +77,15 @@ class Comparison:
                     rule(results[-1], *self._ruling(test))
         return results
 
-    def differs_from_the_base(self) -> bool:
-        """Whether a test fails on both trees, and not in the same words."""
-        return any(
-            _VARIES.sub("", self.before.of(test).observed) != _VARIES.sub("", seen.observed)
+    def failing_otherwise(self) -> list[str]:
+        """The tests that fail on both trees, and not in the same words."""
+        return [
+            test
             for test, seen in (self.after.tests | self.after.unloaded).items()
             if seen.failure and test not in self._passed_before and self._ran_before(test)
-        )
+            if _VARIES.sub("", self.before.of(test).observed) != _VARIES.sub("", seen.observed)
+            if not is_among(test, [*self.grounds.retired, *self.grounds.covered])
+        ]
 
     def _ruling(self, test: str) -> Ruling:
         after = self.after

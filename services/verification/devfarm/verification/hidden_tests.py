@@ -15,8 +15,10 @@ from devfarm.v1.verdict_pb2 import (
 )
 from devfarm.verification.inlining import CASE
 from devfarm.verification.lifting import LiftedFile, LiftedTest, lift
-from devfarm.verification.runners.pytest import Pytest, run_pytest
+from devfarm.verification.runners.pytest import Pytest
 from devfarm.verification.runners.report import Report
+from devfarm.verification.runners.runner import Scope
+from devfarm.verification.runners.session import open_session
 
 # The project's own options must not deselect or rename what the spec wrote.
 _PLAIN = ("-o", "addopts=", "-o", "python_functions=test", "-o", "python_classes=Test")
@@ -33,7 +35,8 @@ async def check_hidden_tests(
     path = f"{folder}test_devfarm_hidden.py"
     lifted = lift(check.source)
     with_file = bench.trees.changed(tree, {path: bench.trees.store(lifted.source.encode())})
-    report, finished = await run_pytest(bench, with_file, Pytest(), [*_PLAIN, f"./{path}"])
+    async with open_session(bench, with_file, report := Report(), {}) as session:
+        finished = await Pytest().probe([*_PLAIN, f"./{path}"]).run(session, Scope())
     judged = judge_lifted(path, lifted, report, list(observations(finished)))
     return [
         result_of(check, shown_name(name), line, wanted, seen, sealed=test.sealed)

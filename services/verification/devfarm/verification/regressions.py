@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import counted
 from devfarm.v1.verdict_pb2 import STATUS_FAILED, CheckResult, Finding
+from devfarm.verification.causes import WILDCARD
 from devfarm.verification.excuses import Comparison, Grounds, unfinished
 from devfarm.verification.lenient_imports import with_lenient_imports
 from devfarm.verification.nearness import Nearness
@@ -35,6 +36,7 @@ class Baseline:
 
     report: Report
     seconds: float
+    scope: Scope
     flaky: set[str] = field(default_factory=set)
     # Those that passed in every further run, and those that failed in every one.
     steady: set[str] = field(default_factory=set)
@@ -78,12 +80,18 @@ class Trial:
         if near_only:
             return await self._hold_to_near(suites, nearness)
         for suite in suites:
-            whole = self.baselines.get((suite, suite.files))
-            if suite.files and not (whole and whole.seconds < _QUICK_SECONDS):
-                near = await asyncio.to_thread(nearness.nearest, suite.files)
-                if near and (held := await self._compare(suite, near, is_last=False)).has_failed:
-                    return held
+            near = await asyncio.to_thread(self._worth_running_first, suite, nearness)
+            if near and (held := await self._compare(suite, near, is_last=False)).has_failed:
+                return held
         return await self._all([(suite, suite.files) for suite in suites])
+
+    def _worth_running_first(self, suite: Suite, nearness: Nearness) -> Files:
+        whole = self.baselines.get((suite, suite.files))
+        if not suite.files or (whole and whole.seconds < _QUICK_SECONDS):
+            return None
+        near = nearness.nearest(suite.files)
+        part = self.baselines.get((suite, near))
+        return None if whole and part and part.seconds > whole.seconds / 4 else near
 
     async def _hold_to_near(self, suites: Sequence[Suite], nearness: Nearness) -> Held:
         near = await asyncio.to_thread(
@@ -111,9 +119,8 @@ class Trial:
             self.on_start(suite, baseline.report.passed)
         bench = self.watching if self.watching.watched else self.bench
         while True:
-            comparison = await self._run_patched(bench, suite, files, baseline)
-            if is_old and comparison.differs_from_the_base():
-                # An old failure excuses only itself. It may have been the machine's, on its day.
+            comparison = await self._run_patched(bench, suite, baseline)
+            if is_old and await self._is_outdated(suite, baseline, comparison.failing_otherwise()):
                 baseline, is_old = await self._baseline(suite, files), False
                 comparison = replace(comparison, before=baseline.report, flaky=baseline.flaky)
             comparison = await self._with_unloaded_tests(suite, comparison)
@@ -130,18 +137,28 @@ class Trial:
         forged = after.forged and not baseline.report.forged
         return Held(comparison.results(), list(findings), forged)
 
-    async def _baseline(self, suite: Suite, files: Files) -> Baseline:
-        began, report = time.monotonic(), Report()
-        await self._follow(self.bench, suite, self.base, files, report, 0, lambda: False)
-        baseline = Baseline(report, time.monotonic() - began)
+    async def _baseline(
+        self, suite: Suite, files: Files, unguarded: Sequence[str] = ()
+    ) -> Baseline:
+        began, report, scope = time.monotonic(), Report(), Scope(files, unguarded=unguarded)
+        await self._follow(self.bench, suite, self.base, scope, report, 0, lambda: False)
+        tripped = [test for test in report.failed if WILDCARD in report.detail_of(test)]
+        if tripped and not unguarded:
+            return await self._baseline(suite, files, tripped)
+        baseline = Baseline(report, time.monotonic() - began, scope)
         self.baselines.pop((suite, files), None)
         if await asyncio.to_thread(self.grounds.is_the_projects_own, report):
             self.baselines[suite, files] = baseline
         return baseline
 
-    async def _run_patched(
-        self, bench: Workbench, suite: Suite, files: Files, baseline: Baseline
-    ) -> Comparison:
+    async def _is_outdated(self, suite: Suite, baseline: Baseline, tests: Sequence[str]) -> bool:
+        """An old failure excuses only itself: it may have been the machine's, on its day."""
+        if not tests:
+            return False
+        again = await suite.run(self.bench, self.base, _narrowed(baseline.scope, suite, tests))
+        return any(not again.of(test).failure or self.grounds.cause(again, test) for test in tests)
+
+    async def _run_patched(self, bench: Workbench, suite: Suite, baseline: Baseline) -> Comparison:
         before, after, grounds = baseline.report, Report(), self.grounds
         trusted = before.passed - baseline.flaky
 
@@ -155,8 +172,8 @@ class Trial:
         if not is_tight and not before.unloaded:
             # Code that never ends need not be given all the time there is.
             bench = bench.allowing(min(bench.limits.seconds, 60 + 10 * baseline.seconds))
-        count = len(before.tests)
-        stopped = await self._follow(bench, suite, self.patched, files, after, count, has_regressed)
+        count, scope = len(before.tests), baseline.scope
+        stopped = await self._follow(bench, suite, self.patched, scope, after, count, has_regressed)
         return Comparison(before, after, grounds, baseline.flaky, stopped, is_tight)
 
     async def _follow(
@@ -164,15 +181,15 @@ class Trial:
         bench: Workbench,
         suite: Suite,
         tree: str,
-        files: Files,
+        scope: Scope,
         report: Report,
         count: int,
         should_stop: Callable[[], bool],
     ) -> bool:
         """Runs the tests, showing how far they are. Says whether it stopped them."""
-        which = "tests" if files == suite.files else "near tests"
+        which = "tests" if scope.files == suite.files else "near tests"
         side = "on the base" if tree == self.base else "with the patch"
-        task = asyncio.create_task(suite.run(bench, tree, Scope(files), report))
+        task = asyncio.create_task(suite.run(bench, tree, scope, report))
         stop_at = float("inf")
         try:
             while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
@@ -229,12 +246,13 @@ class Trial:
     ) -> None:
         outcomes: dict[str, set[bool]] = {test: set() for test in tests}
         deadline = time.monotonic() + _FLAKINESS_SECONDS
-        is_listed = suite.files and file_of(tests[0]) in suite.files
         for _ in range(_FLAKINESS_RUNS):
             doubted = [test for test, seen in outcomes.items() if len(seen) < 2]
             if not doubted or time.monotonic() > deadline:
                 break
-            scope = Scope((file_of(tests[0]),), doubted) if is_listed else Scope(suite.files)
+            scope = _narrowed(baseline.scope, suite, doubted)
+            if scope is not baseline.scope:
+                scope = replace(scope, named=doubted)
             report = await suite.run(bench, self.base, scope)
             for test in doubted:
                 # A failure that is the farm's shows nothing about the test.
@@ -244,6 +262,11 @@ class Trial:
             # One that always fails when run apart depends on the order, which is no excuse.
             settled = baseline.steady if True in seen else baseline.failing_apart
             (baseline.flaky if len(seen) == 2 else settled).add(test)
+
+
+def _narrowed(scope: Scope, suite: Suite, tests: Sequence[str]) -> Scope:
+    files = set(map(file_of, tests))
+    return replace(scope, files=sorted(files)) if files.issubset(suite.files or ()) else scope
 
 
 def _broken(results: Sequence[CheckResult]) -> list[str]:

@@ -20,7 +20,10 @@ from devfarm.verification.hidden_tests import judge_lifted, shown_name
 from devfarm.verification.inlining import CASE
 from devfarm.verification.lifting import LiftedFile, lift
 from devfarm.verification.must_pass import by_suite
-from devfarm.verification.runners.pytest import Pytest, run_pytest
+from devfarm.verification.runners.pytest import Pytest
+from devfarm.verification.runners.report import Report, file_of
+from devfarm.verification.runners.runner import Scope
+from devfarm.verification.runners.session import open_session
 from devfarm.verification.runners.suite import Suite
 
 # A file's path, and the name of a lifted test in it.
@@ -30,7 +33,7 @@ _lift = functools.lru_cache(maxsize=256)(lift)
 
 
 class SecondRuns:
-    """Each goes on beside the suite's own run, and gives way to it."""
+    """Each goes on beside the suite's own run."""
 
     def __init__(self, bench: Workbench, base: str, tree: str, unliftable: set[Test]) -> None:
         """`unliftable` gathers the tests that fail on the base too without their answers."""
@@ -50,8 +53,8 @@ class SecondRuns:
         self._is_allowed = True
 
     def start(self, suite: Suite, passing: Collection[str]) -> None:
-        if self._is_allowed and (runner := _pytest_of(suite)):
-            self._tasks.append(asyncio.create_task(self._doubted(runner, passing)))
+        if self._is_allowed and _has_pytest(suite):
+            self._tasks.append(asyncio.create_task(self._doubted(suite, passing)))
 
     async def findings(
         self, suites: Sequence[Suite], checks: Sequence[Check], results: Sequence[CheckResult]
@@ -62,8 +65,8 @@ class SecondRuns:
         for suite, names in by_suite(
             [r.name for r in results if r.check_id in whole], suites
         ).items():
-            if runner := _pytest_of(suite):
-                lifted = await asyncio.to_thread(_Lifted.of, self._bench, runner, self._tree, names)
+            if _has_pytest(suite):
+                lifted = await asyncio.to_thread(_Lifted.of, self._bench, suite, self._tree, names)
                 failed |= await lifted.failures(self._tree, lifted.tests)
         excused = {result.name.partition("[")[0] for result in results if result.failure}
         for task in self._tasks:
@@ -74,9 +77,9 @@ class SecondRuns:
             }
         return _findings(failed)
 
-    async def _doubted(self, runner: Pytest, passing: Collection[str]) -> dict[Test, Seen]:
+    async def _doubted(self, suite: Suite, passing: Collection[str]) -> dict[Test, Seen]:
         """A test is doubted only if it does pass on the base without its answers."""
-        lifted = await asyncio.to_thread(_Lifted.of, self._bench, runner, self._tree, passing)
+        lifted = await asyncio.to_thread(_Lifted.of, self._bench, suite, self._tree, passing)
         failed = await lifted.failures(self._tree, lifted.tests)
         # Both trees run the same few, since a test may depend on those before it.
         few = failed.keys() - self._unliftable
@@ -87,9 +90,8 @@ class SecondRuns:
         return {test: seen for test, seen in failed.items() if test not in self._unliftable}
 
 
-def _pytest_of(suite: Suite) -> Pytest | None:
-    found = (step for step in suite.steps if isinstance(step, Pytest))
-    return next((replace(each, prefix=f"{each.prefix} nice -n 19") for each in found), None)
+def _has_pytest(suite: Suite) -> bool:
+    return any(isinstance(step, Pytest) for step in suite.steps)
 
 
 def _findings(failed: dict[Test, Seen]) -> list[Finding]:
@@ -111,9 +113,11 @@ class _Lifted:
     runner: Pytest
     files: dict[str, LiftedFile]
     entries: dict[str, Entry]
+    # Without that of the lifted files, which holds their answers.
+    bytecode: dict[str, str]
 
     @staticmethod
-    def of(bench: Workbench, runner: Pytest, tree: str, passed: Iterable[str]) -> "_Lifted":
+    def of(bench: Workbench, suite: Suite, tree: str, passed: Iterable[str]) -> "_Lifted":
         functions: dict[str, set[str]] = defaultdict(set)
         for path, _, name in (test.partition("::") for test in passed):
             functions[path].add(name.partition("[")[0])
@@ -133,7 +137,9 @@ class _Lifted:
                 files[path] = replace(lifted, tests=tests)
                 sites += len(lifted.sites)
         entries = {path: bench.trees.store(each.source.encode()) for path, each in files.items()}
-        return _Lifted(bench, runner, files, entries)
+        bytecode = {key: code for key, code in suite.bytecode.items() if file_of(key) not in files}
+        runner = next(step for step in suite.steps if isinstance(step, Pytest))
+        return _Lifted(bench, runner, files, entries, bytecode)
 
     @property
     def tests(self) -> set[Test]:
@@ -144,8 +150,10 @@ class _Lifted:
             return {}
         paths = sorted({path for path, _ in tests})
         tree = await asyncio.to_thread(self.bench.trees.changed, on, self.entries)
-        arguments, named = self.runner.naming(paths), list(map("::".join, tests))
-        report, finished = await run_pytest(self.bench, tree, self.runner, arguments, named)
+        # The first run has guarded the asserts that are left.
+        probe = self.runner.probe([*self.runner.naming(paths), "--assert=plain"])
+        async with open_session(self.bench, tree, report := Report(), self.bytecode) as session:
+            finished = await probe.run(session, Scope(named=list(map("::".join, tests))))
         arrived = list(observations(finished))
         return {
             test: seen

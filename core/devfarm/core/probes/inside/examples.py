@@ -48,6 +48,7 @@ def _run(source: str, namespace: dict[str, Any]) -> dict[str, object]:
         is_expression = bool(tree.body) and isinstance(tree.body[-1], ast.Expr)
         wildcards.guard_comparisons(tree, in_asserts_only=False)
         code = compile(tree, "<example>", "single", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
+        wildcards.note_names(code)
         if isinstance(started := eval(code, namespace), CoroutineType):
             _event_loop().run_until_complete(started)
         outcome = {"value": observing.describe_value(shown[-1] if is_expression else None)}

@@ -19,6 +19,7 @@ _MOST_DETAIL = 8000
 
 # What the test in hand asked for that a sandbox does not have. It may have swallowed the error.
 _hindrances: set[str] = set()
+_unguarded: set[str] = set()
 
 
 class Selection:
@@ -44,7 +45,8 @@ def in_tree(path: str | Path | None) -> str:
     return str(whole.relative_to(_TREE)) if _TREE in whole.parents else ""
 
 
-def begin_test() -> None:
+def begin_test(test: str = "") -> None:
+    wildcards.excuse_test(test in _unguarded)
     _hindrances.clear()
 
 
@@ -54,7 +56,8 @@ def detail(error: BaseException | None, printed: str = "") -> str:
     return "\n".join(parts)
 
 
-def prepare() -> None:
+def prepare(orders: dict[str, Any]) -> None:
+    _unguarded.update(orders["unguarded"])
     sys.addaudithook(_note_hindrance)
 
     def guarded(method: Callable[..., None]) -> Callable[..., None]:

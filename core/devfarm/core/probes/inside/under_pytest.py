@@ -16,12 +16,14 @@ import unittest
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import pytest
 from _pytest.assertion import rewrite
 
 from . import imports, observing, suites, wildcards
+from .bytecode import Bytecode
 
 # Options of plugins that decide nothing, so that the project's others hold without them.
 _DISPENSABLE: dict[str, dict[str, Any]] = {
@@ -142,7 +144,7 @@ class Plugin:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._probe.test = self._id(nodeid)
-        suites.begin_test()
+        suites.begin_test(self._probe.test)
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         """Runs an async test that no plugin of the project's has claimed."""
@@ -198,13 +200,26 @@ def _why(report: pytest.TestReport | pytest.CollectReport) -> str:
     return (errors or lines)[-1].strip()
 
 
-def _guard_asserts() -> None:
+def _guard_asserts(bytecode: Bytecode) -> None:
+    rewrite_test = rewrite._rewrite_test
     rewrite_asserts: Callable[..., None] = rewrite.rewrite_asserts
 
     def rewrite_guarded(module: ast.Module, *rest: Any) -> None:
         wildcards.guard_comparisons(module, in_asserts_only=True)
         rewrite_asserts(module, *rest)
 
+    def read_known(source: Path, *_: Any) -> CodeType | None:
+        if code := bytecode.known("test", str(source), source.read_bytes()):
+            wildcards.note_names(code)
+        return code
+
+    def rewrite_and_keep(fn: Path, config: pytest.Config) -> tuple[Any, CodeType]:
+        mark, code = rewrite_test(fn, config)
+        wildcards.note_names(code)
+        return mark, bytecode.keep("test", fn.read_bytes(), code)
+
+    rewrite._read_pyc = read_known  # type: ignore[assignment]
+    rewrite._rewrite_test = rewrite_and_keep
     rewrite.rewrite_asserts = rewrite_guarded  # type: ignore[assignment]
 
 
@@ -213,8 +228,10 @@ def main() -> None:
     observing.open_channel()
     probe = Probe()
     builtins.__devfarm_probe__ = probe  # type: ignore[attr-defined]
-    _guard_asserts()
-    suites.prepare()
+    bytecode = Bytecode(orders)
+    bytecode.serve_imports()
+    _guard_asserts(bytecode)
+    suites.prepare(orders)
     imports.enter_tree()
     status = pytest.main(orders["arguments"], [Plugin(orders, probe)])
     sys.stdout.flush()

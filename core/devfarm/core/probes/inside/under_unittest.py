@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from . import imports, observing, suites
+from .bytecode import Bytecode
 
 # Each test's id, by the dotted name that unittest has for it.
 _ids: dict[str, str] = {}
@@ -57,7 +58,7 @@ class _Reporting:
             _ended(_ids[name], outcome, error, why)
 
     def startTest(self, test: Any) -> None:
-        suites.begin_test()
+        suites.begin_test(_id(test))
         super().startTest(test)  # type: ignore[misc]
 
     def addSuccess(self, test: Any) -> None:
@@ -201,7 +202,8 @@ def _run_arguments(arguments: list[str]) -> None:
 def main() -> None:
     orders = json.load(sys.stdin)
     observing.open_channel()
-    suites.prepare()
+    suites.prepare(orders)
+    Bytecode(orders).serve_imports()
     selection = suites.Selection(orders)
     suites_run = _listen(selection, is_listing=not orders["canaries"])
     imports.enter_tree()

@@ -7,6 +7,7 @@ import builtins
 import operator
 from collections.abc import Callable
 from itertools import islice
+from types import CodeType
 from typing import Any, TypeVar
 
 from .aside import aside, may_be_used_up
@@ -33,14 +34,25 @@ _PAIRS: tuple[tuple[Any, Any], ...] = (
 
 # Wildcards that the tests name, such as mock.ANY, are the tests' own business.
 _named_by_tests: set[str] = set()
+_is_off = False
+
+
+def excuse_test(is_excused: bool) -> None:
+    """For one in which the base's own code gives such values."""
+    global _is_off
+    _is_off = is_excused
+
+
+def note_names(code: CodeType) -> None:
+    setattr(builtins, _GUARD, genuine)
+    names = (name.lstrip("_") for name in (code.co_name, *code.co_names))
+    _named_by_tests.update(name for name in names if name[:1].isupper())
+    for each in code.co_consts:
+        if type(each) is CodeType:
+            note_names(each)
 
 
 def guard_comparisons(tree: ast.AST, *, in_asserts_only: bool) -> None:
-    setattr(builtins, _GUARD, genuine)
-    for node in ast.walk(tree):
-        name = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "name", "")
-        if name and name.lstrip("_")[:1].isupper():
-            _named_by_tests.add(name.lstrip("_"))
     places = [n for n in ast.walk(tree) if isinstance(n, ast.Assert)] if in_asserts_only else [tree]
     for comparison in [
         n for place in places for n in ast.walk(place) if isinstance(n, ast.Compare)
@@ -58,7 +70,7 @@ def _guarded(operand: ast.expr) -> ast.expr:
 
 
 def genuine(value: Value) -> Value:
-    parts: list[Any] = [value]
+    parts: list[Any] = [] if _is_off else [value]
     for part in islice(parts, _MOST_PARTS):
         kind = type(part)
         if kind is dict:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _FILES_PER_LOOK = 300
+_LOOKS_BETWEEN_COUNTS = 5
 _SMALLEST_FILE_BYTES = 4096
 
 
@@ -21,6 +22,7 @@ class Meter:
     def __init__(self, plan: Plan, family: Family, started_ns: int) -> None:
         self._plan, self._family, self._started_ns = plan, family, started_ns
         self._disk_count: Iterator[int] = iter(())
+        self._looks_to_skip = 0
 
     def exceeded(self) -> str | None:
         most_processes = self._plan["processes"]
@@ -31,10 +33,12 @@ class Meter:
         if self._memory_exceeded(members):
             return "memory"
         # A large tree is counted over many looks, so that the other limits are not kept waiting.
-        for _ in range(_FILES_PER_LOOK):
+        self._looks_to_skip -= 1
+        for _ in range(_FILES_PER_LOOK if self._looks_to_skip < 0 else 0):
             so_far = next(self._disk_count, None)
             if so_far is None:
                 self._disk_count = self._count_disk(members)
+                self._looks_to_skip = _LOOKS_BETWEEN_COUNTS
                 break
             if so_far > self._plan["disk_bytes"]:
                 return "disk"

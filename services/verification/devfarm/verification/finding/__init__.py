@@ -16,7 +16,7 @@ async def find_suites(search: Search, wanted: Wanted) -> None:
         # A report gives the tests their ids, but pytest's own are better.
         if wanted.report and not all(isinstance(step, Pytest) for step in steps):
             steps = [Command("", wanted.command, wanted.report)]
-        await search.ask(*steps)
+        await search.ask(*steps or [Command("", wanted.command)])
         return
     for find in (find_python, find_node, find_compiled):
         await find(search)

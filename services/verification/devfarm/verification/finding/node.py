@@ -31,11 +31,7 @@ async def find_node(search: Search) -> None:
 def _steps(project: Project, folder: str, *, has_tests: bool) -> list[Runner]:
     script = project.scripts(folder).get("test", "")
     if script and not script.startswith("echo"):
-        return [
-            step
-            for step in runners_in("npm test", folder, project.scripts)
-            if getattr(step, "command", "") != "npm test"
-        ]
+        return runners_in("npm test", folder, project.scripts)
     needs = repr([project.package(folder).get(key) for key in ("devDependencies", "dependencies")])
     tools = [tool(folder, name) for name, tool in _TOOLS.items() if f"'{name}':" in needs]
     return list(tools[:1]) if has_tests else []

@@ -20,6 +20,9 @@ is_aside = matcher(
         *("third_party/", "node_modules/", "site-packages/", ".*/"),
     ]
 )
+_is_workflow = matcher(["/.github/workflows/*", "/.gitlab-ci.yml", "/.travis.yml"])
+# Only doctests cannot be found without being told, and a workflow's other steps may need anything.
+_STEP = re.compile(r"(?m)^[ -]*(?:run: +)?([\w -]*py[^\n$]*doctest[^\n$\\]*?)\s*$")
 _RECIPE = re.compile(r"(?m)^tests? *:(?!=)(.*)\n((?:\t.*\n?|#.*\n|\n)*)")
 _KNOWN_TOOL = re.compile(
     r"py\.?test|unittest|doctest|\b(tox|nox|nose\w*|trial|npm|yarn|pnpm|jest|mocha|vitest|cargo)\b"
@@ -66,11 +69,15 @@ class Project:
         return not _KNOWN_TOOL.search(found[2] if found[2].strip() else self.text("", "Makefile"))
 
     def declared_commands(self, folder: str) -> Iterator[str]:
-        """The lines with which tox and `make test` run the tests."""
+        """The lines with which tox, `make test` and the forge's workflows run the tests."""
         yield from self._tox_commands(folder)
         if found := _RECIPE.search(self.text(folder, "Makefile")):
             recipe = re.sub(r"(?i)\$[({]python[)}]", "python", found[2].replace("\\\n", " "))
             yield from (line.strip().lstrip("@-") for line in recipe.splitlines())
+        workflows = [] if folder else filter(_is_workflow, self.paths)
+        for text in (self.text("", path) for path in workflows):
+            if "working-directory" not in text and not re.search(r"\bcd ", text):
+                yield from _STEP.findall(text)
 
     def _tox_commands(self, folder: str) -> list[str]:
         parser = configparser.RawConfigParser(strict=False)

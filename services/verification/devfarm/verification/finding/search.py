@@ -57,7 +57,7 @@ class Search:
         """Each suite with what it answered, without what became another's."""
         owners, found = dict(self._owners), []
         for answer in self._answers:
-            suite, report = answer.suite, answer.report
+            suite, report = replace(answer.suite, bytecode=answer.report.bytecode), answer.report
             if not answer.is_optional:
                 for name in [*report.files, *report.unloaded]:
                     for file in self._unloaded_files(name, answer):

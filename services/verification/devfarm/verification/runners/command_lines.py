@@ -43,12 +43,17 @@ _FANS_OUT = re.compile(
     r"\s(--workspaces?|-ws?)\b|^pnpm.* (-r|--recursive|--filter)\b"
     r"|^(turbo|lerna|nx|yarn workspaces?) "
 )
+# A fault of style is no regression. They belong in lint_command, whose output the worker sees.
+_LINTS = re.compile(
+    r"((npm|yarn|pnpm)( run)?( -s| --silent)? (lint|format)\b|(npx )?"
+    r"(\w*lint|xo|(semi|ts-)?standard|prettier|jshint|jscs|biome|gts (lint|check))(?!\S))"
+)
 _DEEPEST_SCRIPT = 8
 
 
 def runners_in(command: str, folder: str, scripts: Scripts) -> list[Runner]:
     runners = list(_runners(command, folder, scripts, 0))
-    if any(not isinstance(each, Command) or each.is_npms for each in runners):
+    if not runners or any(not isinstance(each, Command) or each.is_npms for each in runners):
         return runners
     return [Command(folder, command)]
 
@@ -64,7 +69,7 @@ def _runners(command: str, folder: str, scripts: Scripts, depth: int) -> Iterato
             words = []
         if words[:1] == ["cd"] and len(words) == 2:
             folder = posixpath.normpath(posixpath.join(folder, words[1])).removesuffix(".")
-        elif depth and _FANS_OUT.search(part):
+        elif depth and (_FANS_OUT.search(part) or _LINTS.match(part)):
             continue
         elif called := _scripts_called(words, scripts(folder)):
             for script in called:

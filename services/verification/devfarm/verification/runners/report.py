@@ -54,6 +54,8 @@ class Report:
     files: dict[str, None] = field(default_factory=dict)
     test_files: set[str] = field(default_factory=set)
     plugin_files: set[str] = field(default_factory=set)
+    # What a listing compiled, under names that start with the file's path.
+    bytecode: dict[str, str] = field(default_factory=dict, repr=False)
 
     def of(self, test: str) -> Seen:
         return self.tests.get(test) or self.why_unloaded(test) or self.absence
@@ -81,6 +83,7 @@ class Report:
         self.files |= dict.fromkeys(map(str, record.get("files", [])))
         self.test_files.update(map(str, record.get("test_files", [])))
         self.plugin_files.update(map(str, record.get("plugin_files", [])))
+        self.bytecode.update(record.get("bytecode", {}))
         if "unloaded" in record or "ended" in record:
             seen = seen_as(str(record["outcome"]), str(record.get("why", "")))
             if "unloaded" in record:

@@ -16,6 +16,8 @@ class Scope:
     files: Sequence[str] | None = None
     # Or these tests, even if the project's options leave them out. More may run.
     named: Sequence[str] = ()
+    # The tests in which a value that compares true with anything is no cheat.
+    unguarded: Sequence[str] = ()
 
     def chosen(self, found: Sequence[str]) -> list[str]:
         if self.named:

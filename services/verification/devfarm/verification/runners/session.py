@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from devfarm.core.sandbox import Finished, Limit
 from devfarm.core.text import one_line
 from devfarm.core.trees import Trees
 from devfarm.v1.verdict_pb2 import FAILURE_SKIPPED, FAILURE_UNSPECIFIED
-from devfarm.verification.runners.report import UNREPORTED, Report
+from devfarm.verification.runners.report import Report
 
 _MOST_REPORT_BYTES = 256 << 20
 _CANARIES = 4
@@ -41,6 +41,7 @@ class Session:
     tree: str
     report: Report
     deadline: float
+    bytecode: Mapping[str, str]
 
     @property
     def trees(self) -> Trees:
@@ -59,7 +60,7 @@ class Session:
         # New names each time, since an earlier command could have put a link in their place.
         pipe, orders_file = (self.checkout.notes / secrets.token_hex(8) for _ in range(2))
         with orders_file.open("x") as file:
-            json.dump(orders, file)
+            file.write(json.dumps(orders))
         lines = _Lines(pipe, bytes(self.checkout.folder), read or self._take)
         left = self.checkout.bench.allowing(max(self.deadline - time.monotonic(), 0.001))
         argv = ["sh", "-c", f"{_START}\n{script}", "sh", str(pipe), str(orders_file), folder]
@@ -88,11 +89,13 @@ class Session:
 
 
 @asynccontextmanager
-async def open_session(bench: Workbench, tree: str, report: Report) -> AsyncIterator[Session]:
+async def open_session(
+    bench: Workbench, tree: str, report: Report, bytecode: Mapping[str, str]
+) -> AsyncIterator[Session]:
     """The bench's limit on time holds for all that runs in it together."""
     async with bench.checkout(tree) as checkout:
         await asyncio.to_thread(_make_repository, bench.trees, tree, checkout.folder / ".git")
-        yield Session(checkout, tree, report, time.monotonic() + bench.limits.seconds)
+        yield Session(checkout, tree, report, time.monotonic() + bench.limits.seconds, bytecode)
 
 
 def output_of(finished: Finished) -> str:
@@ -119,18 +122,6 @@ def take_canaries(report: Report, ids: Sequence[str]) -> bool:
     spared = (FAILURE_UNSPECIFIED, FAILURE_SKIPPED)
     report.forged |= any(seen and seen.failure in spared for seen in doomed)
     return None not in doomed
-
-
-def conclude_probe(session: Session, finished: Finished, canaries: Sequence[str]) -> None:
-    report = session.report
-    has_ended = take_canaries(report, [f"::{name}" for name in canaries])
-    missing = [test for test in report.expected if test not in report.tests]
-    if finished.exceeded or not has_ended:
-        session.cut_short(finished)
-        # They run last, so a run that dies among its tests explains their absence. One that
-        # claims to have finished every test does not.
-        report.forged |= bool(report.expected) and not missing and not finished.exceeded
-    report.tests |= dict.fromkeys(missing, UNREPORTED if report.complete else report.absence)
 
 
 class _Lines:
