@@ -1,15 +1,16 @@
 """Runs git so that no hook or file-system monitor of the repository's is ever started."""
 
-import tempfile
+import os
+import subprocess
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, cast
-
-import git
+from typing import IO
 
 from devfarm.core.errors import CannotRunError
 
 _NO_PROGRAMS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
+# Its errors are read.
+_IN_ENGLISH = {"LANGUAGE": "C", "LC_ALL": "C"}
 
 
 class GitError(CannotRunError):
@@ -37,27 +38,19 @@ class Git:
         self, *arguments: str, stdin: bytes | IO[bytes] = b"", into: IO[bytes] | None = None
     ) -> bytes:
         """Returns standard output, unless it is sent `into` a file."""
-        if isinstance(stdin, bytes):
-            with tempfile.TemporaryFile() as file:
-                file.write(stdin)
-                file.seek(0)
-                return self.run(*arguments, stdin=file, into=into)
-        status, stdout, stderr = cast(
-            tuple[int, bytes, str],
-            git.Git(self.folder).execute(  # type: ignore[call-overload]
-                ["git", *_NO_PROGRAMS, *arguments],
-                istream=stdin,
-                output_stream=into,
-                env=self._environment,
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
-            ),
+        given, source = (stdin, None) if isinstance(stdin, bytes) else (None, stdin)
+        ended = subprocess.run(
+            ["git", *_NO_PROGRAMS, *arguments],
+            cwd=self.folder,
+            env=os.environ | _IN_ENGLISH | self._environment,
+            input=given,
+            stdin=source,
+            stdout=into or subprocess.PIPE,
+            stderr=subprocess.PIPE,
         )
-        if status:
-            raise GitError(arguments[0], stderr)
-        return b"" if into else stdout
+        if ended.returncode:
+            raise GitError(arguments[0], ended.stderr.decode(errors="replace"))
+        return ended.stdout or b""
 
     def line(self, *arguments: str, stdin: bytes = b"") -> str:
         return self.run(*arguments, stdin=stdin).decode(errors="surrogateescape").removesuffix("\n")

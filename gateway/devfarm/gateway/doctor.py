@@ -1,7 +1,8 @@
 """`devfarm doctor`: asks the real processes whether a run could work now."""
 
-import git
+from pathlib import Path
 
+from devfarm.core.git import Git
 from devfarm.core.settings import Settings, home, load_settings
 from devfarm.gateway.client import connect
 from devfarm.gateway.processes import LAYERS
@@ -26,7 +27,11 @@ def is_healthy() -> bool:
         client.call(client.api.ListRuns, ListRunsRequest(limit=1))
         layers = client.call(client.api.CheckFarm, request).layers
     farm = "private processes for each command" if client.is_private else settings.server or "up"
-    rows = [("home", plain(home())), ("git", plain(git.Git().version())), ("farm", plain(farm))]
+    rows = [
+        ("home", plain(home())),
+        ("git", plain(Git(Path("/")).line("version"))),
+        ("farm", plain(farm)),
+    ]
     for layer in layers:
         name = word(Layer, layer.layer)
         facts = ", ".join(filter(None, [getattr(request, f"{name}_model"), layer.sandbox]))

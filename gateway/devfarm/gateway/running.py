@@ -14,7 +14,6 @@ from devfarm.gateway.choices import Choices
 from devfarm.gateway.client import Client, connect
 from devfarm.gateway.delivery import delivered_run
 from devfarm.gateway.display import show_closing
-from devfarm.gateway.improving import searching
 from devfarm.gateway.plan_file import is_plan_file, plan_text
 from devfarm.gateway.processes import ALL_LAYERS, LAYERS
 from devfarm.gateway.progress import follow, remark, show_opening
@@ -118,7 +117,7 @@ def resume(run_id: str, model: str, choices: Choices) -> int:
         )
         seen = client.call(client.api.ResumeRun, request).sequence
         if run.HasField("improvement") and not choices.detach:
-            return searching.see_through(client, run.run_id, seen, choices.as_json)
+            return _see_improvement_through(client, run.run_id, seen, choices.as_json)
         return _see_through(client, {request.run_id: seen}, choices)
 
 
@@ -157,7 +156,7 @@ def watch(run_id: str, as_json: bool) -> int:
                 f"run {found.run.run_id} is paused; go on with `devfarm resume {found.run.run_id}`"
             )
         if found.run.HasField("improvement"):
-            return searching.see_through(client, found.run.run_id, 0, as_json)
+            return _see_improvement_through(client, found.run.run_id, 0, as_json)
         return _close(_outcomes(client, {found.run.run_id: 0}), as_json)
 
 
@@ -239,3 +238,9 @@ def _close(finished: Sequence[api.GetRunResponse], as_json: bool) -> int:
         _print_runs(finished)
     outcomes = {found.run.outcome for found in finished}
     return next((status for outcome, status in EXIT_STATUSES.items() if outcome in outcomes), 0)
+
+
+def _see_improvement_through(client: Client, run_id: str, seen: int, as_json: bool) -> int:
+    from devfarm.gateway.improving import searching  # slow to load, and few runs are improvements
+
+    return searching.see_through(client, run_id, seen, as_json)

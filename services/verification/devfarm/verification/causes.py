@@ -50,9 +50,13 @@ _SANDBOX = {
         r"FileNotFoundError|ENOENT|(?i:no such file or directory)|CalledProcessError"
         r"|DistributionNotFound|cannot open shared object|ZoneInfoNotFound|unsupported locale"
     ),
+    "it seems meant to be run in another way": re.compile(
+        r"import file mismatch|ImportPathMismatch|attempted relative import|'yield' keyword"
+        r"|explicit app_label|AppRegistryNotReady|not natively supported|Database access not allowed"
+        r"|not found in `markers`|PytestUnknownMark|ERR_UNKNOWN_FILE_EXTENSION|ERR_UNSUPPORTED_"
+    ),
     "it needs a variable or a setting that the sandbox lacks": re.compile(
         r"raise KeyError\(key\) from None|<frozen os>|ImproperlyConfigured|NotPresent"
-        r"|AppRegistryNotReady|not natively supported"
     ),
 }
 

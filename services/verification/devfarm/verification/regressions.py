@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import counted
 from devfarm.v1.verdict_pb2 import STATUS_FAILED, CheckResult, Finding
-from devfarm.verification.causes import WILDCARD
+from devfarm.verification.causes import FULL_DISK, WILDCARD
 from devfarm.verification.excuses import Comparison, Grounds, unfinished
 from devfarm.verification.lenient_imports import with_lenient_imports
 from devfarm.verification.nearness import Nearness
@@ -166,6 +166,7 @@ class Trial:
             return any(
                 test in trusted and not is_among(test, [*grounds.retired, *grounds.covered])
                 for test in after.failed
+                if not FULL_DISK.search(after.detail_of(test))
             )
 
         is_tight = not before.complete or baseline.seconds > bench.limits.seconds / 2
@@ -174,6 +175,9 @@ class Trial:
             bench = bench.allowing(min(bench.limits.seconds, 60 + 10 * baseline.seconds))
         count, scope = len(before.tests), baseline.scope
         stopped = await self._follow(bench, suite, self.patched, scope, after, count, has_regressed)
+        if stopped:
+            # The runner had no chance to take its own checks out.
+            after.tests = {test: seen for test, seen in after.tests.items() if test in before.tests}
         return Comparison(before, after, grounds, baseline.flaky, stopped, is_tight)
 
     async def _follow(

@@ -17,7 +17,7 @@ from devfarm.v1.verification_pb2 import Obstacle
 from devfarm.v1.verification_pb2 import Suite as Wanted
 from devfarm.verification.causes import Causes
 from devfarm.verification.finding import find_suites
-from devfarm.verification.finding.project import Project, is_aside
+from devfarm.verification.finding.project import Project, is_not_the_projects
 from devfarm.verification.finding.search import Search
 from devfarm.verification.runners.report import Report, file_of
 from devfarm.verification.runners.suite import Suite
@@ -90,7 +90,7 @@ async def take_survey(
     named = {file for each in suites.values() for file in each.test_files if file in paths}
     doubtful = [f for f in named - likely if has_test_name(f) and f.endswith("_test.py")]
     claimed = {file for listed in suites.values() for file in listed.files}
-    others = [p for p in likely - claimed if language_of(p) and not is_aside(p)]
+    others = [p for p in likely - claimed if language_of(p) and not is_not_the_projects(p)]
     sources = await asyncio.to_thread(trees.read, tree, others)
     scripts = {script for suite in suites for step in suite.steps for script in step.scripts}
     return Survey(

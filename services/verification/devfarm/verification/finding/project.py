@@ -13,7 +13,7 @@ from devfarm.core.paths import matcher
 from devfarm.core.trees import Trees
 
 # A manifest in one of these is that of a sample or of a stranger.
-is_aside = matcher(
+is_not_the_projects = matcher(
     [
         *("example/", "examples/", "sample/", "samples/", "demo/", "doc/", "docs/", "templates/"),
         *("*fixtures*/", "bench/", "benchmark/", "benchmarks/", "vendor/", "_vendor/"),
@@ -45,7 +45,8 @@ class Project:
         found = {
             posixpath.dirname(path)
             for path in self.paths
-            if posixpath.basename(path) in names and not (is_aside(path) or is_in_test_folder(path))
+            if posixpath.basename(path) in names
+            and not (is_not_the_projects(path) or is_in_test_folder(path))
         }
         return sorted(found, key=lambda folder: (-folder.count("/") - bool(folder), folder))
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from devfarm.core.conventions import holds_tests
 from devfarm.core.paths import matcher
-from devfarm.verification.finding.project import Project, is_aside
+from devfarm.verification.finding.project import Project, is_not_the_projects
 from devfarm.verification.finding.search import Search
 from devfarm.verification.runners.command import Command
 from devfarm.verification.runners.command_lines import django, runners_in
@@ -71,7 +71,7 @@ class _Folder:
             await self._ask_pytest()
         # What pytest passed over under one of its own names, the project means to leave out.
         rest = [path for path in self._left if not (uses_pytest and _has_pytests_name(path))]
-        rest = [path for path in rest if not is_aside(path.removeprefix(self._folder))]
+        rest = [path for path in rest if not is_not_the_projects(path.removeprefix(self._folder))]
         await self._ask_for_the_rest(rest)
 
     def _declared(self, is_configured: bool) -> Iterator[Runner]:
