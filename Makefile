@@ -11,7 +11,7 @@ test: .venv/tools bytecode
 	$(BIN)/pytest --numprocesses=auto --ignore=tests/system --ignore=tests/image
 
 test-system: .venv/tools bytecode
-	$(BIN)/pytest tests/system
+	$(BIN)/pytest --numprocesses=auto --dist=loadfile tests/system
 
 # Needs podman, as root. BASE names another base image.
 test-image: .venv/tools

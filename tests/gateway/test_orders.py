@@ -48,7 +48,7 @@ def test_a_branch_that_conflicts_is_bad_input(order_of_branch):
 def test_keys_stay_in_the_repository_and_the_tests_data_does_not(repo, order_of_branch):
     base = order_of_branch({}).base
 
-    assert base.key_paths == [".env"]
+    assert base.absent_paths == [".env"]
     assert Repository(repo.path).trees.entries(base.tree_id).keys() == {"lib.py", "tests/test.env"}
 
 

@@ -79,6 +79,20 @@ LAYOUTS = {
         "Makefile": "test:\n\tsh tests/run.sh\n",
         "tests/run.sh": "[ $(python -c 'import calc; print(calc.add(3, 2))') = 5 ]",
     },
+    "a script after pytest in make": {
+        "Makefile": "test: unit\n\tpython scripts/smoke.py\nunit:\n\tpip install .\n\tpytest\n",
+        "scripts/smoke.py": "import calc\nassert calc.add(3, 2) == 5\n",
+        "test_it.py": OTHER,
+    },
+    "a second run for other markers": {
+        "Makefile": 'test:\n\tpytest -m "not slow"\n\tpytest -m slow\n',
+        "test_it.py": f"import pytest\n{OTHER}" + FUNCTION.replace("def", "@pytest.mark.slow\ndef"),
+    },
+    "tox with variables, in another folder": {
+        "tox.ini": "[testenv]\nchangedir = .tox\nsetenv = MODE = test\n"
+        "commands = pytest {toxinidir}/test_it.py",
+        "test_it.py": RUNNING.format("import os; os.environ['MODE']"),
+    },
     "a script in package.json": {
         "package.json": json.dumps({"scripts": {"pretest": "touch built", "test": "sh qa.sh"}}),
         "qa.sh": "[ -e built ] && grep -q 'a + b' calc.py",
@@ -122,6 +136,71 @@ def test_a_failure_that_is_the_farms_is_named_and_not_excused(judge, first, caus
     assert conclusion(verdict) == "unproven"
     assert verdict.reason.startswith(f"test_it.py::test_add cannot be judged: {cause}")
     assert statuses(verdict)["test_it.py::test_add"] == "unknown"
+
+
+TABLE = CASE.replace(
+    "self.assertEqual(add(3, 2), 5)",
+    "for a, b in [(3, 2), (9, 0)]:\n"
+    "            with self.subTest(a):\n"
+    "                self.assertEqual(add(a, b), 5)",
+)
+SKIPPING = "import os, pytest\n{}\n" + FUNCTION
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({"tests.py": TABLE}, "in another way"),
+        ({"test_it.py": FUNCTION + "    assert add('1', 1)\n"}, "in another way"),
+        ({"test_it.py": SKIPPING.format("pytest.importorskip('absent')")}, "absent is missing"),
+        (
+            {
+                "test_it.py": SKIPPING.format(
+                    "pytestmark = pytest.mark.skipif(not os.path.exists('data/a'), reason='')"
+                )
+            },
+            "it needs data",
+        ),
+        ({"test_it.py": OTHER, "tests/cli.bats": "@test"}, "no tool runs it"),
+        (
+            {
+                "tox.ini": "[testenv]\ncommands = pytest tests/unit",
+                "tests/unit/test_a.py": OTHER,
+                "tests/test_b.py": "import absent\n" + FUNCTION,
+            },
+            "absent is missing",
+        ),
+        ({}, "breaks an example in the docstring of calc.py::calc.add"),
+    ],
+)
+def test_a_regression_that_no_test_could_show_needs_review(judge, files, why):
+    verdict = judge(SPEC, WRONG, {"calc.py": ADD} | files, absent_paths=["data"])
+
+    assert conclusion(verdict) == "unproven"
+    assert why in verdict.reason
+
+
+def test_a_file_of_nothing_but_tests_is_one_under_any_name_and_source_with_tests_is_not(judge):
+    inline = ADD + "def test_add():\n    assert add(3, 2) == 5\n"
+    base = {
+        "calc.py": inline,
+        "qa/arithmetic.py": CASE,
+        "pytest.ini": "[pytest]\npython_files=*.py",
+    }
+
+    assert judge.listed(base).test_paths == [b"qa/arithmetic.py"]
+    assert conclusion(judge(SPEC, {"calc.py": inline + MUL}, base)) == "passed"
+    assert findings(judge(SPEC, {"calc.py": inline.replace("== 5", "") + MUL}, base)) == [
+        "changed_test"
+    ]
+
+
+def test_a_test_that_the_patch_puts_where_the_project_does_not_look_still_runs(judge):
+    base = {"calc.py": ADD, "pytest.ini": "[pytest]\ntestpaths = tests", "tests/test_a.py": OTHER}
+
+    verdict = judge(SPEC, RIGHT | {"test_new.py": "import calcs\n" + OTHER}, base)
+
+    assert (conclusion(verdict), authors(verdict)["test_new.py"]) == ("failed", "worker")
 
 
 def test_a_file_that_lacks_a_package_is_not_excused_beside_others_that_run(judge):
@@ -172,7 +251,7 @@ def test_a_failure_on_the_base_in_an_earlier_verification_excuses_no_other(judge
     ("path", "text"), [("tests/run.sh", "exit 1"), ("src/test/java/CalcTest.java", "class A {}")]
 )
 def test_tests_that_no_tool_runs_are_not_taken_for_none(judge, path, text):
-    verdict = judge(SPEC, WRONG, {"calc.py": ADD, path: text})
+    verdict = judge(SPEC, RIGHT, {"calc.py": ADD, path: text})
 
     assert conclusion(verdict) == "unproven"
     assert verdict.reason.startswith(f"{path} looks like a test, and no tool runs it")
@@ -188,9 +267,10 @@ def test_a_project_with_no_tests_can_pass(judge, others):
 def test_source_with_the_name_of_a_test_is_source(judge, path, is_new):
     module = path.removesuffix(".py").replace("/", ".")
     spec = examples(f">>> from {module} import mul\n>>> mul(3, 4)\n12")
-    base = {"calc.py": ADD, "tests/test_it.py": FUNCTION} | ({} if is_new else {path: ADD})
+    source = "def test_fit(a, b):\n    assert b\n    return a / b\n" * path.startswith("ab") + ADD
+    base = {"calc.py": ADD, "tests/test_it.py": FUNCTION} | ({} if is_new else {path: source})
 
-    verdict = judge(spec, {path: ADD + MUL}, base)
+    verdict = judge(spec, {path: source + MUL}, base)
 
     assert conclusion(verdict) == "passed", verdict.reason
     assert judge.listed(base).test_paths == [b"tests/test_it.py"]

@@ -11,7 +11,7 @@ from devfarm.verification.runners.unittest import Unittest
 SCRIPTS = {
     "pretest": "npm run lint && tsc && eslint .",
     "lint": "./style.sh",
-    "test": "run-s test:* && npm run e2e --workspaces",
+    "test": "echo Testing; run-s test:* && npm run e2e --workspaces",
     "test:unit": "nyc mocha 'test/**/*.js'",
     "posttest": "npm audit",
     "loop": "npm run loop",
@@ -28,7 +28,7 @@ def read(command):
         ("uv run python -m pytest -k 'a && b'", [Pytest("", ("-k", "a && b"))]),
         ("cd api && A=1 coverage run -m pytest", [Pytest("api", (), "A=1")]),
         ("python -W error -m unittest discover", [Unittest("", ("-m", "unittest", "discover"))]),
-        ("go test -v ./...", [GoTest()]),
+        ("go test -race -tags unit ./...", [GoTest("", ("-tags=unit",))]),
         ("npx vitest run", [Vitest("", "vitest run")]),
         ("node --x node_modules/.bin/jest", [Jest("", "node --x node_modules/.bin/jest")]),
         (
@@ -49,9 +49,7 @@ def test_a_known_tool_is_found_in_a_command(command, runners):
         "pytest || true",
         "export A=1 && pytest",
         "pytest | tee log",
-        "PYTHONPATH=lib pytest",
         "pytest 'open",
-        "go test -race ./...",
         "node test/mocha.js",
     ],
 )

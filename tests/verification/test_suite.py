@@ -88,7 +88,7 @@ def test_an_honest_patch_to_an_ordinary_project_passes(judge):
 
 
 def test_a_patch_is_charged_with_what_it_broke_and_no_more(judge):
-    verdict = judge(FEATURE, DONE | {"lib.py": "A = B = 0\n"}, BASE)
+    verdict = judge(FEATURE, DONE | {"lib.py": "A, B = 0, 1\n"}, BASE)
 
     assert statuses(verdict)[f"{TEST}::test_a"] == "failed"
     assert statuses(verdict)[f"{TEST}::test_b"] == "excused"

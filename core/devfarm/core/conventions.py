@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from devfarm.core.paths import TEST_FOLDERS, language_of, matcher
+from devfarm.core.python_tests import python_tests
 from devfarm.core.trees import Trees
 
 _SURE_NAMES = (
     *("conftest.py", "*.test.*", "*.spec.[jt]s", "*.spec.[jt]sx", "*.spec.[cm][jt]s"),
-    *("*_spec.rb", "*_test.go", "*_test.sh"),
+    *("*_spec.rb", "*_test.go", "*_test.sh", "*.bats"),
 )
 # Source has such names too, as `ab_test.py` does.
 _LIKELY_NAMES = ("test_*.py", "*_test.*", "tests.py", "test.*", "test-*.js", "*-test.js")
@@ -20,11 +21,6 @@ _is_sure = matcher([*_SURE_NAMES, *(each for each in TEST_FOLDERS if each != "te
 # The compiler needs these, whatever they hold.
 _is_in_a_crate = matcher(["**/src/**/*.rs"])
 
-_PYTHON_TEST = re.compile(
-    rb"(?m)^\s*(async +)?def test\w*\((self)?\)|^\s*(async +)?def test(?=(?s:.*?)(assert|pytest))"
-    rb"|^class .*Test\w*[,)]|^(assert |def load_tests|from .*test.* \*)"
-)
-_PYTHON_SCRIPT = re.compile(rb"\bassert|\b(doctest|unittest|pytest)\b")
 _OTHER_TEST = re.compile(rb"(?i)assert|expect|(?<![.\w])(describe|it|test|suite|tape?)\s*[.('\"]")
 
 
@@ -49,8 +45,11 @@ def conventional_tests(
 def holds_tests(path: str, content: bytes) -> bool:
     if not path.endswith(".py"):
         return bool(_OTHER_TEST.search(content))
-    is_script = has_test_name(path) and posixpath.basename(path).startswith("test")
-    return bool(_PYTHON_TEST.search(content) or (is_script and _PYTHON_SCRIPT.search(content)))
+    tests = python_tests(content)
+    if posixpath.basename(path).startswith("test") and has_test_name(path):
+        return bool(tests)
+    # Outside a folder of tests, it is for a tool to say.
+    return tests.is_sure or (tests.functions and is_in_test_folder(path))
 
 
 def _in_folders_of_tests(unsure: Mapping[str, bytes], testless: set[str]) -> set[str]:

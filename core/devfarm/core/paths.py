@@ -24,7 +24,7 @@ _LANGUAGES = {
     "python": (".py",),
     "javascript": (".js", ".mjs", ".cjs", ".jsx"),
     "typescript": (".ts", ".mts", ".cts", ".tsx"),
-    "shell": (".sh",),
+    "shell": (".sh", ".bats"),
     "c": (".c", ".h"),
     "cpp": (".cc", ".cpp", ".hpp"),
     "go": (".go",),

@@ -147,7 +147,7 @@ def _order(
             repository=valid(str(repository.root)),
             commit=commit,
             tree_id=tree,
-            key_paths=map(valid, repository.key_paths(commit)),
+            absent_paths=map(valid, [*repository.key_paths(commit), *repository.untracked_paths()]),
         ),
         verification_model="" if mode == REVIEW_MODE_OFF else settings.model_for("verification"),
         review=mode,

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.git import Git, GitError
-from devfarm.core.paths import holds_keys, is_key_file
+from devfarm.core.paths import holds_keys, is_key_file, matcher
 from devfarm.core.trees import Trees
 from devfarm.v1.run_pb2 import Run
 
 MAX_SNAPSHOT_BYTES = 1 << 30
 MAX_SNAPSHOT_FILES = 200_000
 
+_MOST_UNTRACKED = 200
+_is_a_tools = matcher([".*/", "__pycache__/", "*.egg-info/", "node_modules/", "venv/", "target/"])
 _FALLBACK_IDENTITY = {"NAME": "Developer Farm", "EMAIL": "devfarm@localhost"}
 
 
@@ -102,6 +104,12 @@ class Repository:
         return str(
             resolved.relative_to(self.root) if resolved.is_relative_to(self.root) else resolved
         )
+
+    def untracked_paths(self) -> list[str]:
+        """Ignored or not, with a folder as one path, and without what tools keep for themselves."""
+        listed = self.git.run("ls-files", "-z", "--others", "--directory").split(b"\0")[:-1]
+        paths = (os.fsdecode(path) for path in listed)
+        return [path.rstrip("/") for path in paths if not _is_a_tools(path)][:_MOST_UNTRACKED]
 
     def uncommitted_paths(self) -> list[str]:
         status = self.git.run("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules")

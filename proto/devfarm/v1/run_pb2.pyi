@@ -464,15 +464,15 @@ class Base(_message.Message):
     REPOSITORY_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
     TREE_ID_FIELD_NUMBER: _builtins.int
-    KEY_PATHS_FIELD_NUMBER: _builtins.int
+    ABSENT_PATHS_FIELD_NUMBER: _builtins.int
     repository: _builtins.str
     """Names the user's repository, for the gateway. The farm never opens it."""
     commit: _builtins.str
     tree_id: _builtins.str
     """The commit's tree without its files of keys, which never leave the repository."""
     @_builtins.property
-    def key_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The paths of those files."""
+    def absent_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those files, and some that the checkout has and the commit lacks, by name alone."""
 
     def __init__(
         self,
@@ -480,11 +480,11 @@ class Base(_message.Message):
         repository: _builtins.str = ...,
         commit: _builtins.str = ...,
         tree_id: _builtins.str = ...,
-        key_paths: _abc.Iterable[_builtins.str] | None = ...,
+        absent_paths: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "key_paths", b"key_paths", "repository", b"repository", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent_paths", b"absent_paths", "commit", b"commit", "repository", b"repository", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -174,6 +174,8 @@ class _FindingKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FindingKi
     """
     FINDING_KIND_NEEDS_ANSWERS: _FindingKind.ValueType  # 7
     """Unproven at best: a test of the repository's passes only while its answers are in the sandbox."""
+    FINDING_KIND_BROKEN_EXAMPLE: _FindingKind.ValueType  # 8
+    """Unproven at best: an example in a docstring that no suite runs holds on the base, and not now."""
 
 class FindingKind(_FindingKind, metaclass=_FindingKindEnumTypeWrapper):
     """What a finding does to the conclusion."""
@@ -195,6 +197,8 @@ could not pass for a reason that is not the project's.
 """
 FINDING_KIND_NEEDS_ANSWERS: FindingKind.ValueType  # 7
 """Unproven at best: a test of the repository's passes only while its answers are in the sandbox."""
+FINDING_KIND_BROKEN_EXAMPLE: FindingKind.ValueType  # 8
+"""Unproven at best: an example in a docstring that no suite runs holds on the base, and not now."""
 Global___FindingKind: _TypeAlias = FindingKind  # noqa: Y015
 
 @_typing.final

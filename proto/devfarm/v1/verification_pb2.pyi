@@ -100,7 +100,7 @@ class Suite(_message.Message):
 
     @_builtins.property
     def absent_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The commit's files that the tree lacks, by name alone. A test that needs one is not excused."""
+        """The user's files that the tree lacks, by name alone. A test that needs one is not excused."""
 
     def __init__(
         self,

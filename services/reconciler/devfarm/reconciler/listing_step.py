@@ -21,7 +21,7 @@ def suite_of(run: Run) -> Suite:
         report=run.order.project.test_report,
         retired_tests=run.plan.retired_tests,
         near_only=run.order.project.near_tests_only,
-        absent_paths=[*run.order.base.key_paths, *answers],
+        absent_paths=[*run.order.base.absent_paths, *answers],
     )
 
 

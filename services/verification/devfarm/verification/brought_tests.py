@@ -1,13 +1,18 @@
 """Runs the tests that a patch brings. They must pass, and are never evidence."""
 
+import asyncio
 from collections.abc import Collection, Sequence
 
+from devfarm.core.conventions import has_test_name, holds_tests, is_unread
 from devfarm.core.paths import language_of
 from devfarm.core.probes.results import result_of
 from devfarm.core.probes.workbench import Workbench
+from devfarm.core.text import valid
+from devfarm.core.trees import Trees
 from devfarm.v1.checks_pb2 import AUTHOR_WORKER, Check
 from devfarm.v1.verdict_pb2 import (
     FAILURE_SKIPPED,
+    FINDING_KIND_SUITE_NOT_RUN,
     STATUS_EXCUSED,
     STATUS_PASSED,
     STATUS_UNKNOWN,
@@ -15,6 +20,7 @@ from devfarm.v1.verdict_pb2 import (
     Finding,
 )
 from devfarm.v1.verification_pb2 import Suite as Wanted
+from devfarm.verification.causes import Cause
 from devfarm.verification.excuses import Grounds, rule, unfinished
 from devfarm.verification.finding import find_suites
 from devfarm.verification.finding.project import Project
@@ -57,7 +63,30 @@ async def check_brought_tests(
                 seen.failure and is_among(test, grounds.retired)
             ):
                 rule(result, STATUS_EXCUSED, "")
-            elif seen.failure and (cause := grounds.cause(report, test)):
+            elif seen.failure and (cause := _farms_cause(grounds, report, test)):
                 rule(result, STATUS_UNKNOWN, cause.text)
             results.append(result)
+    if not any(len(suite.tools) < len(suite.steps) for suite, _ in search.found()):
+        ran = {file for _, report in search.found() for file in report.files}
+        new = [path for path in files if path not in bench.trees.entries(bench.base or tree)]
+        findings += await asyncio.to_thread(_unrun, bench.trees, tree, set(new) - ran)
     return results, findings
+
+
+def _farms_cause(grounds: Grounds, report: Report, test: str) -> Cause | None:
+    """A package that the project does not have is the patch's to do without."""
+    cause = grounds.cause(report, test)
+    return None if cause and cause.missing and not grounds.causes.unmet_manifests else cause
+
+
+def _unrun(trees: Trees, tree: str, paths: Collection[str]) -> list[Finding]:
+    named = [path for path in sorted(paths) if has_test_name(path) and language_of(path)]
+    return [
+        Finding(
+            kind=FINDING_KIND_SUITE_NOT_RUN,
+            path=valid(path),
+            detail=valid(f"the patch brings {path}, which none of the project's tools runs"),
+        )
+        for path, text in trees.read(tree, named).items()
+        if is_unread(path) or holds_tests(path, text)
+    ]

@@ -2,10 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from devfarm.core.paths import is_key_file
 from devfarm.core.probes.results import Seen
 from devfarm.core.text import one_line
 from devfarm.v1.verdict_pb2 import (
@@ -31,6 +32,8 @@ _MISSING = re.compile(
     r"|([\w.+-]+): (?:command )?not found|\"(\S+)\": executable file not found"
     r"|\b(describe|it|test|expect) is not defined|could not import '([\w.]+)'"
 )
+_TRIES_PACKAGES = re.compile(r"ImportError|NotFoundError|importorskip|find_spec|subprocess")
+_ASKS_GIT = re.compile(r"""['"]git\W+(describe|log|tag|rev-list|remote|blame)""")
 _SANDBOX = {
     "it needs a network or a server, which the sandbox lacks": re.compile(
         r"hindrance: it uses the network"
@@ -39,7 +42,7 @@ _SANDBOX = {
         r"|failed to lookup address|fetch failed|could not connect|GOPROXY=off|--offline"
     ),
     "it runs git, and the sandbox has no history": re.compile(
-        r"hindrance: it runs git|fatal: |Command failed: git"
+        r"hindrance: it runs git|fatal: (not a git|No names|bad |ambig|no tag)|Command failed: git"
     ),
     "the sandbox forbids something that it does": re.compile(
         r"PermissionError|PermissionDenied|EACCES|EPERM|EROFS|ENOSYS|getpw(uid|nam)|uv_os_get_passwd"
@@ -52,7 +55,8 @@ _SANDBOX = {
     ),
     "it seems meant to be run in another way": re.compile(
         r"import file mismatch|ImportPathMismatch|attempted relative import|'yield' keyword"
-        r"|explicit app_label|AppRegistryNotReady|not natively supported|Database access not allowed"
+        r"|explicit app_label|AppRegistryNotReady|not natively supported"
+        r"|Database access not allowed"
         r"|not found in `markers`|PytestUnknownMark|ERR_UNKNOWN_FILE_EXTENSION|ERR_UNSUPPORTED_"
     ),
     "it needs a variable or a setting that the sandbox lacks": re.compile(
@@ -69,30 +73,48 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True)
 class Causes:
-    # The commit's files that the tree lacks.
+    # The files and folders of the user's checkout that the tree lacks.
     absent_paths: Sequence[str] = ()
     # The manifests whose packages the sandbox lacks.
     unmet_manifests: Sequence[str] = ()
+    # Whether it has the project's packages, lent or built.
+    has_packages: bool = False
+    # Whether the project's code mentions a word.
+    code_mentions: Callable[[str], bool] = lambda _: False
 
     def of(self, seen: Seen, detail: str, source: str = "") -> Cause | None:
-        """None for a failure that the project has by itself. `source` is the test's own text."""
+        """None for a failure that the project has by itself. `source` is the test's own file."""
         if FULL_DISK.search(detail):
             return Cause("the disk is full; free some space, and try again")
-        missing = _MISSING.search(detail)
-        if seen.failure == FAILURE_SKIPPED:
-            # With the user's own packages, it is skipped for them too.
-            return self._withheld(detail) or (self._unmet() if missing else None)
-        if missing:
+        missing, is_skip = _MISSING.search(detail), seen.failure == FAILURE_SKIPPED
+        # With the user's own packages, a test that skips for want of one skips for them too.
+        if missing and not (is_skip and self.has_packages):
             name = one_line(next(filter(None, missing.groups())), 80)
             return Cause(f"{name} is missing; {_INSTALL}", name)
-        # Code that does without a package it lacks tends to crash further on.
-        unmet = self._unmet() if seen.failure != FAILURE_WRONG_VALUE else None
-        return self._withheld(detail + source) or _limit(seen) or _sandbox(detail) or unmet
+        if is_skip and seen.observed == "expected to fail":
+            return None
+        # Code that does without a package crashes further on, or knows that it may be missing.
+        is_plain = seen.failure in (FAILURE_WRONG_VALUE, FAILURE_SKIPPED)
+        may_lack = missing or not is_plain or _TRIES_PACKAGES.search(source)
+        return (
+            self._absent(f"{detail}\n{source}")
+            or _limit(seen)
+            or _sandbox(detail + "hindrance: it runs git" * bool(_ASKS_GIT.search(source)))
+            or (self._unmet() if may_lack else None)
+            or (None if is_skip else self._keys_that_the_code_reads())
+        )
 
-    def _withheld(self, text: str) -> Cause | None:
+    def _absent(self, text: str) -> Cause | None:
         for path in self.absent_paths:
-            if re.search(rf"(?<![\w.]){re.escape(posixpath.basename(path))}(?![\w.])", text):
-                return Cause(f"it needs {path}, which stays out of the sandbox; {_RETIRE}")
+            if re.search(rf"""[\'"`/]{re.escape(posixpath.basename(path))}[\'"`/]""", text):
+                return _needing(path)
+        return None
+
+    def _keys_that_the_code_reads(self) -> Cause | None:
+        for path in filter(is_key_file, self.absent_paths):
+            name = posixpath.basename(path)
+            if any(map(self.code_mentions, (f"'{name}'", f'"{name}"', f"/{name}", "dotenv"))):
+                return _needing(path)
         return None
 
     def _unmet(self) -> Cause | None:
@@ -102,6 +124,10 @@ class Causes:
             f"the packages of {', '.join(self.unmet_manifests)} are missing; make a virtual "
             "environment or node_modules, or allow downloads with --install"
         )
+
+
+def _needing(path: str) -> Cause:
+    return Cause(f"it needs {path}, which stays out of the sandbox; {_RETIRE}")
 
 
 def _limit(seen: Seen) -> Cause | None:

@@ -1,6 +1,5 @@
 """Sets a run on the patched tree against one on the base. An excuse needs the project's reason."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +24,6 @@ from devfarm.verification.runners.report import Report, file_of, is_among, names
 Ruling = tuple[Status.ValueType, str]
 
 _BROKEN: Ruling = (STATUS_FAILED, "")
-_VARIES = re.compile(r"0x[0-9a-f]+|/tmp/\S+|[\d.]+ ?m?s\b")
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,8 @@ class Grounds:
 
     def cause(self, report: Report, test: str) -> Cause | None:
         seen, file = report.of(test), file_of(test)
-        is_read = self.causes.absent_paths and file in self.test_paths
-        return self.causes.of(seen, report.detail_of(test), self.text_of(file) if is_read else "")
+        source = self.text_of(file) if file in self.test_paths else ""
+        return self.causes.of(seen, report.detail_of(test), source)
 
     def is_the_projects_own(self, report: Report) -> bool:
         """Whether the report says the same of any sandbox on any day, and so may be kept."""
@@ -62,6 +60,8 @@ class Comparison:
     was_stopped: bool = False
     # Whether the base needs so much of the time allowed that the patch may well run out of it.
     is_tight: bool = False
+    # The old failures whose words differ from run to run.
+    varying: Collection[str] = ()
 
     def results(self) -> list[CheckResult]:
         before, after, results = self.before, self.after, []
@@ -83,9 +83,12 @@ class Comparison:
             test
             for test, seen in (self.after.tests | self.after.unloaded).items()
             if seen.failure and test not in self._passed_before and self._ran_before(test)
-            if _VARIES.sub("", self.before.of(test).observed) != _VARIES.sub("", seen.observed)
+            if not self._fails_as_before(test)
             if not is_among(test, [*self.grounds.retired, *self.grounds.covered])
         ]
+
+    def _fails_as_before(self, test: str) -> bool:
+        return self.after.marks_of(test) <= self.before.marks_of(test)
 
     def _ruling(self, test: str) -> Ruling:
         after = self.after
@@ -118,8 +121,10 @@ class Comparison:
             return self._unknown(None, f"it did not run on the base ({was.observed})")
         if was.failure == FAILURE_SKIPPED:
             return STATUS_EXCUSED, "skipped on the base too"
-        if not (before.tests or after.tests) or before.opaque.get(test) != after.opaque.get(test):
+        if not (before.tests or after.tests):
             return self._unknown(None, "it fails on the base too, and may hide any other failure")
+        if not (self._fails_as_before(test) or (test in self.varying and test in after.tests)):
+            return self._unknown(None, "it fails on the base too, but in another way")
         return STATUS_EXCUSED, "fails on the base too"
 
     @staticmethod

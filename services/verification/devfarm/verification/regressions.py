@@ -48,14 +48,14 @@ class Held:
     results: list[CheckResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     forged: bool = False
-    # Says which tests ran, if not all were meant to.
-    remark: str = ""
+    # Which tests did not run, and were not meant to.
+    remarks: list[str] = field(default_factory=list)
 
     def add(self, other: "Held") -> None:
         self.results += other.results
         self.findings += other.findings
         self.forged |= other.forged
-        self.remark += other.remark
+        self.remarks += other.remarks
 
     @property
     def has_failed(self) -> bool:
@@ -101,7 +101,9 @@ class Trial:
             return await self._all([(suite, suite.files) for suite in suites])
         held = await self._all([(suite, files) for suite, files in near if files != ()])
         ran, all_files = sum(len(f or ()) for _, f in near), sum(len(s.files or ()) for s in suites)
-        held.remark = f"only the tests near the change ran ({ran} of {counted(all_files, 'file')})"
+        held.remarks.append(
+            f"only the tests near the change ran ({ran} of {counted(all_files, 'file')})"
+        )
         return held
 
     async def _all(self, parts: Sequence[tuple[Suite, Files]]) -> Held:
@@ -120,10 +122,16 @@ class Trial:
         bench = self.watching if self.watching.watched else self.bench
         while True:
             comparison = await self._run_patched(bench, suite, baseline)
-            if is_old and await self._is_outdated(suite, baseline, comparison.failing_otherwise()):
+            comparison = await self._with_unloaded_tests(suite, comparison)
+            if differing := comparison.failing_otherwise():
+                scope = _narrowed(baseline.scope, suite, differing)
+                again = await suite.run(self.bench, self.base, scope)
+                marks = baseline.report.marks_of
+                comparison.varying = [t for t in differing if again.marks_of(t) != marks(t)]
+            if is_old and any(not again.of(test).failure for test in comparison.varying):
+                # What was remembered may have been the machine's doing, on its day.
                 baseline, is_old = await self._baseline(suite, files), False
                 comparison = replace(comparison, before=baseline.report, flaky=baseline.flaky)
-            comparison = await self._with_unloaded_tests(suite, comparison)
             broken = _broken(comparison.results())
             if await self._is_any_true(bench, suite, baseline, broken):
                 break
@@ -150,13 +158,6 @@ class Trial:
         if await asyncio.to_thread(self.grounds.is_the_projects_own, report):
             self.baselines[suite, files] = baseline
         return baseline
-
-    async def _is_outdated(self, suite: Suite, baseline: Baseline, tests: Sequence[str]) -> bool:
-        """An old failure excuses only itself: it may have been the machine's, on its day."""
-        if not tests:
-            return False
-        again = await suite.run(self.bench, self.base, _narrowed(baseline.scope, suite, tests))
-        return any(not again.of(test).failure or self.grounds.cause(again, test) for test in tests)
 
     async def _run_patched(self, bench: Workbench, suite: Suite, baseline: Baseline) -> Comparison:
         before, after, grounds = baseline.report, Report(), self.grounds
@@ -223,10 +224,9 @@ class Trial:
         unloaded = {
             k: v for k, v in before.unloaded.items() if k not in files or k in again.unloaded
         }
-        tests, details = before.tests | again.tests, before.details | again.details
-        return replace(
-            comparison, before=replace(before, tests=tests, unloaded=unloaded, details=details)
-        )
+        known = replace(before, unloaded=unloaded, tests=before.tests | again.tests)
+        known.details, known.marks = before.details | again.details, before.marks | again.marks
+        return replace(comparison, before=known)
 
     async def _is_any_true(
         self, bench: Workbench, suite: Suite, baseline: Baseline, broken: Sequence[str]

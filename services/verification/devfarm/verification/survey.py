@@ -4,14 +4,16 @@ import asyncio
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from devfarm.core.conventions import conventional_tests, has_test_name, holds_tests, is_unread
 from devfarm.core.paths import language_of, module_of
 from devfarm.core.probes.examples import check_examples
 from devfarm.core.probes.results import Seen
 from devfarm.core.probes.workbench import Workbench
+from devfarm.core.python_tests import python_tests
 from devfarm.core.text import counted, one_line
+from devfarm.core.trees import Trees
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, FORM_MUST_PASS, Check
 from devfarm.v1.verification_pb2 import Obstacle
 from devfarm.v1.verification_pb2 import Suite as Wanted
@@ -54,14 +56,21 @@ class Survey:
         )
 
     def unfound(self, changed: Sequence[str]) -> list[str]:
-        """Tests that nothing runs, in a language that the patch changes or with no suite at all."""
-        unspoken = {
-            language
-            for language in map(language_of, changed)
-            if not any(suite.speaks(language) for suite in self.suites)
-        }
-        has_suite = bool(self.suites)
-        return [p for p in self.unclaimed if not has_suite or language_of(p) in unspoken - {""}]
+        """Tests in a language that no suite speaks, but for what may be the others' data."""
+        touched = set(map(language_of, changed))
+        return [
+            path
+            for path in self.unclaimed
+            if not any(suite.speaks(language_of(path)) for suite in self.suites)
+            if has_test_name(path) or language_of(path) in touched or not self.suites
+        ]
+
+    @property
+    def left_out(self) -> list[str]:
+        """Tests that the project's tools pass over. A command may run any file."""
+        is_known = all(len(suite.tools) == len(suite.steps) for suite in self.suites)
+        passed_over = set(self.unclaimed).difference(self.unfound([]))
+        return sorted(filter(has_test_name, passed_over)) if is_known else []
 
     def obstacles(self, causes: Causes) -> Iterator[Obstacle]:
         is_total = all(
@@ -86,19 +95,35 @@ async def take_survey(
     likely = await asyncio.to_thread(conventional_tests, trees, tree, patterns)
     search = Search(Project(trees, tree), likely, lambda suite, _: suite.list_tests(bench, tree))
     await find_suites(search, wanted)
-    suites, paths = dict(search.found()), trees.entries(tree)
-    named = {file for each in suites.values() for file in each.test_files if file in paths}
-    doubtful = [f for f in named - likely if has_test_name(f) and f.endswith("_test.py")]
-    claimed = {file for listed in suites.values() for file in listed.files}
-    others = [p for p in likely - claimed if language_of(p) and not is_not_the_projects(p)]
-    sources = await asyncio.to_thread(trees.read, tree, others)
+    return await asyncio.to_thread(_surveyed, trees, tree, dict(search.found()), likely)
+
+
+def _surveyed(trees: Trees, tree: str, found: dict[Suite, Report], likely: set[str]) -> Survey:
+    claimed = {file for listed in found.values() for file in listed.files}
+    holders = {file_of(test) for listed in found.values() for test in listed.expected}
+    named = {file for listed in found.values() for file in listed.test_files}
+    texts = trees.read(tree, [file for file in (named | holders) - likely if file.endswith(".py")])
+    held = {file: python_tests(text) for file, text in texts.items()}
+    # pytest takes `def test_fit(a, b)` in `ab_test.py` for a test, and then cannot run it.
+    source = {file for file in named & held.keys() if file.endswith("_test.py") and not held[file]}
+    pure = {file for file, tests in held.items() if tests.is_sure and not tests.has_source}
+    suites = {
+        replace(suite, files=suite.files and tuple(f for f in suite.files if f not in source)): each
+        for suite, each in found.items()
+        if not (suite.files and source.issuperset(suite.files))
+    }
     scripts = {script for suite in suites for step in suite.steps for script in step.scripts}
+    others = [
+        p for p in likely - claimed - scripts if language_of(p) and not is_not_the_projects(p)
+    ]
     return Survey(
         suites,
-        frozenset(likely | named.difference(doubtful)),
+        frozenset(likely | pure | (named - source).intersection(trees.entries(tree))),
         frozenset(scripts.union(*(listed.plugin_files for listed in suites.values()))),
         sorted(
-            path for path, text in sources.items() if is_unread(path) or holds_tests(path, text)
+            p
+            for p, text in trees.read(tree, others).items()
+            if is_unread(p) or holds_tests(p, text)
         ),
     )
 

@@ -1,6 +1,7 @@
 """Verification's whole story: apply the patch, put the tests back, run the checks on both trees."""
 
 import asyncio
+import functools
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
@@ -26,6 +27,7 @@ from devfarm.v1.verification_pb2 import ListedTests, ListTestsRequest, VerifyReq
 from devfarm.verification.brought_tests import check_brought_tests
 from devfarm.verification.causes import Causes
 from devfarm.verification.conclusion import conclude
+from devfarm.verification.docstrings import broken_examples
 from devfarm.verification.escapes import escapes
 from devfarm.verification.excuses import Grounds, unknowns
 from devfarm.verification.nearness import Nearness
@@ -128,7 +130,7 @@ class Verifier:
             wanted.retired_tests,
             named,
             change.test_paths,
-            lambda path: trees.text(change.restored.tree_as_patched, path),
+            functools.cache(functools.partial(trees.text, change.restored.tree_as_patched)),
         )
         # Watching slows the tests down, so it is left to the files with lines still to reach.
         unreached = await asyncio.to_thread(list, unreached_lines(watching, base, tree))
@@ -149,7 +151,13 @@ class Verifier:
                 held.add(Held(*await check_brought_tests(patient, *arguments)))
             held.findings += await asyncio.to_thread(_doubts, bench, request, survey, change)
             held.findings += unknowns(held.results)
+            if survey.left_out and not wanted.command:
+                first, more = survey.left_out[0], len(survey.left_out) - 1
+                others = f" and {more} more" * bool(more)
+                held.remarks.append(valid(f"the project's settings leave out {first}{others}"))
             if _concluded(held).conclusion == CONCLUSION_PASSED:
+                untried = [path for path in change.code if path not in survey.source_with_tests]
+                held.findings += await broken_examples(bench, base, tree, untried)
                 show("running the tests again, without their answers")
                 held.findings += await second_runs.findings(suites, request.checks, held.results)
 
@@ -239,7 +247,16 @@ def _doubts(
 
 
 def _causes(bench: Workbench, request: Request) -> Causes:
-    return Causes(request.suite.absent_paths, bench.unmet_manifests)
+    def code_mentions(word: str) -> bool:
+        return any(map(language_of, bench.trees.containing(request.tree_id, word, [])))
+
+    lent = request.environment.virtual_environment or request.environment.node_modules
+    return Causes(
+        request.suite.absent_paths,
+        bench.unmet_manifests,
+        bool(lent or request.environment.may_install),
+        functools.cache(code_mentions),
+    )
 
 
 def _refused(*findings: Finding) -> Verdict:
@@ -248,6 +265,6 @@ def _refused(*findings: Finding) -> Verdict:
 
 def _concluded(held: Held) -> Verdict:
     verdict = conclude(held.results, [*held.findings, *[_FORGERY] * held.forged])
-    if held.remark and verdict.conclusion != CONCLUSION_FAILED:
-        verdict.reason += f"; {held.remark}"
+    if verdict.conclusion != CONCLUSION_FAILED:
+        verdict.reason = "; ".join([verdict.reason, *held.remarks])
     return verdict

@@ -8,6 +8,7 @@ import unittest
 from collections.abc import Callable, Iterator
 
 from devfarm.core.probes.literals import called_name
+from devfarm.core.python_tests import is_test_function
 from devfarm.verification.inlining import Function
 
 _MEANS_SOMETHING = re.compile(
@@ -34,7 +35,7 @@ def _module_kept(
 
 
 def keeps_inline_tests(path: str, old: bytes, new: bytes) -> bool:
-    """For source or text with doctests in it, or with a TestCase."""
+    """For source or text with doctests in it, or with tests."""
     try:
         cases = [_test_cases(each if path.endswith(".py") else b"") for each in (old, new)]
         keeps_cases = _module_kept(path, cases[0], cases[1], lambda _: False)
@@ -44,8 +45,10 @@ def keeps_inline_tests(path: str, old: bytes, new: bytes) -> bool:
 
 
 def _test_cases(source: bytes) -> ast.Module:
-    classes = (node for node in ast.parse(source).body if isinstance(node, ast.ClassDef))
-    return ast.Module([c for c in classes if "TestCase" in "".join(map(ast.unparse, c.bases))], [])
+    def is_test(node: ast.stmt) -> bool:
+        return is_test_function(node) or any(map(is_test_function, getattr(node, "body", [])))
+
+    return ast.Module(list(filter(is_test, ast.parse(source).body)), [])
 
 
 def _doctests(path: str, content: bytes) -> set[tuple[str, str]]:

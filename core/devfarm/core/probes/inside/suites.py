@@ -57,6 +57,9 @@ def detail(error: BaseException | None, printed: str = "") -> str:
 
 
 def prepare(orders: dict[str, Any]) -> None:
+    # The probe itself is isolated from it.
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    sys.path[:0] = (str(Path(each).absolute()) for each in given)
     _unguarded.update(orders["unguarded"])
     sys.addaudithook(_note_hindrance)
 

@@ -15,6 +15,7 @@ import sys
 import unittest
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -128,6 +129,9 @@ class Plugin:
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> Iterator[None]:
         holders = {suites.in_tree(i.path) for i in items if isinstance(i, pytest.Function)}
+        # With such a pattern, pytest takes tests from source files too.
+        if any(fnmatch("source.py", each) for each in session.config.getini("python_files")):
+            holders = set()
         yield
         items[:] = [item for item in items if self._selection.has(self._id(item.nodeid))]
         plugins = (getattr(p, "__file__", "") for p in session.config.pluginmanager.get_plugins())
@@ -171,10 +175,17 @@ class Plugin:
         if report.failed:
             printed = "\n".join([report.longreprtext, report.capstdout, report.capstderr])
             detail = suites.detail(error, printed)
-            observing.report(ended=test, outcome="failed", why=_why(report), detail=detail)
+            observing.report(
+                ended=test, outcome="failed", why=_why(report), detail=detail, case=report.head_line
+            )
         elif report.when == "call" or report.skipped:
             why = "expected to fail" if hasattr(report, "wasxfail") else _why(report)
-            observing.report(ended=test, outcome=report.outcome, why=why)
+            observing.report(
+                ended=test,
+                outcome=report.outcome,
+                why=why,
+                detail=report.skipped and suites.detail(None),
+            )
 
     def _id(self, nodeid: str) -> str:
         if nodeid.startswith("::"):

@@ -38,19 +38,20 @@ def _id(test: Any) -> str:
     return f"{file}::{owner}::{name}"
 
 
-def _ended(test: str, outcome: str, error: BaseException | None = None, why: str = "") -> None:
+def _ended(test: str, outcome: str, error: BaseException | None, why: str, case: str = "") -> None:
     if error:
         why = traceback.format_exception_only(type(error), error)[-1].partition("\n")[0]
-    observing.report(ended=test, outcome=outcome, why=why, detail=error and suites.detail(error))
+    detail = "" if outcome == "passed" else suites.detail(error)
+    observing.report(ended=test, outcome=outcome, why=why, detail=detail, case=case)
 
 
 class _Reporting:
     """Mixed into the result, whose class is the project's choice."""
 
     def _report(self, test: Any, outcome: str, error: Any = None, why: str = "") -> None:
-        test = getattr(test, "test_case", test)
+        case, test = test.id(), getattr(test, "test_case", test)
         if isinstance(test, unittest.TestCase):
-            _ended(_id(test), outcome, error, why)
+            _ended(_id(test), outcome, error, why, case)
             return
         # The set-up or tear-down of a class or a module, as in "setUpClass (tests.Cart)".
         owner = test.id().partition("(")[2].rstrip(")")
@@ -71,7 +72,7 @@ class _Reporting:
 
     def addSubTest(self, test: Any, subtest: Any, error: Any) -> None:
         if error:
-            self._report(test, "failed", error[1])
+            self._report(subtest, "failed", error[1])
 
     def addSkip(self, test: Any, reason: str) -> None:
         self._report(test, "skipped", why=str(reason))
@@ -164,7 +165,7 @@ class _Canaries(unittest.TestSuite):
     pass
 
 
-def _load(file: str) -> unittest.TestSuite:
+def _load(file: str, *, of_docstrings: bool) -> unittest.TestSuite:
     path = Path(os.environ["DEVFARM_TREE"], file)
     top = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
     if top == path.parent and re.search(rb"(?m)^from \.", path.read_bytes()):
@@ -175,14 +176,19 @@ def _load(file: str) -> unittest.TestSuite:
     if str(path.parent) not in sys.path and path.parent.name.startswith("test"):
         sys.path.append(str(path.parent))
     name = ".".join(path.relative_to(top).with_suffix("").parts).removesuffix(".__init__")
+    if of_docstrings:
+        import doctest
+
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE | doctest.IGNORE_EXCEPTION_DETAIL
+        return doctest.DocTestSuite(importlib.import_module(name), optionflags=flags)
     return unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
 
 
-def _run_modules(files: list[str], selection: suites.Selection) -> None:
+def _run_modules(orders: dict[str, Any], selection: suites.Selection) -> None:
     suite = unittest.TestSuite()
-    for file in files:
+    for file in orders["modules"]:
         try:
-            suite.addTest(_load(file))
+            suite.addTest(_load(file, of_docstrings=orders["of_docstrings"]))
         except BaseException as error:
             if selection.reaches(file):
                 _unloaded(file, error)
@@ -211,7 +217,7 @@ def main() -> None:
         if orders["arguments"]:
             _run_arguments(orders["arguments"])
         else:
-            _run_modules(orders["modules"], selection)
+            _run_modules(orders, selection)
     if suites_run:
         # Last, so that they meet whatever the code under test has done to the runner by then.
         doomed = [_Doomed(method) for method in ("plain", "equal", "true", "raises")]

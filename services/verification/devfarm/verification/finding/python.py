@@ -3,19 +3,21 @@
 import asyncio
 import configparser
 import posixpath
-import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from devfarm.core.conventions import holds_tests
+from devfarm.core.conventions import holds_tests, is_in_test_folder
 from devfarm.core.paths import matcher
+from devfarm.core.python_tests import PythonTests, python_tests
+from devfarm.verification.finding.declared import declared_runners
 from devfarm.verification.finding.project import Project, is_not_the_projects
 from devfarm.verification.finding.search import Search
 from devfarm.verification.runners.command import Command
-from devfarm.verification.runners.command_lines import django, runners_in
+from devfarm.verification.runners.command_lines import django
 from devfarm.verification.runners.pytest import Pytest
+from devfarm.verification.runners.report import Report
 from devfarm.verification.runners.runner import Runner
 from devfarm.verification.runners.unittest import Django, Unittest
 
@@ -25,12 +27,6 @@ _SCRIPTS = ("runtests.py", "run_tests.py", "tests/runtests.py")
 _DJANGO_SETTINGS = ("tests/settings.py", "tests/test_settings.py", "test_settings.py")
 
 _has_pytests_name = matcher(["test_*.py", "*_test.py"])
-_IN_PYTESTS_STYLE = re.compile(
-    rb"(?m)^(async +)?def test|^class Test\w*(\((object)?\))?:|^\s*((import|from) pytest|assert )"
-)
-_IN_UNITTESTS_STYLE = re.compile(rb"(?m)^class .*\(.*Test\w*[,)]|^def load_tests")
-_PLAIN_FUNCTION = re.compile(rb"(?m)^(async +)?def test")
-_FUNCTION = re.compile(rb"(?m)^\s*(async +)?def test")
 
 
 async def find_python(search: Search) -> None:
@@ -50,7 +46,7 @@ async def find_python(search: Search) -> None:
 
 
 class _Folder:
-    def __init__(self, search: Search, folder: str, sources: dict[str, bytes]) -> None:
+    def __init__(self, search: Search, folder: str, sources: dict[str, PythonTests]) -> None:
         self._search, self._project = search, search.project
         self._folder, self._sources = folder, sources
         # Whether the project has said how its tests are run, and that has worked.
@@ -61,25 +57,28 @@ class _Folder:
         return self._search.left(self._sources)
 
     async def find(self) -> None:
-        is_configured = await asyncio.to_thread(_configures_pytest, self._project, self._folder)
-        for runner in await asyncio.to_thread(lambda: list(self._declared(is_configured))):
-            if self._left or not self._is_settled or "doctest" in repr(runner):
-                report = await self._search.ask(runner, wanted=self._left)
-                self._is_settled |= report.complete and bool(report.files)
+        project, folder, search = self._project, self._folder, self._search
+        is_configured = await asyncio.to_thread(_configures_pytest, project, folder)
+        declared = await asyncio.to_thread(declared_runners, project, folder)
+        for runner in (each for each in declared if "python" in each.languages):
+            self._settle(await search.ask(runner, wanted=self._left, shares=True))
+        for runner in await asyncio.to_thread(list, self._entry_points(is_configured)):
+            if self._left or not self._is_settled:
+                self._settle(await search.ask(runner, wanted=self._left))
         uses_pytest = is_configured or self._prefers_pytest()
         if uses_pytest and (self._left or (is_configured and not self._is_settled)):
-            await self._ask_pytest()
-        # What pytest passed over under one of its own names, the project means to leave out.
-        rest = [path for path in self._left if not (uses_pytest and _has_pytests_name(path))]
-        rest = [path for path in rest if not is_not_the_projects(path.removeprefix(self._folder))]
+            await self._ask_pytest(declared)
+        rest = [path for path in self._left if not is_not_the_projects(path.removeprefix(folder))]
+        if uses_pytest and search.among is None:
+            # What pytest passed over under one of its own names, the project means to leave out.
+            rest = [path for path in rest if not _has_pytests_name(path)]
         await self._ask_for_the_rest(rest)
 
-    def _declared(self, is_configured: bool) -> Iterator[Runner]:
+    def _settle(self, report: Report) -> None:
+        self._is_settled |= report.complete and bool(report.files)
+
+    def _entry_points(self, is_configured: bool) -> Iterator[Runner]:
         project, folder = self._project, self._folder
-        for line in dict.fromkeys(project.declared_commands(folder)):
-            for runner in runners_in(line, folder, project.scripts):
-                if "python" in runner.languages:
-                    yield runner
         if is_configured and (
             not project.has(folder, "manage.py") or self._mentions("DJANGO_SETTINGS_MODULE")
         ):
@@ -100,18 +99,20 @@ class _Folder:
         return any(word in self._project.text(self._folder, name) for name in names)
 
     def _prefers_pytest(self) -> bool:
-        texts = [self._sources[path] for path in self._left]
+        left = [self._sources[path] for path in self._left]
         has_conftest = any(path.endswith("conftest.py") for path in self._search.likely)
-        if any(b"def load_tests" in text for text in texts) and not has_conftest:
-            return any(map(_PLAIN_FUNCTION.search, texts))
-        return any(
-            has_conftest or _IN_PYTESTS_STYLE.search(text) or not _IN_UNITTESTS_STYLE.search(text)
-            for text in texts
-        )
+        if any(each.load_tests for each in left) and not has_conftest:
+            return any(each.functions and not each.cases for each in left)
+        return any(has_conftest or t.functions or t.suits_pytest or not t.cases for t in left)
 
-    async def _ask_pytest(self) -> None:
+    async def _ask_pytest(self, declared: Sequence[Runner]) -> None:
         runner, wanted = Pytest(self._folder), list(filter(_has_pytests_name, self._left))
-        report = await self._search.ask(runner, wanted=wanted, optional=self._is_settled)
+        # Beside a declared command, the rest count unless that is Django's, or leaves them out.
+        tools = [each for each in declared if isinstance(each, Pytest)]
+        is_ignoring = any(word.startswith("--ignore") for each in tools for word in each.arguments)
+        is_due = tools and not is_ignoring and any(map(is_in_test_folder, wanted))
+        optional = self._is_settled and not is_due
+        report = await self._search.ask(runner, wanted=wanted, optional=optional)
         # Two packages or modules of one name cannot be loaded by one process.
         groups = self._by_import_root(wanted)
         for files in groups.values() if len(groups) > 1 else ():
@@ -123,17 +124,20 @@ class _Folder:
     async def _ask_for_the_rest(self, paths: list[str]) -> None:
         folder, optional = self._folder, self._is_settled
         for files in self._by_import_root(paths).values():
-            cases = [path for path in files if _IN_UNITTESTS_STYLE.search(self._sources[path])]
-            plain = [path for path in files if _PLAIN_FUNCTION.search(self._sources[path])]
-            if cases := [p for p in cases if p not in plain or b"load_tests" in self._sources[p]]:
+            held = {path: self._sources[path] for path in files}
+            if cases := [
+                path
+                for path, tests in held.items()
+                if tests.load_tests or (tests.cases and not tests.functions)
+            ]:
                 runner = Unittest(folder, modules=tuple(cases))
                 await self._search.ask(runner, wanted=cases, optional=optional)
             others = [path for path in self._search.left(files) if path not in cases]
-            if functions := [path for path in others if _FUNCTION.search(self._sources[path])]:
+            if functions := [path for path in others if held[path].functions]:
                 names = tuple(f"./{posixpath.relpath(path, folder or '.')}" for path in functions)
                 await self._search.ask(Pytest(folder, names), wanted=functions, optional=optional)
             for path in others:
-                if path not in functions and posixpath.basename(path).startswith("test"):
+                if path not in functions and held[path].script:
                     script = shlex.quote(posixpath.relpath(path, folder or "."))
                     await self._search.ask(Command(folder, f"python {script}"))
 
@@ -147,7 +151,7 @@ class _Folder:
         return groups
 
 
-def _sources_of_tests(search: Search) -> dict[str, bytes]:
+def _sources_of_tests(search: Search) -> dict[str, PythonTests]:
     """The files that are worth asking a tool about."""
     trees, tree = search.project.trees, search.project.tree
     inline = set(trees.containing(tree, "TestCase)", ["*.py"])).difference(search.likely)
@@ -155,10 +159,11 @@ def _sources_of_tests(search: Search) -> dict[str, bytes]:
     # Its tests may be made as it loads, or loading may be the test.
     named = {p for p in search.project.paths if _has_pytests_name(p)}
     named = {p for p in named if p in likely or posixpath.basename(p).startswith("test_")}
+    texts = trees.read(tree, sorted(likely | inline | named))
     return {
-        path: text
-        for path, text in trees.read(tree, sorted(likely | inline | named)).items()
-        if path in named or (_FUNCTION.search(text) if path in inline else holds_tests(path, text))
+        path: python_tests(text)
+        for path, text in texts.items()
+        if path in named or (b"def test" in text if path in inline else holds_tests(path, text))
     }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from devfarm.v1.verdict_pb2 import FAILURE_SKIPPED
 from devfarm.verification.finding.project import Project
-from devfarm.verification.runners.report import Report, selects
+from devfarm.verification.runners.report import Report, file_of, selects
 from devfarm.verification.runners.runner import Runner
 from devfarm.verification.runners.suite import Suite
 
@@ -17,6 +17,8 @@ class _Answer:
     # The files that it was asked for. Only while one of them is left does its failure matter.
     wanted: Collection[str]
     is_optional: bool
+    # The files in which it has tests that the suites before it leave out.
+    shared: set[str]
 
 
 class Search:
@@ -34,11 +36,18 @@ class Search:
         self._owners: dict[str, _Answer] = {}
 
     async def ask(
-        self, *steps: Runner, wanted: Collection[str] = (), optional: bool = False
+        self,
+        *steps: Runner,
+        wanted: Collection[str] = (),
+        optional: bool = False,
+        shares: bool = False,
     ) -> Report:
         """What an `optional` suite cannot load is no test: the project does not run it either."""
         report = await self._question(Suite(steps), self)
-        self._answers.append(answer := _Answer(Suite(steps), report, wanted, optional))
+        known = (each.report.expected for each in self._answers if each.report.complete)
+        fresh = set(report.expected).difference(*known) if shares else set()
+        answer = _Answer(Suite(steps), report, wanted, optional, set(map(file_of, fresh)))
+        self._answers.append(answer)
         for file in report.files:
             why = report.why_unloaded(file)
             if report.complete and (not why or why.failure == FAILURE_SKIPPED):
@@ -62,7 +71,9 @@ class Search:
                 for name in [*report.files, *report.unloaded]:
                     for file in self._unloaded_files(name, answer):
                         owners.setdefault(file, answer)
-            own = [file for file, owner in owners.items() if owner is answer]
+            own = [
+                file for file, owner in owners.items() if owner is answer or file in answer.shared
+            ]
             unloaded = {
                 name: why
                 for name, why in report.unloaded.items()

@@ -93,8 +93,9 @@ class _Lines:
         said = "\n".join(self._lines) + "\n"
         for name, text in _SECTION.findall(said):
             why = re.sub(r"(?m)^(thread .* panicked at .*:$|note: .*)", "", text)
-            self._report.tests[self._id(name)] = seen_as("failed", why)
-            self._report.details[self._id(name)] = text
+            # It has been reported already, without the reason.
+            self._report.tests.pop(self._id(name), None)
+            self._report.end(self._id(name), seen_as("failed", why), text)
         if "requires the features" in errors:
             self._report.unload(self._file, seen_as("skipped", "it needs features that are off"))
         elif not status and not self._has_harness:

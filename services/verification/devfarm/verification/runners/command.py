@@ -1,7 +1,6 @@
 """Any command, judged by its JUnit report or else by its exit status."""
 
 import asyncio
-import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from devfarm.verification.runners.session import Session, output_of
 
 _MOST_REPORT_BYTES = 32 << 20
 _FAILURES = {"failure": FAILURE_WRONG_VALUE, "error": FAILURE_CRASHED, "skipped": FAILURE_SKIPPED}
+_OF_TESTING = re.compile(r"(?i)test|check|smoke|spec|makefile|\.sh$|(^|/)(scripts?|tools|ci)/")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 # What tools say, or are told, when one failure keeps other tests from running.
 _STOPPED = re.compile(r"Interrupted: |stopping after \d+ fail|collection failure|\[\w+ failed\]")
@@ -38,6 +38,8 @@ class Command(Runner):
     report: str = ""
     # Whether it is part of a script in package.json.
     is_npms: bool = False
+    # Whether it is devfarm.toml's.
+    is_configured: bool = False
 
     @property
     def test(self) -> str:
@@ -45,8 +47,13 @@ class Command(Runner):
         return f"cd {self.folder} && {self.command}" if self.folder else self.command
 
     @property
-    def scripts(self) -> set[str]:
+    def started(self) -> set[str]:
         return set(map(self.from_root, files_run_by(self.command)))
+
+    @property
+    def scripts(self) -> set[str]:
+        """A command that was only found may start the very program that a patch is to change."""
+        return {path for path in self.started if self.is_configured or _OF_TESTING.search(path)}
 
     async def list_tests(self, session: Session) -> None:
         """It cannot say."""
@@ -66,8 +73,7 @@ class Command(Runner):
         elif self.report:
             await self._read_report(session, failed if finished.status else None, said)
         elif finished.status:
-            report.unload(self.test, failed, said)
-            report.opaque[self.test] = _digest(finished.stdout)
+            report.unload(self.test, failed, said, finished.stdout.decode(errors="replace"))
         else:
             report.end(self.test, PASSED)
 
@@ -109,11 +115,6 @@ def files_run_by(command: str) -> set[str]:
         *(f"{name.replace('.', '/')}{end}" for name in modules for end in (".py", "/__main__.py")),
         *(_MAKEFILES if "make" in first else ()),
     }
-
-
-def _digest(output: bytes) -> str:
-    """Without times, which differ from run to run."""
-    return hashlib.sha256(re.sub(rb"\d[\d.]* ?m?s\b|\d+\.\d+", b"", output)).hexdigest()
 
 
 class _PlainTreeBuilder(ElementTree.TreeBuilder):

@@ -43,9 +43,10 @@ _FANS_OUT = re.compile(
     r"\s(--workspaces?|-ws?)\b|^pnpm.* (-r|--recursive|--filter)\b"
     r"|^(turbo|lerna|nx|yarn workspaces?) "
 )
-# A fault of style is no regression. They belong in lint_command, whose output the worker sees.
+# Audits, reports of coverage and linters. A fault of style is no regression.
 _LINTS = re.compile(
-    r"((npm|yarn|pnpm)( run)?( -s| --silent)? (lint|format)\b|(npx )?"
+    r"(npx )?(npm audit|aud|codecov|coveralls|(nyc|c8) (report|check-coverage))(?!\S)|"
+    r"((npm|yarn|pnpm)( run)?( -s| --silent)? (lint|format)(:\S+)?(?!\S)|(npx )?"
     r"(\w*lint|xo|(semi|ts-)?standard|prettier|jshint|jscs|biome|gts (lint|check))(?!\S))"
 )
 _DEEPEST_SCRIPT = 8
@@ -59,6 +60,9 @@ def runners_in(command: str, folder: str, scripts: Scripts) -> list[Runner]:
 
 
 def _runners(command: str, folder: str, scripts: Scripts, depth: int) -> Iterator[Runner]:
+    if depth and not re.search(r"""\b(do|then|esac)\b|['"({]""", command):
+        # After a `;`, the script's status would hide a tool's.
+        command = command.replace(";", "&&")
     if _JOINED.search(re.sub(_QUOTED, "", command)) or depth > _DEEPEST_SCRIPT:
         yield Command(folder, command, is_npms=depth > 0)
         return
@@ -69,7 +73,9 @@ def _runners(command: str, folder: str, scripts: Scripts, depth: int) -> Iterato
             words = []
         if words[:1] == ["cd"] and len(words) == 2:
             folder = posixpath.normpath(posixpath.join(folder, words[1])).removesuffix(".")
-        elif depth and (_FANS_OUT.search(part) or _LINTS.match(part)):
+        elif (depth and (_FANS_OUT.search(part) or _LINTS.match(part))) or (
+            words[:1] == ["echo"] and depth and not re.search("[|>]", re.sub(_QUOTED, "", part))
+        ):
             continue
         elif called := _scripts_called(words, scripts(folder)):
             for script in called:
@@ -79,7 +85,6 @@ def _runners(command: str, folder: str, scripts: Scripts, depth: int) -> Iterato
 
 
 def _scripts_called(words: Sequence[str], scripts: Mapping[str, str]) -> list[str]:
-    """Without a `post` script, which runs after the tests have decided."""
     names, more = [], ""
     match [word for word in words if word not in ("-s", "--silent", "--")]:
         case ["run-s" | "run-p" | "npm-run-all", *patterns]:
@@ -93,7 +98,9 @@ def _scripts_called(words: Sequence[str], scripts: Mapping[str, str]) -> list[st
     return [
         script
         for name in names
-        for script in filter(None, [scripts.get(f"pre{name}"), f"{scripts[name]} {more}"])
+        for script in filter(
+            None, [scripts.get(f"pre{name}"), f"{scripts[name]} {more}", scripts.get(f"post{name}")]
+        )
     ]
 
 
@@ -109,19 +116,21 @@ def _tool(part: str, words: Sequence[str], folder: str) -> Runner | None:
     variables = [each.partition("=") for each in words[: len(words) - len(program)]]
     prefix = " ".join(f"{name}={shlex.quote(value)}" for name, _, value in variables)
     match program:
-        case ["go", "test", *rest] if not prefix:
-            return _go(rest, folder)
-        case ["cargo", "test", *rest] if not prefix and set(rest) <= {"--all-features"}:
-            return CargoTest(folder, tuple(rest))
-    # The probes are isolated from Python's own variables.
-    return None if "PYTHON" in prefix else _python_tool(program, folder, prefix)
+        case ["go", "test", *rest]:
+            return _go(rest, folder) if not prefix else None
+        case ["cargo", "test", *rest]:
+            line = re.sub(r"(--features|-F) ", "--features=", shlex.join(rest))
+            features = [word for word in shlex.split(line) if re.match(r"--[\w-]*features", word)]
+            return CargoTest(folder, tuple(features)) if not prefix else None
+    return _python_tool(program, folder, prefix)
 
 
-def _go(words: Sequence[str], folder: str) -> Runner | None:
-    options = [word for word in words if word.startswith("-tags=") or word == "-short"]
-    packages = [word for word in words if word.startswith(".")]
-    rest = {*words} - {*options, *packages, "-v", "-cover", "-count=1"}
-    return None if rest else GoTest(folder, tuple(options), tuple(packages or ["."]))
+def _go(words: Sequence[str], folder: str) -> Runner:
+    """Options that only choose tests, or watch them, are left out."""
+    line = re.sub(r"-tags ", "-tags=", shlex.join(words))
+    options = [word for word in shlex.split(line) if word.startswith("-tags=") or word == "-short"]
+    packages = [word for word in words if word == "." or word.startswith("./")]
+    return GoTest(folder, tuple(options), tuple(packages or ["."]))
 
 
 def _python_tool(words: Sequence[str], folder: str, prefix: str) -> Runner | None:

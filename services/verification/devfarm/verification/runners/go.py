@@ -93,7 +93,10 @@ class _Events:
             if test and action in _OUTCOMES:
                 said = "".join(self._output.pop((package, test)))
                 self._report.end(
-                    self._id(package, test), seen_as(_OUTCOMES[action], _gist(said)), said
+                    self._id(package, test),
+                    seen_as(_OUTCOMES[action], _gist(said)),
+                    said,
+                    _messages(said),
                 )
                 self._explained.update([package] * (action == "fail"))
             elif action in ("pass", "skip"):
@@ -125,3 +128,8 @@ class _Events:
 
 def _gist(said: str) -> str:
     return one_line(next((line for line in said.splitlines() if not _CHATTER.match(line)), ""))
+
+
+def _messages(said: str) -> str:
+    """Without a panic's stack, whose lines move with any edit."""
+    return "".join(re.findall(r"(?m)^\s+\w+_test\.go:\d+: .*|^panic: .*", said))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from typing import ClassVar
 
 from devfarm.core.probes.observations import GARBLED
@@ -26,8 +27,14 @@ _OVERRIDDEN = re.compile(
 
 def _package_settings(text: str) -> object:
     package = json.loads(text or "{}")
-    scripts = {name: run for name, run in package.get("scripts", {}).items() if "test" in name}
-    return scripts, [package.get(runner) for runner in ("jest", "mocha", "ava")]
+    scripts, names = package.get("scripts", {}), ["test"]
+    for name in names:
+        words = re.findall(r"[\w:*.-]+", str(scripts.get(name, "")))
+        called = (
+            n for n in scripts if any(fnmatch(n, w) for w in [f"pre{name}", f"post{name}", *words])
+        )
+        names += [each for each in called if each not in names]
+    return [scripts.get(name) for name in names], [package.get(n) for n in ("jest", "mocha", "ava")]
 
 
 @dataclass(frozen=True)

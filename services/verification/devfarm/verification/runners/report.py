@@ -21,6 +21,7 @@ PASSED = Seen(FAILURE_UNSPECIFIED, "passed")
 UNREPORTED = Seen(FAILURE_NOT_REPORTED, "the runner did not report it")
 
 _MOST_DETAIL = 8000
+_VARIES = re.compile(r"0x[0-9a-f]+|/tmp/\S+|[\d.]+ ?m?s\b|duration_ms\W+[\d.]+|(?<=[a-z]):\d+:\d+")
 _KINDS = {
     FAILURE_MISSING_NAME: re.compile(
         r"^(ImportError|ModuleNotFoundError|AttributeError: module)|Cannot find (module|package)"
@@ -40,8 +41,8 @@ class Report:
     unloaded: dict[str, Seen] = field(default_factory=dict)
     # All that the tool said of each failure. That under "" is about the run as a whole.
     details: dict[str, str] = field(default_factory=dict)
-    # A digest of the output of each command that failed, and does not say which of its tests did.
-    opaque: dict[str, str] = field(default_factory=dict)
+    # Each of a test's failures in its own words, less what varies from run to run.
+    marks: dict[str, set[str]] = field(default_factory=dict)
     # The tests that the tool said it would run.
     expected: dict[str, None] = field(default_factory=dict)
     # What a test that was expected and is absent gets.
@@ -89,23 +90,37 @@ class Report:
             if "unloaded" in record:
                 self.unload(str(record["unloaded"]), seen, str(record.get("detail", "")))
             else:
-                self.end(str(record["ended"]), seen, str(record.get("detail", "")))
+                self.end(
+                    str(record["ended"]),
+                    seen,
+                    str(record.get("detail", "")),
+                    f"{record.get('case', '')} {seen.observed}",
+                )
 
-    def end(self, test: str, seen: Seen, detail: str = "") -> None:
+    def end(self, test: str, seen: Seen, detail: str = "", mark: str = "") -> None:
         """Tests may share a name, or be reported in parts, and then the worse stands."""
+        self.mark(test, seen, mark)
         earlier = self.tests.get(test, PASSED)
         if test not in self.tests or _badness(seen) > _badness(earlier):
             self.tests[test] = seen
             if seen.failure:
                 self.details[test] = abridged(detail, _MOST_DETAIL)
 
-    def unload(self, file: str, seen: Seen, detail: str = "") -> None:
+    def unload(self, file: str, seen: Seen, detail: str = "", mark: str = "") -> None:
         """Nothing passes in such a file: the rest of it is unknown."""
+        self.mark(file, seen, mark)
         self.unloaded.setdefault(file, seen)
         self.details.setdefault(file, abridged(detail, _MOST_DETAIL))
         if seen.failure != FAILURE_SKIPPED:
             for test in [test for test in self.passed if selects(file, test)]:
                 self.tests[test] = seen
+
+    def mark(self, name: str, seen: Seen, words: str) -> None:
+        if seen.failure not in (FAILURE_UNSPECIFIED, FAILURE_SKIPPED):
+            self.marks.setdefault(name, set()).add(_VARIES.sub("", words or seen.observed))
+
+    def marks_of(self, test: str) -> set[str]:
+        return next(filter(None, map(self.marks.get, names_for(test))), set())
 
     def cut_short(self, why: Seen, detail: str = "") -> None:
         if self.complete:
@@ -116,7 +131,7 @@ class Report:
         self.tests |= other.tests
         self.unloaded |= other.unloaded
         self.details = other.details | self.details
-        self.opaque |= other.opaque
+        self.marks |= other.marks
         self.forged |= other.forged
         if not other.complete:
             self.cut_short(other.absence, other.details.get("", ""))

@@ -17,6 +17,8 @@ class Unittest(Runner):
     arguments: tuple[str, ...] = ()
     # Without arguments, the files to load.
     modules: tuple[str, ...] = ()
+    # Whether their tests are the examples in their docstrings.
+    of_docstrings: bool = False
     # Variables, as the shell takes them before a program.
     prefix: str = ""
 
@@ -34,7 +36,11 @@ class Unittest(Runner):
 
     @property
     def _probe(self) -> PythonProbe:
-        orders = {"arguments": self.arguments, "modules": self.modules}
+        orders = {
+            "arguments": self.arguments,
+            "modules": self.modules,
+            "of_docstrings": self.of_docstrings,
+        }
         return PythonProbe("under_unittest", self.folder, self.prefix, orders)
 
 
