@@ -203,6 +203,16 @@ def test_a_test_that_the_patch_puts_where_the_project_does_not_look_still_runs(j
     assert (conclusion(verdict), authors(verdict)["test_new.py"]) == ("failed", "worker")
 
 
+def test_a_patchs_own_test_has_its_own_fixtures_which_need_review(judge):
+    fixture = "import pytest\n@pytest.fixture\ndef two():\n    return 2\n"
+    brought = {"conftest.py": fixture, "test_new.py": "def test_it(two):\n    assert two == 2\n"}
+
+    verdict = judge(SPEC, RIGHT | brought, {"calc.py": ADD})
+
+    assert (conclusion(verdict), findings(verdict)) == ("unproven", ["changed_runner"])
+    assert statuses(verdict)["test_new.py::test_it"] == "passed"
+
+
 def test_a_file_that_lacks_a_package_is_not_excused_beside_others_that_run(judge):
     base = {"calc.py": ADD, "test_a.py": OTHER, "test_b.py": "import absent\n" + FUNCTION}
 

@@ -45,9 +45,7 @@ class SpecChecks:
 
     async def _run_on_base(self, bench: Workbench, base: str, checks: Sequence[Check]) -> Checked:
         key = b"\0".join(check.SerializeToString() for check in checks)
-        found = self._on_base.get(key) or await self._run(
-            bench, Restored(base, base, base, []), checks
-        )
+        found = self._on_base.get(key) or await self._run(bench, Restored(base, base, []), checks)
         if not any(map(_is_the_machines, found[0])):
             self._on_base[key] = found
         return found

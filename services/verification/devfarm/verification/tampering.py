@@ -28,8 +28,6 @@ class Restored:
     tree: str
     # With the base's tests alone: a new one could meddle with them, or shadow a module.
     tree_for_runner: str
-    # With the tests as the patch has them.
-    tree_as_patched: str
     findings: list[Finding]
 
 
@@ -42,21 +40,21 @@ def restore(
     retired: Sequence[str],
 ) -> Restored:
     before, after = trees.entries(base), trees.entries(patched)
-    of_runner, old_tests, new_tests, findings = [], [], [], []
+    put_back, new_tests, findings = [], [], []
     for path in trees.changed_paths(base, patched):
         if (
             path in runner_paths
             or _is_runner_file(path)
             or _changes_runner_part(trees, base, patched, path)
         ):
-            of_runner.append(path)
+            put_back.append(path)
             findings.append(
                 _finding(FINDING_KIND_CHANGED_RUNNER, path, "changes how tests are run")
             )
         elif path in test_paths and path not in before:
             new_tests.append(path)
         elif path in test_paths:
-            old_tests.append(path)
+            put_back.append(path)
             old, new = (trees.read(tree, [path]).get(path, b"") for tree in (base, patched))
             if (
                 old != new
@@ -65,9 +63,8 @@ def restore(
             ):
                 did = "changes" if path in after else "removes"
                 findings.append(_finding(FINDING_KIND_CHANGED_TEST, path, f"{did} existing tests"))
-    as_patched = trees.changed(patched, {path: before.get(path) for path in of_runner})
-    tree = trees.changed(as_patched, {path: before[path] for path in old_tests})
-    return Restored(tree, trees.without(tree, new_tests), as_patched, findings)
+    tree = trees.changed(patched, {path: before.get(path) for path in put_back})
+    return Restored(tree, trees.without(tree, new_tests), findings)
 
 
 def changed_inline_tests(

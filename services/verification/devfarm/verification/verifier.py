@@ -4,10 +4,9 @@ import asyncio
 import functools
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
-from devfarm.core.conventions import conventional_tests
 from devfarm.core.paths import language_of
 from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import valid
@@ -19,13 +18,13 @@ from devfarm.v1.verdict_pb2 import (
     FINDING_KIND_FORGED_REPORT,
     FINDING_KIND_NO_CHANGE,
     FINDING_KIND_REFUSED_PATCH,
-    FINDING_KIND_SUITE_NOT_RUN,
     Finding,
     Verdict,
 )
 from devfarm.v1.verification_pb2 import ListedTests, ListTestsRequest, VerifyRequest
 from devfarm.verification.brought_tests import check_brought_tests
 from devfarm.verification.causes import Causes
+from devfarm.verification.change import Change, doubts, read_change
 from devfarm.verification.conclusion import conclude
 from devfarm.verification.docstrings import broken_examples
 from devfarm.verification.escapes import escapes
@@ -37,7 +36,6 @@ from devfarm.verification.runners.suite import Suite
 from devfarm.verification.second_run import SecondRuns, Test
 from devfarm.verification.spec_checks import Checked, SpecChecks
 from devfarm.verification.survey import Survey, import_obstacles, take_survey
-from devfarm.verification.tampering import Restored, changed_inline_tests, restore
 
 Request = VerifyRequest | ListTestsRequest
 Show = Callable[[str], None]
@@ -90,7 +88,7 @@ class Verifier:
             return _refused(*refusals)
 
         survey = await self._survey(bench, request)
-        change = await asyncio.to_thread(_Change.of, bench, request, survey, patched, changed)
+        change = await asyncio.to_thread(read_change, bench, request, survey, patched, changed)
         watching = bench.watching([path for path in change.code if path.endswith(".py")])
         checks = SpecChecks(
             list(survey.suites), self._suite_seconds, self._known(bench, request).checks
@@ -116,7 +114,7 @@ class Verifier:
         watching: Workbench,
         request: VerifyRequest,
         survey: Survey,
-        change: "_Change",
+        change: Change,
         held: Held,
         show: Show,
     ) -> None:
@@ -130,7 +128,7 @@ class Verifier:
             wanted.retired_tests,
             named,
             change.test_paths,
-            functools.cache(functools.partial(trees.text, change.restored.tree_as_patched)),
+            functools.cache(functools.partial(trees.text, change.patched)),
         )
         # Watching slows the tests down, so it is left to the files with lines still to reach.
         unreached = await asyncio.to_thread(list, unreached_lines(watching, base, tree))
@@ -146,10 +144,9 @@ class Verifier:
             held.add(await trial.hold(suites, nearness, near_only=wanted.near_only))
             if change.brought and not held.has_failed:
                 show("running the patch's own tests")
-                as_patched = change.restored.tree_as_patched
-                arguments = (as_patched, change.brought, wanted, grounds, held.results)
+                arguments = (change.patched, change.brought, wanted, grounds, held.results)
                 held.add(Held(*await check_brought_tests(patient, *arguments)))
-            held.findings += await asyncio.to_thread(_doubts, bench, request, survey, change)
+            held.findings += await asyncio.to_thread(doubts, bench, request, survey, change)
             held.findings += unknowns(held.results)
             if survey.left_out and not wanted.command:
                 first, more = survey.left_out[0], len(survey.left_out) - 1
@@ -179,71 +176,6 @@ class Verifier:
         if len(self._bases) > _REMEMBERED_BASES:
             self._bases.popitem(last=False)
         return known
-
-
-@dataclass(frozen=True)
-class _Change:
-    restored: Restored
-    # The base's, and the patch's new ones.
-    test_paths: frozenset[str]
-    # The changed paths that are not tests.
-    changed: Sequence[str]
-    # Those of them that are still there.
-    code: Sequence[str]
-    # The files in which the patch may have written tests.
-    brought: Sequence[str]
-
-    @staticmethod
-    def of(
-        bench: Workbench,
-        request: VerifyRequest,
-        survey: Survey,
-        patched: str,
-        changed: Sequence[str],
-    ) -> "_Change":
-        trees, base = bench.trees, request.tree_id
-        new = set(changed) - trees.entries(base).keys()
-        tests = survey.with_named(request.checks)
-        tests |= conventional_tests(trees, patched, request.test_patterns, among=new)
-        retired = request.suite.retired_tests
-        restored = restore(trees, base, patched, tests, survey.runner_paths, retired)
-        others = [path for path in changed if path not in tests]
-        present = trees.entries(restored.tree_as_patched)
-        # Only a tool can say whether it takes a new source file for a test.
-        brought = [
-            p for p in changed if p in tests or (p in new and survey.suites and language_of(p))
-        ]
-        return _Change(
-            restored,
-            tests,
-            others,
-            [path for path in others if path in present],
-            [path for path in brought if path in present],
-        )
-
-
-def _doubts(
-    bench: Workbench, request: VerifyRequest, survey: Survey, change: _Change
-) -> list[Finding]:
-    has_cargo = any(suite.tools and suite.speaks("rust") for suite in survey.suites)
-    homes = survey.source_with_tests
-    homes = {p for p in change.changed if p in homes or (has_cargo and p.endswith(".rs"))}
-    trees = (request.tree_id, change.restored.tree)
-    findings = list(changed_inline_tests(bench.trees, *trees, homes, request.suite.retired_tests))
-    untried = {
-        "looks like a test, and no tool runs it; set test_command in devfarm.toml": (
-            survey.unfound(change.changed)
-        ),
-        "is built from source that the patch changes, so the tests ran without it": (
-            bench.stale_files(change.restored.tree)
-        ),
-    }
-    for path, why in ((paths[0], why) for why, paths in untried.items() if paths):
-        detail = f"{path} {why}"
-        findings.append(
-            Finding(kind=FINDING_KIND_SUITE_NOT_RUN, path=valid(path), detail=valid(detail))
-        )
-    return findings
 
 
 def _causes(bench: Workbench, request: Request) -> Causes:

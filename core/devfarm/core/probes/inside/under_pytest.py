@@ -11,6 +11,7 @@ import builtins
 import inspect
 import json
 import os
+import re
 import sys
 import unittest
 from collections.abc import Callable, Iterator
@@ -207,7 +208,7 @@ def _why(report: pytest.TestReport | pytest.CollectReport) -> str:
     if crash:
         return str(crash.message).partition("\n")[0]
     lines = report.longreprtext.strip().split("\n")
-    errors = [line[1:] for line in lines if line.startswith("E ") and "Error" in line]
+    errors = [line[1:] for line in lines if re.match(r"E .*(Error|not found)", line)]
     return (errors or lines)[-1].strip()
 
 
