@@ -7,7 +7,7 @@ from tests.layer import LocalLayer
 from tests.system.tools import TOOLS, installed
 from tests.verification.judge import authors, conclusion, findings, statuses
 
-CASES = {"adds": ("add(3, 2)", 5), "halves": ("half(4)", 2), "old": ("add(1, 1)", 3)}
+CASES = {"adds": ("add(3, 2)", 5), "halves": ("half(4)", 2), "old": ("add(1, 0)", 3)}
 MENDED = {"half": "a / 2"}
 
 
