@@ -55,7 +55,7 @@ def python_tests(source: bytes) -> PythonTests:
         load_tests=bool(loaders),
         script=script,
         suits_pytest=uses_pytest or bool(re.search(rb"(?m)^\s*assert ", source)),
-        is_sure=bool(cases or plain or loaders) or needs_nothing or uses_pytest,
+        is_sure=bool(cases or plain or loaders or needs_nothing or (functions and uses_pytest)),
         has_source=any(not each.name.startswith("_") and not _is_fixture(each) for each in others),
     )
 
