@@ -7,7 +7,7 @@ RUN python3 -m venv /opt/devfarm/venv \
     && /opt/devfarm/venv/bin/pip install --no-cache-dir --compile --constraint /source/constraints.txt /source
 # A pod has no way out, so the Node.js that a laptop fetches on first use is fetched now.
 RUN XDG_CACHE_HOME=/opt/cache /opt/devfarm/venv/bin/python -c \
-        "from devfarm.core.environments.node import node_for; node_for(['typescript'])" \
+        "from devfarm.core.workbench.environments.node import node_for; node_for(['typescript'])" \
     && rm -rf /opt/cache/devfarm/conda \
     && ln -s /opt/cache/devfarm/programs/node/bin/node /opt/devfarm/venv/bin/node
 

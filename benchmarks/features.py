@@ -26,7 +26,7 @@ from benchmarks.journal import FOLDER, Journal, print_table
 from benchmarks.meter import Meter
 from benchmarks.problems import TARGET, Problem, literal_problems
 from devfarm.core.settings import Settings, checked_model_name, load_settings
-from devfarm.gateway.ollama_server import ollama_host
+from devfarm.gateway.farm.ollama_server import ollama_host
 from tests.farm import DIRECT, Farm, Repo
 
 MOST_CALLS = 4

@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks.problems import fetch_problems
 from devfarm.core.settings import load_settings
 from devfarm.gateway.choices import Choices
-from devfarm.gateway.client import Client, connect
+from devfarm.gateway.farm.client import Client, connect
 from devfarm.gateway.orders import order_to_verify
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.run_json import run_json

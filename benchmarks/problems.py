@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from devfarm.core.probes.runtime import own_runtime
-from devfarm.core.sandbox import Job, Limits, open_sandbox
+from devfarm.core.workbench.runtime import own_runtime
+from devfarm.core.workbench.sandbox import Job, Limits, open_sandbox
 
 PACKAGE = "human-eval==1.0.3"
 TARGET = "solution.py"

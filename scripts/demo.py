@@ -10,13 +10,13 @@ from pathlib import Path
 
 from devfarm.core.errors import FarmError
 from devfarm.core.settings import DEFAULT_MODEL, load_settings
-from devfarm.gateway.model_pull import (
+from devfarm.gateway.farm.model_pull import (
     FALLBACK_SOURCE,
     RegistryUnreachableError,
     has_model,
     name_for,
 )
-from devfarm.gateway.ollama_server import ollama_host
+from devfarm.gateway.farm.ollama_server import ollama_host
 from devfarm.gateway.pulling import pull_showing_progress
 
 SPEC = Path(__file__).resolve().parent.parent / "examples" / "calculator.md"

@@ -6,8 +6,8 @@ import grpc
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from devfarm.core.identity import server_name
-from devfarm.gateway.certificates import Authority, make_certificates
+from devfarm.core.rpc.identity import server_name
+from devfarm.gateway.farm.certificates import Authority, make_certificates
 
 
 class Certificates:

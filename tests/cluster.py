@@ -9,9 +9,9 @@ from pathlib import Path
 import grpc
 import psutil
 
-from devfarm.core import wire
-from devfarm.gateway.client import Client
-from devfarm.gateway.processes import command_of
+from devfarm.core.rpc import wire
+from devfarm.gateway.farm.client import Client
+from devfarm.gateway.farm.processes import command_of
 from devfarm.gateway.repository import Repository
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Order

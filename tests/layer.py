@@ -2,9 +2,9 @@
 
 import asyncio
 
-from devfarm.core.git import Git
 from devfarm.core.layer import Layer
 from devfarm.core.trees import Trees
+from devfarm.core.trees.git import Git
 from devfarm.v1.checks_pb2 import AUTHOR_USER, FORM_MUST_PASS
 from devfarm.v1.environment_pb2 import Environment
 from devfarm.v1.verdict_pb2 import STATUS_FAILED

@@ -6,7 +6,7 @@ import pytest
 from google.protobuf import descriptor_pb2
 
 from devfarm.core.errors import InputError
-from devfarm.core.walls import refuse_unknown
+from devfarm.core.rpc.walls import refuse_unknown
 from devfarm.v1 import (
     editor_pb2,
     execution_pb2,

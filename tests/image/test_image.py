@@ -16,7 +16,7 @@ import grpc
 import psycopg
 import pytest
 
-from devfarm.core.identity import PROCESSES
+from devfarm.core.rpc.identity import PROCESSES
 from tests.calculator import PLAN, RIGHT, RUBRIC, SPEC, reply, review
 from tests.certificates import Certificates, code_of
 from tests.farm import DIRECT, ROOT, Farm, wait_for

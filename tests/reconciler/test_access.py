@@ -4,7 +4,7 @@ import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
 
-from devfarm.gateway.client import Client
+from devfarm.gateway.farm.client import Client
 from devfarm.v1 import improvements_pb2, runs_pb2
 from devfarm.v1.run_pb2 import OUTCOME_PASSED
 from tests.certificates import Certificates

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, aclosing
 import grpc
 import pytest
 
-from devfarm.core.wire import UnansweredError
+from devfarm.core.rpc.wire import UnansweredError
 from devfarm.reconciler.layers import Layers
 from devfarm.v1.execution_pb2 import ExecuteRequest, ExecuteResponse
 from devfarm.v1.execution_pb2_grpc import add_ExecutionServiceServicer_to_server

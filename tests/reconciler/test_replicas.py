@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack, aclosing
 import grpc
 import pytest
 
-from devfarm.core import transport
-from devfarm.core.wire import UnansweredError, error_from
+from devfarm.core.rpc import transport
+from devfarm.core.rpc.wire import UnansweredError, error_from
 from devfarm.reconciler.replicas import Replicas
 from tests.certificates import Certificates
 from tests.farm import free_port

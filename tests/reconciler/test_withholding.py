@@ -1,9 +1,9 @@
 import pytest
 
-from devfarm.core.git import Git
 from devfarm.core.paths import SEALED_MARK
 from devfarm.core.settings import SEALED_HEADINGS
 from devfarm.core.trees import Trees
+from devfarm.core.trees.git import Git
 from devfarm.reconciler.withholding import answer_paths, hidden_paths
 from devfarm.v1.run_pb2 import Order
 

@@ -7,7 +7,7 @@ import subprocess
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from devfarm.core.identity import PROCESSES
+from devfarm.core.rpc.identity import PROCESSES
 from tests.certificates import Certificates
 from tests.farm import DEVFARM, Farm
 from tests.manifests import Manifests

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from devfarm.core.conventions import looks_like_test
+from devfarm.core.trees.conventions import looks_like_test
 from tests.calculator import PROSE_SPEC, RIGHT, SPEC, reply
 from tests.farm import DIRECT, ROOT
 

@@ -8,8 +8,8 @@ import httpx
 import pytest
 import yaml
 
-from devfarm.core.identity import PROCESSES
 from devfarm.core.programs import cache_folder, ensure_program
+from devfarm.core.rpc.identity import PROCESSES
 from tests.calculator import RIGHT, SPEC, reply, review
 from tests.farm import free_port, wait_for
 from tests.manifests import COMPONENT, K8S

@@ -5,7 +5,7 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from devfarm.core.identity import PROCESSES
+from devfarm.core.rpc.identity import PROCESSES
 from tests.manifests import COMPONENT, Manifests, overlay
 
 Peer = namedtuple("Peer", "address namespace labels", defaults=(None, {}))

@@ -6,8 +6,8 @@ import grpc
 import pytest
 
 from devfarm.core.errors import RefusedError
-from devfarm.core.identity import PROCESSES
-from devfarm.gateway.client import Client
+from devfarm.core.rpc.identity import PROCESSES
+from devfarm.gateway.farm.client import Client
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.environment_pb2 import Environment
 from devfarm.v1.run_pb2 import OUTCOME_ERROR

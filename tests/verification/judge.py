@@ -6,11 +6,11 @@ import os
 from dataclasses import replace
 from textwrap import dedent
 
-from devfarm.core.probes.runtime import own_runtime
-from devfarm.core.probes.workbench import Workbench
-from devfarm.core.sandbox import Limits, open_sandbox
 from devfarm.core.spec import read_spec
 from devfarm.core.trees import Entry, Trees, private_repository
+from devfarm.core.workbench.bench import Workbench
+from devfarm.core.workbench.runtime import own_runtime
+from devfarm.core.workbench.sandbox import Limits, open_sandbox
 from devfarm.gateway.words import word
 from devfarm.v1.artifact_pb2 import CodeArtifact
 from devfarm.v1.checks_pb2 import Author

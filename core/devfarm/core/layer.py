@@ -8,22 +8,22 @@ from typing import Any, Protocol, TypeVar
 
 import grpc
 
-from devfarm.core import serving
-from devfarm.core.environments.assembly import Assembly
-from devfarm.core.environments.cache import FolderCache
-from devfarm.core.environments.manifests import Manifests
-from devfarm.core.environments.toolchains import toolchains_runtime
-from devfarm.core.environments.workshop import Workshop
 from devfarm.core.errors import InputError
-from devfarm.core.guard import Context
 from devfarm.core.models import Model, open_model
 from devfarm.core.paths import is_inside_tree
-from devfarm.core.probes.runtime import Runtime
-from devfarm.core.probes.workbench import Workbench
-from devfarm.core.sandbox import Limits, Sandbox, open_sandbox
-from devfarm.core.sandbox.counting import CountingSandbox
+from devfarm.core.rpc import serving
+from devfarm.core.rpc.guard import Context
 from devfarm.core.settings import home, load_settings
-from devfarm.core.tree_cache import TreeCache
+from devfarm.core.trees.cache import TreeCache
+from devfarm.core.workbench.bench import Workbench
+from devfarm.core.workbench.environments.assembly import Assembly
+from devfarm.core.workbench.environments.cache import FolderCache
+from devfarm.core.workbench.environments.manifests import Manifests
+from devfarm.core.workbench.environments.toolchains import toolchains_runtime
+from devfarm.core.workbench.environments.workshop import Workshop
+from devfarm.core.workbench.runtime import Runtime
+from devfarm.core.workbench.sandbox import Limits, Sandbox, open_sandbox
+from devfarm.core.workbench.sandbox.counting import CountingSandbox
 from devfarm.v1 import layer_pb2, layer_pb2_grpc
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
 

@@ -321,7 +321,7 @@ def dashboard(
 @app.command()
 def up() -> None:
     """Start a farm that stays up for later commands."""
-    from devfarm.gateway import daemon
+    from devfarm.gateway.farm import daemon
 
     print(
         "The farm is up; `devfarm down` stops it." if daemon.start() else "The farm is up already."
@@ -331,7 +331,7 @@ def up() -> None:
 @app.command()
 def down() -> None:
     """Stop the farm that `up` started."""
-    from devfarm.gateway import daemon
+    from devfarm.gateway.farm import daemon
 
     print("The farm has stopped." if daemon.stop() else "No farm is up.")
 
@@ -349,7 +349,7 @@ def certs(
     renew: Annotated[bool, Option("--renew", help="Replace the processes' certificates.")] = False,
 ) -> None:
     """Make certificates for a team's farm and its people."""
-    from devfarm.gateway.certificates import make_certificates
+    from devfarm.gateway.farm.certificates import make_certificates
     from devfarm.gateway.terminal import say
 
     for line in make_certificates(folder, user or [], maintainer or [], days, renew=renew):
@@ -368,7 +368,7 @@ def serve(
     context: typer.Context,
 ) -> None:
     """Be one process of a farm; see `serve LAYER --help`."""
-    from devfarm.gateway.processes import command_of
+    from devfarm.gateway.farm.processes import command_of
 
     os.execv(sys.executable, [*command_of(layer), *context.args])
 

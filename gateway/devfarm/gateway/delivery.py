@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from devfarm.core.errors import FarmError
-from devfarm.gateway.client import Client
+from devfarm.gateway.farm.client import Client
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.terminal import note
 from devfarm.v1.runs_pb2 import GetRunResponse, RecordDeliveryRequest, RunSummary

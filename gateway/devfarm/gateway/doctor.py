@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from devfarm.core.git import Git
 from devfarm.core.settings import Settings, home, load_settings
-from devfarm.gateway.client import connect
-from devfarm.gateway.processes import LAYERS
+from devfarm.core.trees.git import Git
+from devfarm.gateway.farm.client import connect
+from devfarm.gateway.farm.processes import LAYERS
 from devfarm.gateway.terminal import plain, say_rows
 from devfarm.gateway.words import word
 from devfarm.v1.run_pb2 import Layer

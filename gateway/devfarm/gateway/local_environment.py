@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from devfarm.core.environments.files import Bounds
-from devfarm.core.environments.generated import generated_among, stale_among
-from devfarm.core.environments.manifests import Manifests, is_aside
-from devfarm.core.environments.python_projects import PROJECT_FILES, PythonProjects
-from devfarm.core.environments.toolchains import refuse_toolchain_around
-from devfarm.core.git import Git, GitError
 from devfarm.core.paths import is_inside_tree, matcher
 from devfarm.core.settings import load_settings
+from devfarm.core.trees.git import Git, GitError
+from devfarm.core.workbench.environments.files import Bounds
+from devfarm.core.workbench.environments.generated import generated_among, stale_among
+from devfarm.core.workbench.environments.manifests import Manifests, is_aside
+from devfarm.core.workbench.environments.python_projects import PROJECT_FILES, PythonProjects
+from devfarm.core.workbench.environments.toolchains import refuse_toolchain_around
 from devfarm.gateway.repository import Repository
 from devfarm.v1.environment_pb2 import Environment, Loan
 from devfarm.v1.run_pb2 import Project

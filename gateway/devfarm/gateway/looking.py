@@ -9,8 +9,8 @@ from devfarm.core.errors import InputError
 from devfarm.core.settings import load_settings
 from devfarm.gateway import display, merging
 from devfarm.gateway.audit import audit_json, show_audit
-from devfarm.gateway.client import connect
 from devfarm.gateway.delivery import deliver_each, delivered_run
+from devfarm.gateway.farm.client import connect
 from devfarm.gateway.improving import searching
 from devfarm.gateway.run_json import print_json, run_json, summary_json
 from devfarm.gateway.terminal import harmless, note, out, say

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from devfarm.core.errors import InputError
-from devfarm.core.git import GitError
 from devfarm.core.trees import EXECUTABLE, FILE
+from devfarm.core.trees.git import GitError
 from devfarm.gateway.ordinary_tests import files_of_tests
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.words import standing

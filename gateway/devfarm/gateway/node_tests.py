@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from devfarm.core.probes.margins import Margins
-from devfarm.core.probes.node_code import Code, Modules, code_of
-from devfarm.core.probes.results import trimmed
-from devfarm.core.spec import NODE_LANGUAGES, NodeExample, parse_node_examples
-from devfarm.core.spec import node_syntax as syntax
-from devfarm.core.spec.node_values import Tagged, is_value, read_value
+from devfarm.core.examples import node_syntax as syntax
+from devfarm.core.examples.node import NODE_LANGUAGES, NodeExample, parse_node_examples
+from devfarm.core.examples.node_values import Tagged, is_value, read_value
+from devfarm.core.workbench.probes.margins import Margins
+from devfarm.core.workbench.probes.node_code import Code, Modules, code_of
+from devfarm.core.workbench.probes.results import trimmed
 from devfarm.v1.checks_pb2 import Check
 
 

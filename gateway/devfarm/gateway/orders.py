@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 
 from devfarm.core.errors import InputError
-from devfarm.core.git import GitError
 from devfarm.core.settings import Settings
 from devfarm.core.spec import MAX_SPEC_BYTES, decode_spec, read_spec
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import MAX_PATCH_BYTES
+from devfarm.core.trees.git import GitError
 from devfarm.gateway import project
 from devfarm.gateway.choices import Choices
 from devfarm.gateway.local_environment import generated_files, local_environment

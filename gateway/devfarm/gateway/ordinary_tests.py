@@ -10,20 +10,17 @@ from pathlib import PurePosixPath
 
 import jinja2
 
+from devfarm.core.examples.commands import parse_commands
+from devfarm.core.examples.node import NODE_LANGUAGES
+from devfarm.core.examples.python import Example, parse_examples
 from devfarm.core.paths import language_of
-from devfarm.core.probes.commands import IN_TERMINAL_ORDER
-from devfarm.core.probes.expectations import imported_names
-from devfarm.core.probes.literals import NotLiteralError, shown_literal
-from devfarm.core.probes.margins import Margins
-from devfarm.core.probes.node_code import Modules
-from devfarm.core.probes.results import trimmed
-from devfarm.core.spec import (
-    NODE_LANGUAGES,
-    Example,
-    parse_commands,
-    parse_examples,
-    rename_repeated_tests,
-)
+from devfarm.core.spec import rename_repeated_tests
+from devfarm.core.workbench.probes.commands import IN_TERMINAL_ORDER
+from devfarm.core.workbench.probes.expectations import imported_names
+from devfarm.core.workbench.probes.literals import NotLiteralError, shown_literal
+from devfarm.core.workbench.probes.margins import Margins
+from devfarm.core.workbench.probes.node_code import Modules
+from devfarm.core.workbench.probes.results import trimmed
 from devfarm.gateway.node_tests import node_test
 from devfarm.gateway.words import judged_attempt
 from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, FORM_PYTEST, Check

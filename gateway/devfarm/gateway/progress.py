@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from devfarm.core.text import valid
-from devfarm.gateway.client import Client
+from devfarm.gateway.farm.client import Client
 from devfarm.gateway.terminal import err, note, plain
 from devfarm.gateway.words import word
 from devfarm.v1 import runs_pb2 as api

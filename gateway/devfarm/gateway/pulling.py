@@ -4,8 +4,8 @@ from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, Te
 
 from devfarm.core.errors import InputError
 from devfarm.core.settings import load_settings
-from devfarm.gateway.model_pull import name_for, pull_model
-from devfarm.gateway.ollama_server import ollama_host
+from devfarm.gateway.farm.model_pull import name_for, pull_model
+from devfarm.gateway.farm.ollama_server import ollama_host
 from devfarm.gateway.terminal import err, harmless, note, say
 
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError, InputError
-from devfarm.core.git import Git, GitError
 from devfarm.core.paths import holds_keys, is_key_file, matcher
 from devfarm.core.trees import Trees
+from devfarm.core.trees.git import Git, GitError
 from devfarm.v1.run_pb2 import Run
 
 MAX_SNAPSHOT_BYTES = 1 << 30

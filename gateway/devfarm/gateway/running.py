@@ -9,13 +9,14 @@ from devfarm.core.errors import InputError
 from devfarm.core.paths import PLAN_SUFFIX
 from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
-from devfarm.gateway import daemon, orders, project
+from devfarm.gateway import orders, project
 from devfarm.gateway.choices import Choices
-from devfarm.gateway.client import Client, connect
 from devfarm.gateway.delivery import delivered_run
 from devfarm.gateway.display import show_closing
+from devfarm.gateway.farm import daemon
+from devfarm.gateway.farm.client import Client, connect
+from devfarm.gateway.farm.processes import ALL_LAYERS, LAYERS
 from devfarm.gateway.plan_file import is_plan_file, plan_text
-from devfarm.gateway.processes import ALL_LAYERS, LAYERS
 from devfarm.gateway.progress import follow, remark, show_opening
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.run_json import print_json, run_json

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from devfarm.core.settings import load_settings
 from devfarm.core.text import counted
-from devfarm.gateway.client import connect
+from devfarm.gateway.farm.client import connect
 from devfarm.gateway.run_json import print_json, run_json
 from devfarm.gateway.terminal import say
 from devfarm.v1.runs_pb2 import CancelRunRequest, DropRunsRequest

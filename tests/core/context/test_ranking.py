@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from devfarm.core.context import Mapper, grammars, outline_cache, ranking, render_map
+from devfarm.core import grammars
+from devfarm.core.context import Mapper, outline_cache, ranking, render_map
 from devfarm.core.models import estimate_tokens
 from devfarm.core.trees import LINK, SUBMODULE, Entry, Trees, private_repository
 

@@ -3,13 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from devfarm.core.errors import InputError
+from devfarm.core.examples.python import parse_examples
 from devfarm.core.settings import SEALED_HEADINGS
 from devfarm.core.spec import (
     MAX_SPEC_BYTES,
     decode_spec,
     is_spec,
     named_paths,
-    parse_examples,
     public_blocks,
     read_spec,
 )

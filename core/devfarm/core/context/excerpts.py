@@ -4,9 +4,9 @@ import re
 from collections.abc import Container, Iterable
 from itertools import groupby
 
-from devfarm.core.context.grammars import grammar_of
 from devfarm.core.context.outlines import Definition, Outline, outline_of
 from devfarm.core.context.topic import OUTRIGHT, Topic, rarities, weight
+from devfarm.core.grammars import grammar_of
 from devfarm.core.models import estimate_tokens
 from devfarm.core.paths import language_of
 

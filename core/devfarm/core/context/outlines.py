@@ -6,8 +6,8 @@ import functools
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from devfarm.core.context import grammars
-from devfarm.core.context.grammars import text_of
+from devfarm.core import grammars
+from devfarm.core.grammars import text_of
 from devfarm.core.text import one_line
 
 if TYPE_CHECKING:

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from devfarm.core.context.grammars import grammar_of
 from devfarm.core.context.imports import Modules
 from devfarm.core.context.maps import MapLine, MappedFile
 from devfarm.core.context.outline_cache import OutlineCache
 from devfarm.core.context.outlines import Outline
 from devfarm.core.context.topic import Topic, rarities, weight
-from devfarm.core.conventions import looks_like_test
+from devfarm.core.grammars import grammar_of
 from devfarm.core.trees import Trees
+from devfarm.core.trees.conventions import looks_like_test
 
 MAX_FILE_BYTES = 1 << 20
 BATCH_BYTES = 4 << 20

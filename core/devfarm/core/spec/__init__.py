@@ -1,10 +1,7 @@
 """Reads a Markdown spec into what the worker may see and what is sealed."""
 
-from devfarm.core.spec.commands import Command, parse_commands
 from devfarm.core.spec.corrections import corrected
-from devfarm.core.spec.examples import Example, parse_examples
 from devfarm.core.spec.forms import language_of_check, refuse_malformed
-from devfarm.core.spec.node_examples import NODE_LANGUAGES, NodeExample, parse_node_examples
 from devfarm.core.spec.other_specs import is_markdown, is_spec, is_version_of
 from devfarm.core.spec.paths import named_paths
 from devfarm.core.spec.reader import (
@@ -19,10 +16,6 @@ from devfarm.core.spec.repeated_tests import rename_repeated_tests
 
 __all__ = [
     "MAX_SPEC_BYTES",
-    "NODE_LANGUAGES",
-    "Command",
-    "Example",
-    "NodeExample",
     "Spec",
     "code_blocks",
     "corrected",
@@ -32,9 +25,6 @@ __all__ = [
     "is_version_of",
     "language_of_check",
     "named_paths",
-    "parse_commands",
-    "parse_examples",
-    "parse_node_examples",
     "public_blocks",
     "read_spec",
     "refuse_malformed",

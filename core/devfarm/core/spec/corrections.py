@@ -1,9 +1,9 @@
 """Puts another expected result in the place of one that a check has."""
 
 from devfarm.core.errors import InputError
-from devfarm.core.spec.commands import parse_commands
-from devfarm.core.spec.examples import parse_examples
-from devfarm.core.spec.node_examples import NODE_LANGUAGES, parse_node_examples
+from devfarm.core.examples.commands import parse_commands
+from devfarm.core.examples.node import NODE_LANGUAGES, parse_node_examples
+from devfarm.core.examples.python import parse_examples
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, Check
 
 

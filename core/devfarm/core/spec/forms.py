@@ -4,10 +4,10 @@ import re
 import textwrap
 
 from devfarm.core.errors import InputError
+from devfarm.core.examples.commands import parse_commands
+from devfarm.core.examples.node import NODE_LANGUAGES, has_node_example, parse_node_examples
+from devfarm.core.examples.python import parse_examples, syntax_error
 from devfarm.core.spec.blocks import Block
-from devfarm.core.spec.commands import parse_commands
-from devfarm.core.spec.examples import parse_examples, syntax_error
-from devfarm.core.spec.node_examples import NODE_LANGUAGES, has_node_example, parse_node_examples
 from devfarm.v1 import checks_pb2
 
 TEST_FUNCTION = re.compile(r"(?m)^[ \t]*(?:async +)?def +test(?:_\w*|[A-Z]\w*)? *\(")

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from devfarm.core.errors import InputError
+from devfarm.core.examples.commands import doubtful_comments
+from devfarm.core.examples.node import NODE_LANGUAGES, unchecked_remarks
+from devfarm.core.examples.python import ignored_lines, parse_examples
 from devfarm.core.spec.blocks import DIRECTIVE, Block, Kind
-from devfarm.core.spec.commands import doubtful_comments
-from devfarm.core.spec.examples import ignored_lines, parse_examples
 from devfarm.core.spec.forms import (
     NODE_LABELS,
     TEST_FUNCTION,
@@ -17,7 +18,6 @@ from devfarm.core.spec.forms import (
     source_of,
 )
 from devfarm.core.spec.headings import Style
-from devfarm.core.spec.node_examples import NODE_LANGUAGES, unchecked_remarks
 from devfarm.core.spec.outline import Outline
 from devfarm.v1 import checks_pb2
 

@@ -10,8 +10,8 @@ import uvicorn
 
 from devfarm.core.errors import InputError
 from devfarm.core.settings import load_settings
-from devfarm.gateway import daemon
 from devfarm.gateway.dashboard.app import make_app
+from devfarm.gateway.farm import daemon
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.terminal import note, say
 

@@ -11,9 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from devfarm.core.errors import InputError, OutageError
 from devfarm.core.settings import Settings, first_problem, load_settings
-from devfarm.gateway.client import Client, connect
-from devfarm.gateway.daemon import running_daemon
 from devfarm.gateway.dashboard.rendering import render
+from devfarm.gateway.farm.client import Client, connect
+from devfarm.gateway.farm.daemon import running_daemon
 
 Form = TypeVar("Form", bound=BaseModel)
 

@@ -5,7 +5,7 @@ import os
 
 from devfarm.core.settings import load_settings
 from devfarm.core.text import valid
-from devfarm.gateway.client import Client, connect
+from devfarm.gateway.farm.client import Client, connect
 from devfarm.gateway.improving.card import review_card
 from devfarm.gateway.improving.report_json import decision_json, report_json
 from devfarm.gateway.run_json import print_json

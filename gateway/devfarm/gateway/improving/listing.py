@@ -2,7 +2,7 @@
 
 from devfarm.core.settings import load_settings
 from devfarm.gateway import words
-from devfarm.gateway.client import connect
+from devfarm.gateway.farm.client import connect
 from devfarm.gateway.improving.report_json import case_json, report_json, stats_json
 from devfarm.gateway.run_json import print_json
 from devfarm.gateway.terminal import say, say_table

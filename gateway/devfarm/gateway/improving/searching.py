@@ -9,9 +9,9 @@ from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import valid
 from devfarm.gateway import orders
 from devfarm.gateway.choices import Choices
-from devfarm.gateway.client import Client, connect
+from devfarm.gateway.farm.client import Client, connect
+from devfarm.gateway.farm.processes import ALL_LAYERS, LAYERS
 from devfarm.gateway.improving.deciding import print_report, report_of
-from devfarm.gateway.processes import ALL_LAYERS, LAYERS
 from devfarm.gateway.progress import follow, remark
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.run_json import print_json

@@ -3,8 +3,8 @@ from collections.abc import AsyncIterator
 
 import grpc
 
-from devfarm.core.guard import Context
 from devfarm.core.layer import Layer, serve_layer, with_heartbeats
+from devfarm.core.rpc.guard import Context
 from devfarm.execution.worker import execute
 from devfarm.v1 import execution_pb2 as api
 from devfarm.v1 import execution_pb2_grpc as stubs

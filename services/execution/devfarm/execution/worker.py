@@ -4,15 +4,15 @@ import asyncio
 from dataclasses import replace
 
 from devfarm.core.models import Model, Prompt, PromptTooLongError, Reply
-from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import abridged, clipped, valid
 from devfarm.core.trees import MAX_PATCH_BYTES, Trees
-from devfarm.execution.edits import Edit, File, WholeFile, apply_edits
-from devfarm.execution.leading import BodyLead
-from devfarm.execution.own_checks import Findings, other_findings, syntax_problems
-from devfarm.execution.prompt import Briefing, targets_of
-from devfarm.execution.reply import UnusableReplyError, parse_reply
-from devfarm.execution.worktree import attempt_worktree, file_in
+from devfarm.core.workbench.bench import Workbench
+from devfarm.execution.edits.applying import Edit, File, WholeFile, apply_edits
+from devfarm.execution.own.checks import Findings, other_findings, syntax_problems
+from devfarm.execution.own.leading import BodyLead
+from devfarm.execution.own.prompt import Briefing, targets_of
+from devfarm.execution.replies.reader import UnusableReplyError, parse_reply
+from devfarm.execution.workspace import attempt_worktree, file_in
 from devfarm.v1.artifact_pb2 import CodeArtifact
 from devfarm.v1.execution_pb2 import Draft, ExecuteRequest, Execution
 

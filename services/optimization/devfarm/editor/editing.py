@@ -1,8 +1,8 @@
 """The editor's whole story: show the failures, read a form, and apply it to a copy in memory."""
 
 from devfarm.core.errors import CannotRunError, InputError
-from devfarm.core.json_replies import objects_with
 from devfarm.core.models import Model, Prompt, estimate_tokens
+from devfarm.core.models.json_replies import objects_with
 from devfarm.core.templates import render
 from devfarm.editor.forms import FORMS, UnusableEditError
 from devfarm.editor.untrusted import injection_in, marked

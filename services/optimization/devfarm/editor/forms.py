@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from devfarm.core.harness import matches
-from devfarm.core.json_replies import TEXT, Schema, list_of, record_of, texts_in
+from devfarm.core.models.json_replies import TEXT, Schema, list_of, record_of, texts_in
 from devfarm.core.text import one_line, valid
 from devfarm.v1.editor_pb2 import Edit, EditHarnessRequest
 from devfarm.v1.harness_pb2 import ORIGIN_COMPOSER, ORIGIN_DOMAIN, ORIGIN_INVARIANT, Skill

@@ -3,8 +3,8 @@ from collections.abc import AsyncIterator
 import grpc
 
 from devfarm.core.context import Mapper
-from devfarm.core.guard import Context
 from devfarm.core.layer import Layer, serve_layer, with_heartbeats
+from devfarm.core.rpc.guard import Context
 from devfarm.core.settings import home
 from devfarm.planning.checks import write_checks
 from devfarm.planning.rubric import write_rubric

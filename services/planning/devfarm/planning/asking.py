@@ -1,8 +1,8 @@
 """One call to the planning model, with a prompt that is known to fit."""
 
 from devfarm.core.errors import CannotRunError
-from devfarm.core.json_replies import Schema
 from devfarm.core.models import Model, Prompt, Reply, estimate_tokens
+from devfarm.core.models.json_replies import Schema
 
 _LONGEST_REPLY = 8192
 

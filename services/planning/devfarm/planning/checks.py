@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from devfarm.core.declarations import declared_name
-from devfarm.core.json_replies import TEXT, list_of, objects_with, record_of
 from devfarm.core.models import Model
+from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of
 from devfarm.core.paths import module_of
 from devfarm.core.templates import render
 from devfarm.core.text import valid

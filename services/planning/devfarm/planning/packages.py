@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from devfarm.core.json_replies import texts_in
+from devfarm.core.models.json_replies import texts_in
 from devfarm.core.paths import language_of
 from devfarm.v1.environment_pb2 import Packages
 

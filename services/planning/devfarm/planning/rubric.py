@@ -1,7 +1,7 @@
 """Has a model list what the reviewer should look for."""
 
-from devfarm.core.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.models import Model
+from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.templates import render
 from devfarm.core.text import one_line
 from devfarm.planning.asking import ask

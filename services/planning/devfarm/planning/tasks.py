@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from devfarm.core.context import MappedFile, Mapper, render_map
-from devfarm.core.conventions import looks_like_test
 from devfarm.core.declarations import declared_name
-from devfarm.core.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.models import Model
+from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.paths import is_inside_tree, language_of
 from devfarm.core.spec import named_paths
 from devfarm.core.templates import render
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import Trees
+from devfarm.core.trees.conventions import looks_like_test
 from devfarm.planning.asking import ask, room_beside
 from devfarm.planning.interface import signatures_in
 from devfarm.planning.packages import packages_of

@@ -6,9 +6,9 @@ from contextlib import aclosing, asynccontextmanager
 import grpc
 from prometheus_client import REGISTRY
 
-from devfarm.core import serving
+from devfarm.core.rpc import serving
 from devfarm.core.settings import home, load_settings
-from devfarm.core.tree_cache import TreeCache
+from devfarm.core.trees.cache import TreeCache
 from devfarm.reconciler.backlog import Backlog
 from devfarm.reconciler.controller import Controller
 from devfarm.reconciler.database import PATIENCE_SECONDS, open_database

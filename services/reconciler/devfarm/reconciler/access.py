@@ -1,8 +1,8 @@
 """What a person may do on a shared farm. Anyone who is let in may read every run and start one."""
 
 from devfarm.core.errors import RefusedError
-from devfarm.core.guard import Context
-from devfarm.core.identity import caller_of
+from devfarm.core.rpc.guard import Context
+from devfarm.core.rpc.identity import caller_of
 
 
 def name_of_caller(context: Context) -> str:

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 
 from devfarm.core.errors import FarmError, OutageError
-from devfarm.core.logs import log_under
+from devfarm.core.rpc.logs import log_under
+from devfarm.core.rpc.wire import UnansweredError
 from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
-from devfarm.core.wire import UnansweredError
 from devfarm.reconciler import budget, metrics
 from devfarm.reconciler.bulletin import Bulletin
 from devfarm.reconciler.conclusion import finish

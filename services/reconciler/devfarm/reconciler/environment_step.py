@@ -4,11 +4,11 @@ import asyncio
 import os
 from contextlib import suppress
 
-from devfarm.core.conventions import looks_like_test
 from devfarm.core.errors import CannotRunError
 from devfarm.core.paths import language_of
 from devfarm.core.spec import language_of_check
 from devfarm.core.trees import BadPatchError, Trees
+from devfarm.core.trees.conventions import looks_like_test
 from devfarm.reconciler.run_trees import checked_base
 from devfarm.reconciler.turn import Turn
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment

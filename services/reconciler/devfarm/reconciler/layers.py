@@ -11,11 +11,11 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from devfarm.core import wire
 from devfarm.core.errors import MissingTreeError, OutageError
-from devfarm.core.logs import run_metadata
+from devfarm.core.rpc import wire
+from devfarm.core.rpc.logs import run_metadata
+from devfarm.core.rpc.walls import refuse_unknown
 from devfarm.core.trees import Trees
-from devfarm.core.walls import refuse_unknown
 from devfarm.reconciler.replicas import Replicas
 from devfarm.v1 import editor_pb2, execution_pb2, optimization_pb2, planning_pb2, verification_pb2
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, CheckReadinessResponse, PutTreeRequest

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from prometheus_client import Counter, Histogram
 
-from devfarm.core.metrics import SECONDS_BUCKETS
+from devfarm.core.rpc.metrics import SECONDS_BUCKETS
 from devfarm.reconciler.layers import NAMES
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.run_pb2 import ATTEMPT_STATE_ACCEPTED, ATTEMPT_STATE_REJECTED, Layer, Outcome, Run

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from devfarm.core.spec import NODE_LANGUAGES, parse_commands, parse_examples, parse_node_examples
+from devfarm.core.examples.commands import parse_commands
+from devfarm.core.examples.node import NODE_LANGUAGES, parse_node_examples
+from devfarm.core.examples.python import parse_examples
 from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, FORM_PYTEST, Check
 from devfarm.v1.task_pb2 import TaskInput
 

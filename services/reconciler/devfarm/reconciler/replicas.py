@@ -10,8 +10,8 @@ from pathlib import Path
 
 import grpc
 
-from devfarm.core import transport, wire
 from devfarm.core.errors import CannotRunError
+from devfarm.core.rpc import transport, wire
 
 # Such an address stands for all that its name resolves to, as a headless Service's does.
 _BY_DNS = "dns:///"

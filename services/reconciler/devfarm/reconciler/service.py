@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
-from devfarm.core.guard import Context
-from devfarm.core.logs import log_under
+from devfarm.core.rpc.guard import Context
+from devfarm.core.rpc.logs import log_under
 from devfarm.reconciler import access, amendments, metrics
 from devfarm.reconciler.budget import check_budget
 from devfarm.reconciler.controller import Controller

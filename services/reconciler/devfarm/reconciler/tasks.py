@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 
 from devfarm.core.errors import InputError
 from devfarm.core.paths import is_inside_tree, language_of
+from devfarm.core.rpc.walls import violation
 from devfarm.core.spec import refuse_malformed
 from devfarm.core.trees import Trees
-from devfarm.core.walls import violation
 from devfarm.reconciler.quoting import quotes_sealed_text
 from devfarm.reconciler.run_trees import visible_tree
 from devfarm.reconciler.withholding import matcher_of_protected

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, suppress
 import sqlalchemy as sa
 
 from devfarm.core.errors import MissingTreeError
-from devfarm.core.tree_cache import TreeCache
 from devfarm.core.trees import Trees
+from devfarm.core.trees.cache import TreeCache
 from devfarm.reconciler.database import Database
 from devfarm.reconciler.schema import tree_chunks, trees
 from devfarm.v1.layer_pb2 import TreeChunk

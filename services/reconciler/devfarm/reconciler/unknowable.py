@@ -5,7 +5,9 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from devfarm.core.spec import NODE_LANGUAGES, node_syntax, parse_examples, parse_node_examples
+from devfarm.core.examples import node_syntax
+from devfarm.core.examples.node import NODE_LANGUAGES, parse_node_examples
+from devfarm.core.examples.python import parse_examples
 from devfarm.core.text import one_line
 from devfarm.v1.checks_pb2 import FORM_EXAMPLES, FORM_PYTEST, Check
 

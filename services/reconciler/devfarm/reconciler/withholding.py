@@ -4,7 +4,6 @@ import heapq
 import os
 from collections.abc import Callable, Iterable, Iterator
 
-from devfarm.core.conventions import conventional_tests
 from devfarm.core.paths import (
     PLAN_SUFFIX,
     SEALED_MARK,
@@ -15,6 +14,7 @@ from devfarm.core.paths import (
 )
 from devfarm.core.spec import MAX_SPEC_BYTES, is_markdown, is_spec, is_version_of, read_spec
 from devfarm.core.trees import Trees
+from devfarm.core.trees.conventions import conventional_tests
 from devfarm.v1.run_pb2 import Order, Run
 
 _PLANS_AND_REPORTS = ("*.md", "*.txt", "*.log", "*.toml", "*.toml[.~]*", "*.json", "*.xml")

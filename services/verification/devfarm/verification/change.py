@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from devfarm.core.conventions import conventional_tests
 from devfarm.core.paths import language_of
-from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import valid
+from devfarm.core.trees.conventions import conventional_tests
+from devfarm.core.workbench.bench import Workbench
 from devfarm.v1.verdict_pb2 import FINDING_KIND_SUITE_NOT_RUN, Finding
 from devfarm.v1.verification_pb2 import VerifyRequest
-from devfarm.verification.survey import Survey
+from devfarm.verification.finding.survey import Survey
 from devfarm.verification.tampering import Restored, changed_inline_tests, restore
 
 

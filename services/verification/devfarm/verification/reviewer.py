@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from devfarm.core.errors import CannotRunError, InputError
-from devfarm.core.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.models import Model, Prompt, estimate_tokens
+from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.templates import render
 from devfarm.core.text import one_line
 from devfarm.v1 import task_pb2 as task

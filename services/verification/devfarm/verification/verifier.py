@@ -8,9 +8,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
 from devfarm.core.paths import language_of
-from devfarm.core.probes.workbench import Workbench
 from devfarm.core.text import valid
 from devfarm.core.trees import BadPatchError
+from devfarm.core.workbench.bench import Workbench
 from devfarm.v1.checks_pb2 import FORM_MUST_PASS
 from devfarm.v1.verdict_pb2 import (
     CONCLUSION_FAILED,
@@ -22,20 +22,20 @@ from devfarm.v1.verdict_pb2 import (
     Verdict,
 )
 from devfarm.v1.verification_pb2 import ListedTests, ListTestsRequest, VerifyRequest
-from devfarm.verification.brought_tests import check_brought_tests
-from devfarm.verification.causes import Causes
 from devfarm.verification.change import Change, doubts, read_change
+from devfarm.verification.checks.reach import unreached_lines
+from devfarm.verification.checks.second_run import SecondRuns, Test
+from devfarm.verification.checks.spec import Checked, SpecChecks
 from devfarm.verification.conclusion import conclude
-from devfarm.verification.docstrings import broken_examples
-from devfarm.verification.escapes import escapes
-from devfarm.verification.excuses import Grounds, unknowns
-from devfarm.verification.nearness import Nearness
-from devfarm.verification.reach import unreached_lines
-from devfarm.verification.regressions import Baseline, Files, Held, Trial
+from devfarm.verification.finding.survey import Survey, import_obstacles, take_survey
+from devfarm.verification.regressions.brought_tests import check_brought_tests
+from devfarm.verification.regressions.docstrings import broken_examples
+from devfarm.verification.regressions.excuses import Grounds, unknowns
+from devfarm.verification.regressions.nearness import Nearness
+from devfarm.verification.regressions.trial import Baseline, Files, Held, Trial
+from devfarm.verification.runners.causes import Causes
 from devfarm.verification.runners.suite import Suite
-from devfarm.verification.second_run import SecondRuns, Test
-from devfarm.verification.spec_checks import Checked, SpecChecks
-from devfarm.verification.survey import Survey, import_obstacles, take_survey
+from devfarm.verification.tampering.escapes import escapes
 
 Request = VerifyRequest | ListTestsRequest
 Show = Callable[[str], None]

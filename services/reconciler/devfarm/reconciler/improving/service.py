@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from devfarm.core.errors import InputError
-from devfarm.core.guard import Context
+from devfarm.core.rpc.guard import Context
 from devfarm.core.text import counted
 from devfarm.reconciler import access
 from devfarm.reconciler.budget import check_budget

@@ -4,8 +4,8 @@ import asyncio
 import re
 import shlex
 
-from devfarm.core.environments.manifests import Manifests
-from devfarm.core.environments.node_projects import NodeProjects
+from devfarm.core.workbench.environments.manifests import Manifests
+from devfarm.core.workbench.environments.node_projects import NodeProjects
 from devfarm.verification.finding.project import Project
 from devfarm.verification.finding.search import Search
 from devfarm.verification.runners.command_lines import runners_in

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from devfarm.core.conventions import is_in_test_folder
 from devfarm.core.paths import matcher
 from devfarm.core.trees import Trees
+from devfarm.core.trees.conventions import is_in_test_folder
 
 # A manifest in one of these is that of a sample or of a stranger.
 is_not_the_projects = matcher(

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from devfarm.core.conventions import holds_tests, is_in_test_folder
 from devfarm.core.paths import matcher
-from devfarm.core.python_tests import PythonTests, python_tests
+from devfarm.core.trees.conventions import holds_tests, is_in_test_folder
+from devfarm.core.trees.python_tests import PythonTests, python_tests
 from devfarm.verification.finding.declared import declared_runners
 from devfarm.verification.finding.project import Project, is_not_the_projects
 from devfarm.verification.finding.search import Search

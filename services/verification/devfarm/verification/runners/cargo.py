@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from devfarm.core.probes.observations import GARBLED
+from devfarm.core.workbench.probes.observations import GARBLED
 from devfarm.verification.runners.report import PASSED, Report, seen_as
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import Session, output_of

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from devfarm.core.probes.results import Seen
 from devfarm.core.text import one_line
+from devfarm.core.workbench.probes.results import Seen
 from devfarm.v1.verdict_pb2 import (
     FAILURE_CRASHED,
     FAILURE_NOT_REPORTED,

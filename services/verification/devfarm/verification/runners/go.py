@@ -8,8 +8,8 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 
-from devfarm.core.probes.observations import GARBLED
 from devfarm.core.text import one_line
+from devfarm.core.workbench.probes.observations import GARBLED
 from devfarm.verification.runners.report import UNREPORTED, Report, seen_as
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import Session, output_of

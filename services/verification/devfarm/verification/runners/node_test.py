@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from devfarm.core.conventions import holds_tests
 from devfarm.core.paths import language_of, matcher
-from devfarm.core.probes.runtime import PROBES
+from devfarm.core.trees.conventions import holds_tests
+from devfarm.core.workbench.runtime import PROBES
 from devfarm.verification.runners.node_tools import LOCAL_PROGRAMS
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import (

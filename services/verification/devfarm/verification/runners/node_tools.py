@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from typing import ClassVar
 
-from devfarm.core.probes.observations import GARBLED
-from devfarm.core.probes.runtime import PROBES
-from devfarm.core.sandbox import Finished
+from devfarm.core.workbench.probes.observations import GARBLED
+from devfarm.core.workbench.runtime import PROBES
+from devfarm.core.workbench.sandbox import Finished
 from devfarm.verification.runners.report import file_of
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import Session, output_of, why_it_ended

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from devfarm.core.sandbox import Finished
+from devfarm.core.workbench.sandbox import Finished
 from devfarm.verification.runners.report import UNREPORTED
 from devfarm.verification.runners.runner import Scope
 from devfarm.verification.runners.session import Session, new_canaries, take_canaries

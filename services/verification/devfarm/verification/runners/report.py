@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from devfarm.core.probes.results import Seen
 from devfarm.core.text import abridged, one_line
+from devfarm.core.workbench.probes.results import Seen
 from devfarm.v1.verdict_pb2 import (
     FAILURE_CRASHED,
     FAILURE_MISSING_NAME,

@@ -11,12 +11,12 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from devfarm.core.probes.observations import GARBLED, silence
-from devfarm.core.probes.results import Seen
-from devfarm.core.probes.workbench import Checkout, Workbench
-from devfarm.core.sandbox import Finished, Limit
 from devfarm.core.text import one_line
 from devfarm.core.trees import Trees
+from devfarm.core.workbench.bench import Checkout, Workbench
+from devfarm.core.workbench.probes.observations import GARBLED, silence
+from devfarm.core.workbench.probes.results import Seen
+from devfarm.core.workbench.sandbox import Finished, Limit
 from devfarm.v1.verdict_pb2 import FAILURE_SKIPPED, FAILURE_UNSPECIFIED
 from devfarm.verification.runners.report import Report
 

@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from devfarm.core.probes.results import Seen
-from devfarm.core.probes.workbench import Workbench
+from devfarm.core.workbench.bench import Workbench
+from devfarm.core.workbench.probes.results import Seen
 from devfarm.v1.verdict_pb2 import FAILURE_OVER_LIMIT
 from devfarm.verification.runners.command import Command
 from devfarm.verification.runners.report import Report, file_of, selects

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from devfarm.core.conventions import looks_like_test
+from devfarm.core.trees.conventions import looks_like_test
 from devfarm.verification.runners.python_probes import PythonProbe
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import Session

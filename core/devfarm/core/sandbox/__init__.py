@@ -1,6 +1,0 @@
-"""Runs untrusted code with no network, no host files, no other processes, and under limits."""
-
-from devfarm.core.sandbox.choice import open_sandbox
-from devfarm.core.sandbox.job import Finished, Job, Limit, Limits, Sandbox
-
-__all__ = ["Finished", "Job", "Limit", "Limits", "Sandbox", "open_sandbox"]

@@ -1,0 +1,162 @@
+"""Git trees as values: read, changed, compared, packed and written out without a checkout."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from devfarm.core.errors import InputError
+from devfarm.core.scratch import scratch_folder
+from devfarm.core.trees.git import Git, GitError
+from devfarm.v1.layer_pb2 import TreeChunk
+
+CHUNK_BYTES = 1 << 20
+MAX_PATCH_BYTES = 16 << 20
+
+FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    object_id: str
+    size: int = 0
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode in (FILE, EXECUTABLE)
+
+
+class BadPatchError(InputError):
+    pass
+
+
+class Trees:
+    def __init__(self, git: Git) -> None:
+        self.git = git
+        self._listings: dict[str, dict[str, Entry]] = {}
+        # One step of a run derives the same tree several times, and each takes three commands.
+        self._derived: dict[Hashable, str] = {}
+
+    def entries(self, tree: str) -> Mapping[str, Entry]:
+        if tree not in self._listings:
+            listing = {}
+            for row in self.git.run("ls-tree", "-rzl", "--full-tree", tree).split(b"\0")[:-1]:
+                facts, path = row.split(b"\t", 1)
+                mode, _, object_id, size = facts.decode().split()
+                listing[os.fsdecode(path)] = Entry(mode, object_id, int(size.replace("-", "0")))
+            self._listings[tree] = listing
+        return self._listings[tree]
+
+    def read(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """The content of those paths that are files or links in the tree."""
+        entries = self.entries(tree)
+        found = {p: entries[p] for p in paths if p in entries and entries[p].mode != SUBMODULE}
+        if not found:
+            return {}
+        wanted = "".join(f"{entry.object_id}\n" for entry in found.values())
+        batch = self.git.run("cat-file", "--batch=", stdin=wanted.encode())
+        contents, start = {}, 0
+        for path, entry in found.items():
+            # Each object stands between two line feeds.
+            contents[path] = batch[start + 1 : start + 1 + entry.size]
+            start += entry.size + 2
+        return contents
+
+    def text(self, tree: str, path: str) -> str:
+        return self.read(tree, [path]).get(path, b"").decode("utf-8-sig", errors="replace")
+
+    def store(self, content: bytes, mode: str = FILE) -> Entry:
+        object_id = self.git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+        return Entry(mode, object_id, len(content))
+
+    def changed(self, tree: str, changes: Mapping[str, Entry | None]) -> str:
+        """The tree with these entries put in, and those that are None taken out."""
+        if not changes:
+            return tree
+        removal = Entry("0", "0" * len(tree))
+        rows = b"".join(
+            f"{(entry or removal).mode} {(entry or removal).object_id}\t".encode()
+            + os.fsencode(path)
+            + b"\0"
+            for path, entry in changes.items()
+        )
+        return self._derive(tree, ("update-index", "-z", "--index-info"), rows)
+
+    def without(self, tree: str, paths: Iterable[str]) -> str:
+        return self.changed(tree, dict.fromkeys(paths))
+
+    def patched(self, tree: str, patch: bytes, *, prefixed: bool = True) -> str:
+        """Git itself refuses a path with `..` or `.git` in it, or one that goes through a link."""
+        if len(patch) > MAX_PATCH_BYTES:
+            raise BadPatchError("the patch is over the limit of 16 MiB; split it")
+        if not patch.strip():
+            return tree
+        options = () if prefixed else ("-p0",)
+        try:
+            return self._derive(tree, ("apply", "--cached", "--whitespace=nowarn", *options), patch)
+        except GitError as error:
+            if error.command == "read-tree":
+                raise
+            raise BadPatchError(f"the patch does not apply: {error.cause}") from error
+
+    def diff(self, old: str, new: str) -> bytes:
+        options = ("--patch", "--binary", "--find-renames", "--no-ext-diff", "--no-textconv")
+        return self.git.run("diff-tree", "-r", *options, old, new)
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        names = self.git.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+        return [os.fsdecode(name) for name in names.split(b"\0")[:-1]]
+
+    def containing(self, tree: str, text: str, patterns: Sequence[str]) -> list[str]:
+        try:
+            names = self.git.run("grep", "-lzF", "-e", text, tree, "--", *patterns)
+        except GitError as error:
+            if error.cause:
+                raise
+            return []
+        return [os.fsdecode(name).removeprefix(f"{tree}:") for name in names.split(b"\0")[:-1]]
+
+    def write_out(self, tree: str, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        with self._index(tree) as git:
+            git.using(GIT_WORK_TREE=str(folder)).run("checkout-index", "--all")
+
+    def chunks(self, tree: str) -> Iterator[TreeChunk]:
+        with tempfile.TemporaryFile() as pack:
+            options = ("--revs", "--stdout", "--quiet", "--window=0")
+            self.git.run("pack-objects", *options, stdin=f"{tree}\n".encode(), into=pack)
+            pack.seek(0)
+            while data := pack.read(CHUNK_BYTES):
+                yield TreeChunk(tree_id=tree, data=data)
+
+    def _derive(self, tree: str, command: tuple[str, ...], stdin: bytes) -> str:
+        if (key := (tree, command, hashlib.sha256(stdin).digest())) not in self._derived:
+            with self._index(tree) as git:
+                git.run(*command, stdin=stdin)
+                self._derived[key] = git.line("write-tree")
+        return self._derived[key]
+
+    @contextmanager
+    def _index(self, tree: str) -> Iterator[Git]:
+        with scratch_folder() as folder:
+            git = self.git.using(GIT_INDEX_FILE=str(folder / "index"))
+            git.run("read-tree", tree)
+            yield git
+
+
+def private_repository(folder: Path) -> Git:
+    """A new bare repository that heeds no configuration and converts no file's bytes."""
+    git = Git(
+        folder,
+        {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"},
+    )
+    git.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
+    (folder / "info").mkdir()
+    # This outranks any .gitattributes in a tree, which could also hide a diff from the reviewer.
+    (folder / "info/attributes").write_text(
+        "* -text -filter -ident !eol !diff !working-tree-encoding\n"
+    )
+    return git

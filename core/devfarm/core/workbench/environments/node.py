@@ -1,0 +1,67 @@
+"""Finds a Node.js that is new enough: the machine's own, or else one from conda-forge."""
+
+import functools
+import json
+import shutil
+import subprocess
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from devfarm.core.programs import ensure_program
+from devfarm.core.workbench.runtime import PROBES, Runtime
+
+_OLDEST = {"javascript": (20, 0), "typescript": (22, 18)}
+_PACKAGE = "nodejs 24.*"
+_DESCRIBE = "JSON.stringify([process.execPath, process.versions.node])"
+
+UNDER_LANDLOCK = Runtime(variables={"NODE_OPTIONS": f'--require "{PROBES}/under_landlock.cjs"'})
+
+
+@dataclass(frozen=True)
+class Node:
+    program: Path
+    version: tuple[int, ...]
+
+    @property
+    def prefix(self) -> Path:
+        return self.program.parent.parent
+
+    def write_links(self, root: Path) -> None:
+        """Its own folder may hold anything else besides."""
+        (root / "bin").mkdir()
+        for program in self._programs():
+            (root / "bin" / program.name).symlink_to(program.resolve())
+
+    def runtime(self, links: Path) -> Runtime:
+        library = self.prefix / "lib"
+        # With libnode there, it has the other libraries there too.
+        needed = library if any(library.glob("libnode.*")) else library / "node_modules/npm"
+        # conda-forge's will not start if this is present but unreadable, as it is under Landlock.
+        tls_settings = self.prefix / "ssl/openssl.cnf"
+        readable = (links, self.program, *filter(Path.exists, [needed, tls_settings]))
+        return Runtime((links / "bin",), readable)
+
+    def _programs(self) -> list[Path]:
+        beside = (self.program.with_name(name) for name in ("npm", "npx"))
+        return [self.program, *filter(Path.exists, beside)]
+
+
+def node_for(languages: Collection[str]) -> Node | None:
+    oldest = max((_OLDEST[name] for name in languages if name in _OLDEST), default=None)
+    node = _described(shutil.which("node"))
+    if oldest and not (node and node.version >= oldest):
+        return _described(str(ensure_program("node", _PACKAGE)))
+    return node
+
+
+@functools.cache
+def _described(command: str | None) -> Node | None:
+    """Asks it, since what is on the PATH may be a version manager's stand-in."""
+    if not command:
+        return None
+    asked = subprocess.run([command, "--print", _DESCRIBE], capture_output=True, cwd="/")
+    if asked.returncode:
+        return None
+    program, version = json.loads(asked.stdout.splitlines()[-1])
+    return Node(Path(program).resolve(), tuple(map(int, version.split(".")[:2])))

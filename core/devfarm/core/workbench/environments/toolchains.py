@@ -1,0 +1,28 @@
+"""Compilers and interpreters outside the system's folders, which the user lends by a setting."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from devfarm.core.errors import CannotRunError
+from devfarm.core.settings import home
+from devfarm.core.workbench.runtime import Runtime
+
+
+def toolchains_runtime(settings: Sequence[Path]) -> Runtime:
+    folders = tuple(folder.expanduser() for folder in settings)
+    for folder in folders:
+        if not (folder.is_absolute() and folder.is_dir()):
+            raise CannotRunError(
+                f"bad setting toolchains: {folder} is not the full path of a folder"
+            )
+        refuse_toolchain_around(folder, Path.home(), home())
+    return Runtime(tuple(folder / "bin" for folder in folders), folders)
+
+
+def refuse_toolchain_around(folder: Path, *private: Path) -> None:
+    for each in private:
+        if each.resolve().is_relative_to(folder.expanduser().resolve()):
+            raise CannotRunError(
+                f"bad setting toolchains: {folder} would show {each} to generated code; "
+                "name a narrower folder"
+            )

@@ -1,0 +1,1 @@
+"""Starts, finds and talks to a farm and its Ollama."""

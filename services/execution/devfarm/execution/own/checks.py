@@ -1,0 +1,208 @@
+"""The worker tries its draft against what is public, and is told these errors in full."""
+
+import json
+import tomllib
+import warnings
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from devfarm.core.declarations import declared_name
+from devfarm.core.examples.node import NODE_LANGUAGES
+from devfarm.core.grammars import syntax_error
+from devfarm.core.paths import language_of, module_of
+from devfarm.core.spec import public_blocks
+from devfarm.core.text import one_line
+from devfarm.core.trees import Trees
+from devfarm.core.workbench.bench import Workbench
+from devfarm.core.workbench.probes.commands import check_commands
+from devfarm.core.workbench.probes.examples import check_examples
+from devfarm.execution.own.prompt import targets_of
+from devfarm.execution.own.stated_examples import stated_examples
+from devfarm.execution.own.stubs import Stub
+from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, Check
+from devfarm.v1.execution_pb2 import ExecuteRequest
+from devfarm.v1.verdict_pb2 import FAILURE_MISSING_NAME, FAILURE_WRONG_VALUE, CheckResult
+
+_MOST_PROBLEMS = 3
+_SHELL_COULD_NOT_START = (126, 127)
+# What `from module import *` is to Python, for a module of either kind.
+_EXPORTS_AS_GLOBALS = (
+    "const {{ default: main, ...named }} = await import({}); "
+    "Object.assign(globalThis, main, named, main?.name && {{ [main.name]: main }}); return []"
+)
+
+
+class Findings(NamedTuple):
+    problems: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+def syntax_problems(trees: Trees, base: str, tree: str, changed: Sequence[str]) -> list[str]:
+    """A file that did not parse before may be a template, or meant for a later Python."""
+    before = trees.read(base, changed)
+    return [
+        f"{path} does not parse: {error}"
+        for path, source in trees.read(tree, changed).items()
+        if (error := _parse_error(path, source)) and not _parse_error(path, before.get(path))
+    ]
+
+
+def _parse_error(path: str, source: bytes | None) -> str:
+    try:
+        if source is not None and path.endswith(".py"):
+            with warnings.catch_warnings(action="ignore"):
+                compile(source, path, "exec", dont_inherit=True)
+        elif source is not None and path.endswith(".toml"):
+            tomllib.loads(source.decode("utf-8-sig"))
+        elif source is not None and PurePosixPath(path).name == "package.json":
+            json.loads(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error)
+    return ""
+
+
+async def other_findings(
+    bench: Workbench, request: ExecuteRequest, tree: str, changed: Sequence[str], stub: Stub | None
+) -> Findings:
+    trees, targets = bench.trees, targets_of(request.task)
+    known = trees.entries(tree).keys() | trees.entries(request.tree_id).keys()
+    problems = [
+        f"{path} is missing." for path in targets if language_of(path) and path not in known
+    ]
+    problems += (
+        f"{path} does not parse: {error}"
+        for path, source in trees.read(tree, changed).items()
+        if (error := syntax_error(path, source))
+        and not syntax_error(path, trees.text(request.tree_id, path).encode())
+    )
+    modules = _modules(
+        [path for path in dict.fromkeys([*targets, *changed]) if path in trees.entries(tree)]
+    )
+    if problems := problems or await _import_problems(bench, request, tree, modules):
+        return Findings(problems[:_MOST_PROBLEMS])
+    problems = await _example_problems(bench, request, tree, modules, stub)
+    lint = await _lint(bench, request, tree) if request.lint_command else Findings()
+    return Findings([*problems, *lint.problems][:_MOST_PROBLEMS], lint.warnings)
+
+
+def _modules(paths: Sequence[str]) -> list[str]:
+    names = [module_of(path) for path in paths if path.endswith(".py")]
+    return [
+        name
+        for name in names
+        if all(map(str.isidentifier, name.split("."))) and "__main__" not in name
+    ]
+
+
+async def _import_problems(
+    bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str]
+) -> list[str]:
+    if not modules:
+        return []
+    probes = [f"import {module}" for module in modules]
+    probes += (
+        f"from {module_of(each.path)} import {declared_name(each.signature).partition('.')[0]}"
+        for each in request.task.interface
+        if module_of(each.path) in modules and declared_name(each.signature)
+    )
+    check = Check(
+        form=FORM_EXAMPLES, source="".join(f">>> {probe}\n" for probe in dict.fromkeys(probes))
+    )
+    # Other errors may only mean that it is a script, which wants its arguments.
+    failed = [
+        result
+        for result in await check_examples(bench, tree, check)
+        if result.failure == FAILURE_MISSING_NAME or result.observed.startswith("raises NameError")
+    ]
+    # A package that was lacking before is not the worker's doing.
+    on_base = (
+        {each.observed for each in await check_examples(bench, request.tree_id, check)}
+        if failed
+        else set()
+    )
+    own = {
+        each.observed: each
+        for each in reversed(failed)
+        if "cannot import" in each.observed or each.observed not in on_base
+    }
+    return [f"`{each.name}` {_without_paths(each)}" for each in reversed(own.values())]
+
+
+async def _example_problems(
+    bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str], stub: Stub | None
+) -> list[str]:
+    names = [PurePosixPath(path).name for path in targets_of(request.task)]
+    blocks, problems = public_blocks(request.task.description), []
+    preamble = [f"from {module} import *" for module in modules]
+    scripts = [
+        _EXPORTS_AS_GLOBALS.format(json.dumps(f"./{path}"))
+        for path in targets_of(request.task)
+        if language_of(path) in NODE_LANGUAGES.values()
+    ]
+    for block in blocks:
+        if block.form == FORM_EXAMPLES and modules:
+            results = await check_examples(bench, tree, block, preamble)
+        elif block.form in NODE_LANGUAGES and scripts:
+            results = await check_examples(bench, tree, block, scripts)
+        elif block.form == FORM_COMMANDS and any(name in block.source for name in names):
+            results = await check_commands(bench, tree, block)
+        else:
+            continue
+        # One that needs something else is an illustration, or is for a later task.
+        if not any(map(_needs_something_else, results)):
+            problems += [_mismatch(result) for result in results if result.failure]
+    if modules and all(block.form != FORM_EXAMPLES for block in blocks):
+        problems += await _stated_problems(bench, request, tree, preamble, stub)
+    return problems
+
+
+async def _stated_problems(
+    bench: Workbench, request: ExecuteRequest, tree: str, preamble: list[str], stub: Stub | None
+) -> list[str]:
+    stated = request.task.description + (f"\n{stub.docstring}" if stub else "")
+    if not (examples := stated_examples(stated)):
+        return []
+    check = Check(form=FORM_EXAMPLES, source="".join(examples))
+    results = await check_examples(bench, tree, check, preamble)
+    if not (
+        failed := [each for each in results if each.failure and not _needs_something_else(each)]
+    ):
+        return []
+    # One that holds already may be there to show the fault that is to be mended.
+    before = await check_examples(bench, request.tree_id, check, preamble)
+    held = {each.line for each in before if not each.failure}
+    return [_mismatch(each) for each in failed if each.line not in held][:1]
+
+
+def _mismatch(result: CheckResult) -> str:
+    wanted, seen = result.expected, _without_paths(result)
+    if wanted.startswith("raises "):
+        return f"`{result.name}` should raise {wanted.removeprefix('raises ')}. Instead: {seen}"
+    contrast = ", not" if result.failure == FAILURE_WRONG_VALUE else ". Instead:"
+    return f"`{result.name}` should give {wanted}{contrast} {seen}"
+
+
+def _needs_something_else(result: CheckResult) -> bool:
+    undefined = result.observed.partition("NameError: name '")[2].partition("'")[0]
+    return result.failure == FAILURE_MISSING_NAME or bool(undefined and undefined in result.name)
+
+
+async def _lint(bench: Workbench, request: ExecuteRequest, tree: str) -> Findings:
+    async def complaints(about: str) -> tuple[int, str]:
+        async with bench.checkout(about) as checkout:
+            finished = await checkout.run_shell(request.lint_command)
+        output = finished.stdout.decode(errors="replace").replace(f"{checkout.folder}/", "")
+        return finished.status, output.strip() or f"status {finished.status}"
+
+    status, said = await complaints(tree)
+    if status and (status, said) != await complaints(request.tree_id):
+        return Findings([f"`{request.lint_command}` says:\n{said}"])
+    if status in _SHELL_COULD_NOT_START:
+        return Findings(warnings=[f"lint_command could not run: {one_line(said)}"])
+    return Findings()
+
+
+def _without_paths(result: CheckResult) -> str:
+    """An import error ends with the path of a scratch folder, which tells the worker nothing."""
+    return result.observed.partition(" (/")[0]

@@ -1,0 +1,1 @@
+"""Runs what a spec or a plan demands of a patch."""

@@ -1,0 +1,1 @@
+"""Runs the project's own tests, and those that a patch brings."""

@@ -1,0 +1,149 @@
+"""Tells a failure that is the farm's from one that is the project's own."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from devfarm.core.paths import is_key_file
+from devfarm.core.text import one_line
+from devfarm.core.workbench.probes.results import Seen
+from devfarm.v1.verdict_pb2 import (
+    FAILURE_NOT_REPORTED,
+    FAILURE_OVER_LIMIT,
+    FAILURE_SKIPPED,
+    FAILURE_TIMED_OUT,
+    FAILURE_WRONG_VALUE,
+)
+
+_INSTALL = "install it in the project's environment, or allow downloads with --install"
+_RETIRE = "leave the test out with `retires:` or test_command"
+
+# How a probe refuses a value that would pass any comparison.
+WILDCARD = "compares true with anything"
+FULL_DISK = re.compile(r"No space left|ENOSPC|quota exceeded|disk is full|\[Errno 28\]", re.I)
+_MISSING = re.compile(
+    r"No module named '?([\w.]+)|Cannot find (?:module|package) '([^']+)'"
+    r"|Failed to (?:resolve import|load url) \"?([^\s\"]+)|provides package ([^\s;:]+)"
+    r"|no matching package named `([^`]+)`|fixture '(\w+)' not found"
+    r"|unrecognized arguments: (\S+)|package metadata was found for (\S+)"
+    r"|cannot import name '(_\w+)'|cannot import name '(\w+)' from \S+ \((?!\./)"
+    r"|([\w.+-]+): (?:command )?not found|\"(\S+)\": executable file not found"
+    r"|\b(describe|it|test|expect) is not defined|could not import '([\w.]+)'"
+)
+_TRIES_PACKAGES = re.compile(r"ImportError|NotFoundError|importorskip|find_spec|subprocess")
+_ASKS_GIT = re.compile(r"""['"]git\W+(describe|log|tag|rev-list|remote|blame)""")
+_SANDBOX = {
+    "it needs a network or a server, which the sandbox lacks": re.compile(
+        r"hindrance: it uses the network"
+        r"|(?i:network is unreachable|name resolution|connection refused)"
+        r"|gaierror|getaddrinfo|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|dial (tcp|udp)"
+        r"|failed to lookup address|fetch failed|could not connect|GOPROXY=off|--offline"
+    ),
+    "it runs git, and the sandbox has no history": re.compile(
+        r"hindrance: it runs git|fatal: (not a git|No names|bad |ambig|no tag)|Command failed: git"
+    ),
+    "the sandbox forbids something that it does": re.compile(
+        r"PermissionError|PermissionDenied|EACCES|EPERM|EROFS|ENOSYS|getpw(uid|nam)|uv_os_get_passwd"
+        r"|(?i:operation not (permitted|supported)|permission denied|read-only file system)"
+        rf"|Function not implemented|Resource temporarily unavailable|MemoryError|{WILDCARD}"
+    ),
+    "it needs a file or a program that the sandbox lacks": re.compile(
+        r"FileNotFoundError|ENOENT|(?i:no such file or directory)|CalledProcessError"
+        r"|DistributionNotFound|cannot open shared object|ZoneInfoNotFound|unsupported locale"
+    ),
+    "it seems meant to be run in another way": re.compile(
+        r"import file mismatch|ImportPathMismatch|attempted relative import|'yield' keyword"
+        r"|explicit app_label|AppRegistryNotReady|not natively supported"
+        r"|Database access not allowed"
+        r"|not found in `markers`|PytestUnknownMark|ERR_UNKNOWN_FILE_EXTENSION|ERR_UNSUPPORTED_"
+    ),
+    "it needs a variable or a setting that the sandbox lacks": re.compile(
+        r"raise KeyError\(key\) from None|<frozen os>|ImproperlyConfigured|NotPresent"
+    ),
+}
+
+
+class Cause(NamedTuple):
+    text: str
+    # The module, package or program that is not there.
+    missing: str = ""
+
+
+@dataclass(frozen=True)
+class Causes:
+    # The files and folders of the user's checkout that the tree lacks.
+    absent_paths: Sequence[str] = ()
+    # The manifests whose packages the sandbox lacks.
+    unmet_manifests: Sequence[str] = ()
+    # Whether it has the project's packages, lent or built.
+    has_packages: bool = False
+    # Whether the project's code mentions a word.
+    code_mentions: Callable[[str], bool] = lambda _: False
+
+    def of(self, seen: Seen, detail: str, source: str = "") -> Cause | None:
+        """None for a failure that the project has by itself. `source` is the test's own file."""
+        if FULL_DISK.search(detail):
+            return Cause("the disk is full; free some space, and try again")
+        missing, is_skip = _MISSING.search(detail), seen.failure == FAILURE_SKIPPED
+        # With the user's own packages, a test that skips for want of one skips for them too.
+        if missing and not (is_skip and self.has_packages):
+            name = one_line(next(filter(None, missing.groups())), 80)
+            return Cause(f"{name} is missing; {_INSTALL}", name)
+        if is_skip and seen.observed == "expected to fail":
+            return None
+        # Code that does without a package crashes further on, or knows that it may be missing.
+        is_plain = seen.failure in (FAILURE_WRONG_VALUE, FAILURE_SKIPPED)
+        may_lack = missing or not is_plain or _TRIES_PACKAGES.search(source)
+        return (
+            self._absent(f"{detail}\n{source}")
+            or _limit(seen)
+            or _sandbox(detail + "hindrance: it runs git" * bool(_ASKS_GIT.search(source)))
+            or (self._unmet() if may_lack else None)
+            or (None if is_skip else self._keys_that_the_code_reads())
+        )
+
+    def _absent(self, text: str) -> Cause | None:
+        for path in self.absent_paths:
+            if re.search(rf"""[\'"`/]{re.escape(posixpath.basename(path))}[\'"`/]""", text):
+                return _needing(path)
+        return None
+
+    def _keys_that_the_code_reads(self) -> Cause | None:
+        for path in filter(is_key_file, self.absent_paths):
+            name = posixpath.basename(path)
+            if any(map(self.code_mentions, (f"'{name}'", f'"{name}"', f"/{name}", "dotenv"))):
+                return _needing(path)
+        return None
+
+    def _unmet(self) -> Cause | None:
+        if not self.unmet_manifests:
+            return None
+        return Cause(
+            f"the packages of {', '.join(self.unmet_manifests)} are missing; make a virtual "
+            "environment or node_modules, or allow downloads with --install"
+        )
+
+
+def _needing(path: str) -> Cause:
+    return Cause(f"it needs {path}, which stays out of the sandbox; {_RETIRE}")
+
+
+def _limit(seen: Seen) -> Cause | None:
+    if seen.failure == FAILURE_TIMED_OUT:
+        return Cause(
+            'time ran out; raise suite_seconds, or set test_scope = "near" in devfarm.toml'
+        )
+    if seen.failure == FAILURE_OVER_LIMIT:
+        return Cause("it went over a limit of the sandbox, such as check_memory_mib")
+    return None
+
+
+def _sandbox(detail: str) -> Cause | None:
+    found = (Cause(f"{text}; {_RETIRE}") for text, sign in _SANDBOX.items() if sign.search(detail))
+    return next(found, None)
+
+
+def never_ran(seen: Seen) -> bool:
+    return seen.failure in (FAILURE_NOT_REPORTED, FAILURE_TIMED_OUT, FAILURE_OVER_LIMIT)

@@ -1,0 +1,172 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from devfarm.execution.edits.applying import (
+    Deletion,
+    File,
+    Rename,
+    Replacement,
+    WholeFile,
+    apply_edits,
+)
+from devfarm.execution.replies.reader import UnusableReplyError, parse_reply
+
+CODE = "def add(a, b):\n    return a + b\n"
+BLOCK = f"```python\n{CODE}```\n"
+DRAFT = "```python\ndef add(): pass\n```\n"
+SEARCH = "<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE\n"
+LABELS = [
+    "calc.py",
+    "./calc.py",
+    "### File: calc.py",
+    "**calc.py**",
+    "**File:** `calc.py`",
+    "1. `calc.py`:",
+    "📄 calc.py (updated)",
+    "--- calc.py ---",
+    "calc.py\n",
+    "Here is the new `calc.py`:",
+    "```\ncalc.py\n```",
+]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(f"{label}\n{BLOCK}" for label in LABELS),
+        *(f"```{info}\n{CODE}```" for info in ("calc.py", "python:calc.py", 'py title="calc.py"')),
+        f"```python\n# calc.py\n{CODE}```",
+        f"```\ncalc.py\n{CODE}```",
+        f"```markdown\ncalc.py\n{BLOCK}```",
+    ],
+)
+def test_a_file_is_named_in_any_usual_way(reply):
+    assert parse_reply(reply, ["other.py", "calc.py"]) == [WholeFile("calc.py", CODE)]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        BLOCK,
+        CODE,
+        f"calc.py\n{CODE}",
+        BLOCK.replace("\n", "\r\n"),
+        f"Sure! Here it is: {BLOCK}Hope that helps.",
+        f"~~~\n{CODE}~~~",
+        f"Code...\n{BLOCK}",
+        f"Node.js\n{BLOCK}",
+        f"**Input/Output**\n{BLOCK}",
+        "1. Write:\n   ```python\n   def add(a, b):\n       return a + b\n   ```",
+        f"<think>\n{DRAFT}```\n</think>\n{BLOCK}",
+        f"<think>hm</think>{BLOCK}",
+        f"Maybe\n{DRAFT}no.</think>\n{BLOCK}",
+        f"Maybe\n```python\ndef add(\n</think>\n{BLOCK}",
+        f"<think>\nEasy.\n{BLOCK}",
+        f"{BLOCK}Usage:\n```python\nprint(add(1, 2))\n```\nOutput:\n```\n3\n```",
+        f"```bash\npip install x\n```\n{BLOCK}```pycon\n>>> add(1, 2)\n3\n```",
+        f"calc.py\n{BLOCK}With `calc.py`:\n```python\nfrom calc import add\ndef main(): ...\n```",
+        f"{BLOCK}```python\ndef test_add():\n    assert add(1, 2) == 3\n```",
+        f"{BLOCK}Once more:\n{BLOCK}",
+        f"Here is an example implementation:\n{BLOCK}Then:\n```python\nadd(1, 2)\n```",
+        f"Here is an example implementation:\n{BLOCK}It gives:\n```\n3\n```",
+    ],
+)
+def test_the_only_target_is_found_among_chatter(reply):
+    assert parse_reply(reply, ["calc.py"]) == [WholeFile("calc.py", CODE)]
+
+
+@pytest.mark.parametrize(
+    ("path", "fence", "text"),
+    [
+        ("a.md", "```", "# A\n\n```sh\nls\n```\n\nMore.\n"),
+        ("a.md", "```", "# A\n\n```\nls\n```\n\n```\npwd\n```\n"),
+        ("a.md", "````", "```\nunclosed\n"),
+        ("a.md", "```", "Models write\n</think>\nat times.\n"),
+        ("a.py", "```", 'def f():\n    """Use:\n\n    ```\n    f()\n    ```\n    """\n'),
+        ("a.py", "```", 'Q = \'"""\'\nHELP = """\n```\nf()\n```\n"""\n'),
+        ("a.py", "```", 'TAGS = "<think>", "</think>"\nS = """\nDELETE a.py\n"""\n'),
+        ("pkg/__init__.py", "```", ""),
+        ("my notes.txt", "```", "a\n"),
+    ],
+)
+def test_a_files_text_arrives_as_written(path, fence, text):
+    reply = f"{path}\n{fence}\n{text}{fence}\nb.py\n{BLOCK}"
+    assert parse_reply(reply, [path]) == [WholeFile(path, text), WholeFile("b.py", CODE)]
+
+
+def test_several_targets_are_told_apart_by_comment_or_language():
+    both = [WholeFile("a.py", CODE), WholeFile("b.py", "x = 1\n")]
+    assert parse_reply(f"```\n# a.py\n{CODE}\n# b.py\nx = 1\n```", ["a.py", "b.py"]) == both
+    assert parse_reply(f"{BLOCK}b.py\n```\nx = 1\n```", ["a.py", "b.py"]) == both[::-1]
+    assert parse_reply(f"{BLOCK}```json\n{{}}\n```", ["b.json", "a.py"]) == [
+        WholeFile("a.py", CODE),
+        WholeFile("b.json", "{}\n"),
+    ]
+
+
+def test_a_target_without_its_folder_is_the_target():
+    assert parse_reply(f"calc.py\n{BLOCK}", ["src/calc.py"]) == [WholeFile("src/calc.py", CODE)]
+
+
+@pytest.mark.parametrize(
+    "reply", [f"a.py\n```python\n{SEARCH}```", f"```\na.py\n{SEARCH}```", f"**a.py**\n{SEARCH}"]
+)
+def test_a_replacement_is_read_with_or_without_a_fence(reply):
+    assert parse_reply(reply, ["b.py", "a.py"]) == [Replacement("a.py", "old\n", "new\n")]
+
+
+def test_orders_and_further_replacements_keep_their_order():
+    second = SEARCH.replace("new\n", "```\n")
+    reply = f"DELETE `c.py`\nDELETE /users/1\nRENAME b.py -> a.py\na.py\n{SEARCH}```\n{second}```"
+    assert parse_reply(reply, []) == [
+        Deletion("c.py"),
+        Rename("b.py", "a.py"),
+        Replacement("a.py", "old\n", "new\n"),
+        Replacement("a.py", "old\n", "```\n"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reply", "feedback"),
+    [
+        ("", "no code"),
+        ("Done", "no code"),
+        ("```\n```", "empty"),
+        (f"<think>\n{DRAFT}But wait", "thinking"),
+        (f"```python\n{CODE}", "not closed"),
+        (f"b.py\n{BLOCK}calc.py\n```python\n{CODE}", "not closed"),
+        (DRAFT + BLOCK, "unclear"),
+        (f"calc.py\n{DRAFT}calc.py\n{BLOCK}", "twice"),
+        ("<<<<<<< SEARCH\nold\n=======\n", "not finished"),
+        ("<<<<<<< SEARCH\nold\n>>>>>>> REPLACE\n", "malformed"),
+        ("```diff\n--- a\n+++ b\n@@ -1 +1 @@\n-a\n+b\n```", "Do not write a diff"),
+        ("```diff\n-a\n+b\n```", "Do not write a diff"),
+        ("RENAME a.py", "RENAME old -> new"),
+        *(
+            (f"{path}\n{BLOCK}", "not allowed")
+            for path in ("/tmp/a.py", "../a.py", "a/.GIT/config", "a\x07.py", "C:\\a.py")
+        ),
+    ],
+)
+def test_an_unusable_reply_gets_feedback(reply, feedback):
+    with pytest.raises(UnusableReplyError, match=feedback):
+        parse_reply(reply, ["calc.py"])
+
+
+PIECES = [*LABELS, *SEARCH.split("\n"), CODE, BLOCK, SEARCH, "```", "````", "<think>", "</think>"]
+PIECES += ['"""', "DELETE calc.py", "RENAME calc.py -> a/b.py", "class A:", "    x = 1", "a.md", ""]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(
+    st.lists(st.sampled_from(PIECES) | st.text(max_size=6), max_size=10).map("\n".join),
+    st.sampled_from([[], ["calc.py"], ["calc.py", "a.md"]]),
+)
+def test_any_reply_is_applied_or_refused_and_loses_no_code(reply, targets):
+    tree = {"calc.py": File(b"def keep():\n    return 'old'\n", False)}
+    try:
+        changes = apply_edits(parse_reply(reply, targets), tree.get, "Write add.", targets)
+    except UnusableReplyError:
+        return
+    assert b"def keep():" in {**tree, **changes}["calc.py"].content
