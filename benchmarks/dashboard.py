@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psutil
 
-from devfarm.reconciler.database import open_database
-from devfarm.reconciler.dialects import Sqlite
-from devfarm.reconciler.leases import Leases
-from devfarm.reconciler.store import Store
+from devfarm.reconciler.store.database import open_database
+from devfarm.reconciler.store.dialects import Sqlite
+from devfarm.reconciler.store.leases import Leases
+from devfarm.reconciler.store.runs import Store
 from devfarm.v1.run_pb2 import OUTCOME_FAILED
 from tests.calculator import RIGHT, SPEC, reply
 from tests.dashboard import PATIENCE_SECONDS, Dashboard, chromium

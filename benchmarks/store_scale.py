@@ -13,11 +13,11 @@ import time
 import sqlalchemy as sa
 
 from devfarm.core.settings import Settings
-from devfarm.reconciler import schema
-from devfarm.reconciler.database import open_database
-from devfarm.reconciler.dialects import dialect_for
-from devfarm.reconciler.leases import Leases
-from devfarm.reconciler.store import Store
+from devfarm.reconciler.store import schema
+from devfarm.reconciler.store.database import open_database
+from devfarm.reconciler.store.dialects import dialect_for
+from devfarm.reconciler.store.leases import Leases
+from devfarm.reconciler.store.runs import Store
 from devfarm.v1.run_pb2 import OUTCOME_PASSED, Run
 from tests.postgres import Postgres
 

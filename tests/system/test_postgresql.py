@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from devfarm.core.settings import Settings
-from devfarm.reconciler.database import open_database
-from devfarm.reconciler.dialects import dialect_for
+from devfarm.reconciler.store.database import open_database
+from devfarm.reconciler.store.dialects import dialect_for
 from devfarm.v1.run_pb2 import OUTCOME_PASSED
 from tests.calculator import RIGHT, SPEC, reply
 from tests.cluster import LAYERS, Caller, Cluster
 from tests.farm import DIRECT, wait_for
 from tests.postgres import Postgres, free_port
-from tests.reconciler.test_store import *  # noqa: F403
+from tests.reconciler.store.test_runs import *  # noqa: F403
 from tests.scripted_model import Hang, ScriptedModel
 
 

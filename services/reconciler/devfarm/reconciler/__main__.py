@@ -9,17 +9,17 @@ from prometheus_client import REGISTRY
 from devfarm.core.rpc import serving
 from devfarm.core.settings import home, load_settings
 from devfarm.core.trees.cache import TreeCache
-from devfarm.reconciler.backlog import Backlog
-from devfarm.reconciler.controller import Controller
-from devfarm.reconciler.database import PATIENCE_SECONDS, open_database
-from devfarm.reconciler.dialects import dialect_for
-from devfarm.reconciler.driver import Facilities
-from devfarm.reconciler.improving.service import ImprovementService
-from devfarm.reconciler.layers import NAMES, RUN_LAYERS, Layers
-from devfarm.reconciler.leases import Leases
-from devfarm.reconciler.service import RunService
-from devfarm.reconciler.store import Store
-from devfarm.reconciler.tree_store import TreeStore
+from devfarm.reconciler.api.backlog import Backlog
+from devfarm.reconciler.api.improvements import ImprovementService
+from devfarm.reconciler.api.runs import RunService
+from devfarm.reconciler.loop.controller import Controller
+from devfarm.reconciler.loop.driver import Facilities
+from devfarm.reconciler.steps.layers import NAMES, RUN_LAYERS, Layers
+from devfarm.reconciler.store.database import PATIENCE_SECONDS, open_database
+from devfarm.reconciler.store.dialects import dialect_for
+from devfarm.reconciler.store.leases import Leases
+from devfarm.reconciler.store.runs import Store
+from devfarm.reconciler.store.trees import TreeStore
 from devfarm.v1.improvements_pb2_grpc import add_ImprovementServiceServicer_to_server
 from devfarm.v1.runs_pb2_grpc import add_RunServiceServicer_to_server
 

@@ -8,10 +8,9 @@ from pathlib import PurePosixPath
 
 from devfarm.core.errors import InputError
 from devfarm.core.text import counted, one_line
-from devfarm.reconciler.conclusion import finish
-from devfarm.reconciler.events import event
 from devfarm.reconciler.improving.flags import quotes_check
-from devfarm.reconciler.intake import check_model
+from devfarm.reconciler.rules.events import event, finish
+from devfarm.reconciler.rules.orders import check_model
 from devfarm.v1.harness_pb2 import Harness
 from devfarm.v1.improvements_pb2 import CaseSummary, Label
 from devfarm.v1.run_pb2 import (

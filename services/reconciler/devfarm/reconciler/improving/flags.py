@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from devfarm.core.harness import is_named
-from devfarm.reconciler.quoting import quotes_sealed_text
+from devfarm.reconciler.walls.quoting import quotes_sealed_text
 from devfarm.v1.run_pb2 import (
     FLAG_PASTES_SOLUTION,
     FLAG_QUOTES_CHECK,

@@ -1,7 +1,7 @@
 """A probe's beginning and end. In between it takes the same steps as any run."""
 
 from devfarm.core.errors import CannotRunError
-from devfarm.reconciler.summary import summarise
+from devfarm.reconciler.rules.summary import summarise
 from devfarm.v1.harness_pb2 import ORIGIN_BASE, Harness, Origin
 from devfarm.v1.optimization_pb2 import Probe, ProbeResult
 from devfarm.v1.run_pb2 import (

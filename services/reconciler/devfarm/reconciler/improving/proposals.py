@@ -9,7 +9,7 @@ from devfarm.core.text import one_line
 from devfarm.reconciler.improving.cases import summary_of
 from devfarm.reconciler.improving.flags import flags_of
 from devfarm.reconciler.improving.probing import harnesses_of
-from devfarm.reconciler.summary import summarise
+from devfarm.reconciler.rules.summary import summarise
 from devfarm.v1.harness_pb2 import Harness
 from devfarm.v1.improvements_pb2 import (
     PROPOSAL_STATE_APPROVED,

@@ -1,0 +1,1 @@
+"""What callers can ask: the Runs and Improvements services, and the gauges."""

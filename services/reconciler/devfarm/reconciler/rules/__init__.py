@@ -1,0 +1,1 @@
+"""Decisions about a run, from its record and other plain data. Nothing here does I/O."""

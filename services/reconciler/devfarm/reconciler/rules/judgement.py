@@ -1,0 +1,144 @@
+"""What a draft, a verdict or a review does to an attempt. Nothing here calls anything."""
+
+from collections.abc import Iterable
+
+from devfarm.core.text import one_line
+from devfarm.reconciler.rules.progress import (
+    MOST_ASKS,
+    accepted_attempts,
+    attempts_at,
+    has_users_checks,
+    is_final,
+    task_in_hand,
+)
+from devfarm.reconciler.rules.tasks import paths_of, targets_of
+from devfarm.v1.execution_pb2 import Draft
+from devfarm.v1.run_pb2 import (
+    ATTEMPT_STATE_ACCEPTED,
+    ATTEMPT_STATE_REJECTED,
+    ATTEMPT_STATE_REVIEWING,
+    ATTEMPT_STATE_VERIFYING,
+    REVIEW_MODE_GATE,
+    REVIEW_MODE_OFF,
+    Attempt,
+    PlannedTask,
+    Run,
+)
+from devfarm.v1.task_pb2 import HINT_INCOMPLETE, Hint, TaskInput
+from devfarm.v1.verdict_pb2 import CONCLUSION_FAILED, STATUS_FAILED, Review, Verdict
+
+PASS_MARK = 0.7
+MOST_HINTS = 3
+
+
+def take_draft(run: Run, attempt: Attempt, draft: Draft) -> None:
+    attempt.drafts.append(draft)
+    if _needs_no_change(run, attempt):
+        usable = [draft]
+    elif draft.problems and len(attempt.drafts) < MOST_ASKS:
+        return
+    elif not (usable := [each for each in reversed(attempt.drafts) if each.usable]):
+        reject(attempt, f"the worker gave no usable patch: {draft.problems[0]}", [])
+        return
+    attempt.artifact.CopyFrom(min(usable, key=lambda each: len(each.problems)).artifact)
+    is_still_the_base = not any(a.artifact.git_diff for a in (*accepted_attempts(run), attempt))
+    if is_still_the_base and not is_final(run, attempt):
+        attempt.state = ATTEMPT_STATE_ACCEPTED
+        return
+    attempt.state = ATTEMPT_STATE_VERIFYING
+    # The same patch gets the same answer, and no second chance at a flaky check or a review.
+    for earlier in run.attempts[run.plan.settled_after : attempt.number - 1]:
+        if (
+            earlier.task_id == attempt.task_id
+            and earlier.HasField("artifact")
+            and earlier.artifact.git_diff == attempt.artifact.git_diff
+        ):
+            attempt.verdict.CopyFrom(earlier.verdict)
+            if earlier.HasField("score"):
+                attempt.score = earlier.score
+            reject(
+                attempt,
+                f"the same patch as attempt {earlier.number}: {earlier.reason}",
+                earlier.hints,
+            )
+            return
+
+
+def _needs_no_change(run: Run, attempt: Attempt) -> bool:
+    """Whether to take the worker's word that one of several tasks has nothing left to do."""
+    task = task_in_hand(run)
+    assert task is not None
+    unchanged = [d.HasField("artifact") and not d.artifact.git_diff for d in attempt.drafts]
+    if not all(unchanged) or len(run.plan.tasks) == 1 or task.repair:
+        return False
+    # A worker sees the whole spec, and often writes a later task's file with an earlier one's.
+    written = {path for each in accepted_attempts(run) for path in each.artifact.files_changed}
+    if written.issuperset(paths_of(task.input)) and len(attempts_at(run, task)) == 1:
+        return True
+    # A planner lists files that need no change. Only a person's checks can show that it is so.
+    return len(attempt.drafts) == MOST_ASKS and has_users_checks(run)
+
+
+def take_verdict(run: Run, attempt: Attempt, verdict: Verdict) -> None:
+    attempt.verdict.CopyFrom(verdict)
+    if verdict.conclusion == CONCLUSION_FAILED:
+        own = {check.check_id for check in run.plan.checks if check.task_id == attempt.task_id}
+        failed = {result.check_id for result in verdict.results if result.status == STATUS_FAILED}
+        if failed and not failed & own:
+            _reject_whole(run, attempt, verdict.reason, verdict.hints)
+        else:
+            reject(attempt, verdict.reason, verdict.hints)
+    elif is_final(run, attempt) and run.order.review != REVIEW_MODE_OFF:
+        attempt.state = ATTEMPT_STATE_REVIEWING
+    else:
+        attempt.state = ATTEMPT_STATE_ACCEPTED
+
+
+def take_review(run: Run, attempt: Attempt, review: Review) -> None:
+    attempt.reviews.append(review)
+    scored = scored_reviews(attempt)
+    if len(scored) < review.parts:
+        return
+    worst = min(scored, key=lambda each: each.score)
+    attempt.score = worst.score
+    if worst.score < PASS_MARK and run.order.review == REVIEW_MODE_GATE:
+        reason = f"the reviewer scored it {worst.score:.2f}: {worst.reason}"
+        _reject_whole(run, attempt, reason, worst.hints or [HINT_INCOMPLETE])
+    else:
+        attempt.state = ATTEMPT_STATE_ACCEPTED
+
+
+def scored_reviews(attempt: Attempt) -> list[Review]:
+    return [review for review in attempt.reviews if review.HasField("score")]
+
+
+def reject(attempt: Attempt, reason: str, hints: Iterable[Hint.ValueType]) -> None:
+    attempt.state = ATTEMPT_STATE_REJECTED
+    attempt.reason = one_line(reason, 500)
+    # Sorted, so that their order tells the worker nothing more.
+    attempt.hints[:] = sorted(list(dict.fromkeys(hints))[:MOST_HINTS])
+
+
+def _reject_whole(run: Run, attempt: Attempt, reason: str, hints: Iterable[Hint.ValueType]) -> None:
+    """The tree as a whole failed. After several tasks, the last one need not be to blame."""
+    reject(attempt, reason, hints)
+    tasks = run.plan.tasks
+    if len(tasks) > 1 and is_final(run, attempt) and not tasks[-1].repair:
+        attempt.state = ATTEMPT_STATE_ACCEPTED
+        tasks.append(_repair_task(run))
+
+
+def _repair_task(run: Run) -> PlannedTask:
+    planned = [task.input for task in run.plan.tasks]
+    first, *further = targets_of(run)
+    task = TaskInput(
+        task_id=planned[0].task_id.removesuffix("-1") + "-repair",
+        description=f"{run.division.public_text.rstrip()}\n\n"
+        "This has been written, but it is not right yet. Find what is wrong and mend it.",
+        language=planned[0].language,
+        target_path=first,
+        further_targets=further,
+        interface=[declaration for each in planned for declaration in each.interface],
+    )
+    # The try that just failed was the first of the attempts at the whole.
+    return PlannedTask(input=task, allowance=run.order.attempts - 1, repair=True)

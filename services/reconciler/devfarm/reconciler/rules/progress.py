@@ -1,0 +1,50 @@
+"""How far a run has come."""
+
+from devfarm.v1.checks_pb2 import AUTHOR_USER
+from devfarm.v1.run_pb2 import (
+    ATTEMPT_STATE_ACCEPTED,
+    ATTEMPT_STATE_REJECTED,
+    Attempt,
+    PlannedTask,
+    Run,
+)
+
+# How often a model is asked again for a plan, checks, a draft or a review that can be used.
+MOST_ASKS = 3
+
+
+def task_without_checks(run: Run) -> PlannedTask | None:
+    """A model writes checks only where the spec has none."""
+    if has_users_checks(run) or not run.order.planning_model or run.attempts:
+        return None
+    checked = {check.task_id for check in run.plan.checks}
+    unchecked = (task for task in run.plan.tasks if task.input.task_id not in checked)
+    return next((task for task in unchecked if task.check_requests < MOST_ASKS), None)
+
+
+def has_users_checks(run: Run) -> bool:
+    """Of the finished tree, that is."""
+    return any(check.author == AUTHOR_USER and not check.task_id for check in run.plan.checks)
+
+
+def task_in_hand(run: Run) -> PlannedTask | None:
+    done = {attempt.task_id for attempt in accepted_attempts(run)}
+    return next((task for task in run.plan.tasks if task.input.task_id not in done), None)
+
+
+def open_attempt(run: Run) -> Attempt | None:
+    closed = (ATTEMPT_STATE_ACCEPTED, ATTEMPT_STATE_REJECTED)
+    return next((attempt for attempt in run.attempts if attempt.state not in closed), None)
+
+
+def accepted_attempts(run: Run) -> list[Attempt]:
+    return [attempt for attempt in run.attempts if attempt.state == ATTEMPT_STATE_ACCEPTED]
+
+
+def attempts_at(run: Run, task: PlannedTask) -> list[Attempt]:
+    return [attempt for attempt in run.attempts if attempt.task_id == task.input.task_id]
+
+
+def is_final(run: Run, attempt: Attempt) -> bool:
+    """Whether the attempt completes the tree, and so faces every check and the reviewer."""
+    return attempt.task_id == run.plan.tasks[-1].input.task_id

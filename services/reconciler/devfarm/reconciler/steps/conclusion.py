@@ -1,0 +1,78 @@
+"""The last step: the outcome, and the commits that the gateway will make."""
+
+import asyncio
+
+from devfarm.core.text import counted, one_line
+from devfarm.reconciler.rules.disputes import find_disputes
+from devfarm.reconciler.rules.events import finish
+from devfarm.reconciler.rules.progress import accepted_attempts, attempts_at, task_in_hand
+from devfarm.reconciler.rules.tasks import targets_of, task_name
+from devfarm.reconciler.steps.run_trees import tree_with
+from devfarm.reconciler.steps.turn import Turn
+from devfarm.v1.run_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_NEEDS_REVIEW,
+    OUTCOME_PASSED,
+    Attempt,
+    Commit,
+    Run,
+)
+from devfarm.v1.verdict_pb2 import CONCLUSION_PASSED
+
+
+async def conclude(turn: Turn) -> None:
+    run, unfinished = turn.run, task_in_hand(turn.run)
+    delivered = accepted_attempts(run)
+    if run.plan.questions:
+        finish(
+            run, OUTCOME_NEEDS_REVIEW, "the spec is too vague to check; answer the questions in it"
+        )
+        return
+    if run.order.plan_only:
+        finish(run, OUTCOME_NEEDS_REVIEW, "only a plan was asked for")
+        return
+    if unfinished is None:
+        verdict = delivered[-1].verdict
+        proven = verdict.conclusion == CONCLUSION_PASSED
+        finish(run, OUTCOME_PASSED if proven else OUTCOME_NEEDS_REVIEW, verdict.reason)
+    elif disputes := find_disputes(
+        [each for each in attempts_at(run, unfinished) if each.number > run.plan.settled_after]
+    ):
+        run.disputes.extend(disputes)
+        delivered.append(run.attempts[disputes[0].attempts[-1] - 1])
+        agreeing = counted(len(disputes[0].attempts), "attempt")
+        checks = counted(len(disputes), "model-written check")
+        finish(run, OUTCOME_NEEDS_REVIEW, f"{agreeing} agree with each other against {checks}")
+    else:
+        finish(run, OUTCOME_FAILED, run.attempts[-1].reason)
+        return
+
+    run.deciding_attempt = delivered[-1].number
+    if run.order.HasField("patch"):
+        return
+    changes = [attempt for attempt in delivered if attempt.artifact.git_diff]
+    for attempt in changes:
+        kept = next(draft for draft in attempt.drafts if draft.artifact == attempt.artifact)
+        for problem in kept.problems:
+            turn.warn(f"the worker's own checks still say: {one_line(problem)}")
+    changed = {path for attempt in changes for path in attempt.artifact.files_changed}
+    if len(run.plan.tasks) > 1 and (untouched := [p for p in targets_of(run) if p not in changed]):
+        turn.warn(f"the plan names {', '.join(untouched)}, which the branch does not change")
+    if packages := [*run.plan.packages.python, *run.plan.packages.node]:
+        turn.warn(f"the branch was verified with {', '.join(packages)}; list them in your manifest")
+    mark = "" if run.outcome == OUTCOME_PASSED else "-unverified"
+    run.delivery.branch = f"agent/{task_name(run.order)}-{delivered[-1].artifact.artifact_id}{mark}"
+    run.delivery.commits.extend(_commit(run, attempt) for attempt in changes)
+    run.delivery.tree_id = await asyncio.to_thread(tree_with, turn.trees, run, delivered[-1])
+
+
+def _commit(run: Run, attempt: Attempt) -> Commit:
+    """The message holds nothing sealed: it will be pushed, and read by other tools."""
+    subject = run.division.title or task_name(run.order)
+    if len(run.plan.tasks) > 1:
+        verb = "mend" if attempt.task_id.endswith("-repair") else "write"
+        subject += f": {verb} {', '.join(attempt.artifact.files_changed)}"
+    standing = "passed" if run.outcome == OUTCOME_PASSED else "unverified"
+    trailers = f"Devfarm-Run: {run.run_id}\nDevfarm-Outcome: {standing}\n"
+    printable = "".join(filter(str.isprintable, one_line(subject, 100)))
+    return Commit(message=f"{printable}\n\n{trailers}", git_diff=attempt.artifact.git_diff)

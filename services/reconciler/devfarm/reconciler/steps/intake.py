@@ -1,0 +1,113 @@
+"""Makes a run of an order: divides its spec and its base between the two sides of the wall."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from devfarm.core.errors import InputError
+from devfarm.core.settings import SEALED_HEADINGS
+from devfarm.core.spec import Spec, read_spec
+from devfarm.core.text import counted, valid
+from devfarm.core.trees import Trees
+from devfarm.reconciler.rules.events import event
+from devfarm.reconciler.rules.orders import check_order
+from devfarm.reconciler.rules.tasks import paths_of, take_given_plan, task_name
+from devfarm.reconciler.steps.run_trees import answer_paths, hidden_paths, texts_named, visible_tree
+from devfarm.reconciler.walls.unknowable import unknowable
+from devfarm.v1.artifact_pb2 import CodeArtifact
+from devfarm.v1.run_pb2 import (
+    ATTEMPT_STATE_VERIFYING,
+    REVIEW_MODE_OFF,
+    Division,
+    Order,
+    Plan,
+    Run,
+)
+from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_WARNING, Event
+from devfarm.v1.task_pb2 import TaskInput
+
+
+def take_order(order: Order, trees: Trees) -> tuple[Run, list[Event]]:
+    check_order(order)
+    order.sealed_headings[:] = list(order.sealed_headings or SEALED_HEADINGS)
+    spec = read_spec(order.spec_text, order.sealed_headings)
+    answers = answer_paths(trees, order.base.tree_id, order)
+    withheld = answers | hidden_paths(trees, order.base.tree_id, order)
+    run = Run(
+        run_id=secrets.token_hex(6),
+        order=order,
+        division=Division(
+            title=spec.title,
+            public_text=spec.public_text,
+            sealed_sections=spec.sealed_sections,
+            sealed_criteria=spec.criteria,
+            withheld_paths=sorted(map(os.fsencode, withheld)),
+            answer_paths=sorted(map(os.fsencode, answers)),
+        ),
+        plan=Plan(checks=spec.checks, retired_tests=spec.retired_tests),
+        warnings=[*spec.warnings, *_unread_criteria(order, spec)],
+    )
+    run.created_at.FromDatetime(datetime.now(UTC))
+    if order.HasField("patch"):
+        _take_patch(run, trees)
+    elif not spec.public_text.strip():
+        raise InputError("the whole spec is sealed; say what to build above its sealed section")
+    else:
+        if order.HasField("given_plan"):
+            texts = texts_named(trees, run, order.given_plan.tasks)
+            take_given_plan(run, trees.entries(order.base.tree_id), texts)
+            run.division.sealed_sections.append("the plan's checks and rubric")
+        run.warnings.extend(_warnings_for_worker(run, trees))
+    sealed = ", ".join(run.division.sealed_sections) or "nothing in the spec"
+    opening = event(EVENT_KIND_DONE, f"sealed {sealed}; withheld {counted(len(withheld), 'file')}")
+    return run, [opening, *(event(EVENT_KIND_WARNING, warning) for warning in run.warnings)]
+
+
+def new_artifact_id() -> str:
+    return secrets.token_hex(4)
+
+
+def _take_patch(run: Run, trees: Trees) -> None:
+    base, task_id = run.order.base.tree_id, task_name(run.order)
+    patched = trees.patched(base, run.order.patch)
+    changed = trees.changed_paths(base, patched)
+    artifact = CodeArtifact(
+        artifact_id=new_artifact_id(),
+        task_id=task_id,
+        files_changed=map(valid, changed),
+        git_diff=trees.diff(base, patched),
+    )
+    run.plan.tasks.add(input=TaskInput(task_id=task_id), allowance=1)
+    run.attempts.add(number=1, task_id=task_id, state=ATTEMPT_STATE_VERIFYING, artifact=artifact)
+    answers = answer_paths(trees, patched, run.order) | set(
+        map(os.fsdecode, run.division.answer_paths)
+    )
+    if left_out := sorted(answers.intersection(changed)):
+        names = valid(", ".join(left_out))
+        run.warnings.append(f"the change to {names} is not verified: specs and keys stay outside")
+
+
+def _unread_criteria(order: Order, spec: Spec) -> Iterator[str]:
+    read_by_planner = order.planning_model and not spec.checks
+    criteria = len(spec.criteria) + len(order.given_plan.rubric.criteria)
+    if criteria and order.review == REVIEW_MODE_OFF and not read_by_planner:
+        yield (
+            f"unchecked: no model reads the sealed prose ({counted(criteria, 'item')}), "
+            "since the review is off"
+        )
+
+
+def _warnings_for_worker(run: Run, trees: Trees) -> Iterator[str]:
+    visible = visible_tree(trees, run)
+    path_words = {word for path in trees.entries(visible) for word in re.findall(r"\w+", path)}
+    told = [run.division.public_text]
+    for task in (each.input for each in run.plan.tasks):
+        told += [task.description, *paths_of(task), *(each.signature for each in task.interface)]
+    return unknowable(
+        "\n".join(told),
+        run.division.sealed_criteria,
+        run.plan.checks,
+        lambda name: name in path_words or bool(trees.containing(visible, name, [])),
+    )

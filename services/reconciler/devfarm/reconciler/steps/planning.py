@@ -1,0 +1,134 @@
+"""The steps before any code is written."""
+
+import asyncio
+
+from devfarm.core.errors import CannotRunError, InputError
+from devfarm.core.text import counted
+from devfarm.reconciler.rules.progress import MOST_ASKS, task_without_checks
+from devfarm.reconciler.rules.tasks import add_tasks, targets_of
+from devfarm.reconciler.steps.environment import environment_of
+from devfarm.reconciler.steps.run_trees import checked_base, texts_named, visible_tree
+from devfarm.reconciler.steps.turn import Turn
+from devfarm.v1 import planning_pb2
+from devfarm.v1.checks_pb2 import AUTHOR_MODEL
+from devfarm.v1.run_pb2 import (
+    LAYER_EXECUTION,
+    LAYER_PLANNING,
+    LAYER_VERIFICATION,
+    REVIEW_MODE_OFF,
+)
+from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_SETBACK
+from devfarm.v1.verification_pb2 import Admission, AdmitChecksRequest
+
+
+async def check_readiness(turn: Turn) -> None:
+    order = turn.run.order
+    reviewed = order.review != REVIEW_MODE_OFF and not order.plan_only
+    callees = {LAYER_VERIFICATION: order.verification_model if reviewed else ""}
+    if not order.HasField("patch"):
+        callees[LAYER_PLANNING] = order.planning_model
+        if not order.plan_only:
+            callees[LAYER_EXECUTION] = order.execution_model
+    asked = (turn.check_readiness(layer, callee) for layer, callee in sorted(callees.items()))
+    problems = [each for each in await asyncio.gather(*asked, return_exceptions=True) if each]
+    if problems:
+        # What waiting cannot mend comes first.
+        raise min(problems, key=lambda problem: not isinstance(problem, CannotRunError))
+    turn.run.ready = True
+
+
+async def write_tasks(turn: Turn) -> None:
+    run = turn.run
+    visible = await asyncio.to_thread(visible_tree, turn.trees, run)
+    request = planning_pb2.WriteTasksRequest(
+        public_text=run.division.public_text,
+        tree_id=visible,
+        model=run.order.planning_model,
+        retry=run.plan.unusable_replies,
+    )
+    doing = "writing the tasks" if request.model else "taking the spec as one task"
+    written = await turn.call(doing, request, planning_pb2.WrittenTasks)
+    if written.questions:
+        run.plan.questions.extend(written.questions)
+        turn.report(
+            EVENT_KIND_SETBACK, f"{counted(len(written.questions), 'question')} about the spec"
+        )
+        return
+    problem = written.problem
+    if not problem:
+        texts = await asyncio.to_thread(texts_named, turn.trees, run, written.tasks)
+        try:
+            for path in await asyncio.to_thread(add_tasks, run, written.tasks, texts):
+                turn.warn(f"the plan's task for {path} is left out, since that file is withheld")
+        except InputError as error:
+            problem = str(error)
+    if problem:
+        run.plan.unusable_replies += 1
+        if not request.model or run.plan.unusable_replies % MOST_ASKS == 0:
+            raise CannotRunError(f"no usable plan: {problem}; try --plan direct or a larger model")
+        turn.report(EVENT_KIND_SETBACK, f"unusable plan: {problem}")
+        return
+    run.plan.packages.CopyFrom(written.packages)
+    targets = ", ".join(targets_of(run)) or "the worker names the files"
+    turn.report(EVENT_KIND_DONE, f"{counted(len(run.plan.tasks), 'task')}: {targets}")
+
+
+async def write_checks(turn: Turn) -> None:
+    run, task = turn.run, task_without_checks(turn.run)
+    assert task is not None
+    request = planning_pb2.WriteChecksRequest(
+        public_text=run.division.public_text,
+        sealed_criteria=run.division.sealed_criteria,
+        task=task.input,
+        model=run.order.planning_model,
+        retry=task.check_requests,
+    )
+    doing = f"writing checks for {task.input.target_path}"
+    written = await turn.call(doing, request, planning_pb2.WrittenChecks)
+    task.check_requests += 1
+    earlier = len(run.plan.checks) + len(run.plan.refused_checks)
+    for number, check in enumerate(written.checks, earlier + 1):
+        run.plan.proposed_checks.add(
+            check_id=f"model-{number}",
+            author=AUTHOR_MODEL,
+            form=check.form,
+            source=check.source,
+            task_id=task.input.task_id,
+        )
+    kind = EVENT_KIND_DONE if written.checks else EVENT_KIND_SETBACK
+    turn.report(kind, f"wrote {counted(len(written.checks), 'check')}")
+
+
+async def admit_checks(turn: Turn) -> None:
+    plan = turn.run.plan
+    request = AdmitChecksRequest(
+        tree_id=await asyncio.to_thread(checked_base, turn.trees, turn.run),
+        checks=plan.proposed_checks,
+        target_paths=targets_of(turn.run),
+        interface=[each for task in plan.tasks for each in task.input.interface],
+        environment=await asyncio.to_thread(environment_of, turn.trees, turn.run),
+    )
+    admission = await turn.call("trying the checks on a stub", request, Admission)
+    plan.checks.extend(admission.admitted)
+    plan.refused_checks.extend(admission.refused)
+    plan.ClearField("proposed_checks")
+    if turn.run.order.HasField("given_plan"):
+        for each in admission.refused:
+            turn.warn(f"the plan's check {each.check.check_id} will not run: {each.reason}")
+    kind = EVENT_KIND_DONE if admission.admitted else EVENT_KIND_SETBACK
+    turn.report(
+        kind, f"admitted {len(admission.admitted)} of {counted(len(request.checks), 'check')}"
+    )
+
+
+async def write_rubric(turn: Turn) -> None:
+    run = turn.run
+    request = planning_pb2.WriteRubricRequest(
+        public_text=run.division.public_text, model=run.order.planning_model
+    )
+    written = await turn.call("writing the rubric", request, planning_pb2.WrittenRubric)
+    run.plan.rubric.SetInParent()
+    run.plan.rubric.criteria.extend(written.rubric.criteria)
+    turn.report(
+        EVENT_KIND_DONE, f"wrote a rubric of {counted(len(written.rubric.criteria), 'point')}"
+    )

@@ -1,0 +1,94 @@
+"""The trees that each side of the wall gets, derived from a run's base."""
+
+import os
+from collections.abc import Iterable
+
+from devfarm.core.paths import (
+    SEALED_MARK,
+    matcher,
+)
+from devfarm.core.text import valid
+from devfarm.core.trees import Trees
+from devfarm.core.trees.conventions import conventional_tests
+from devfarm.reconciler.rules.progress import accepted_attempts
+from devfarm.reconciler.rules.tasks import paths_of
+from devfarm.reconciler.walls.withholding import (
+    PLANS_AND_REPORTS,
+    answers_among,
+    matcher_of_protected,
+    possible_specs,
+    telling_lines,
+)
+from devfarm.v1.artifact_pb2 import CodeArtifact
+from devfarm.v1.run_pb2 import Attempt, Order, Run
+from devfarm.v1.task_pb2 import TaskInput
+
+
+def visible_tree(trees: Trees, run: Run) -> str:
+    """What planning and execution get: the finished tasks' work, without the withheld paths."""
+    return trees.without(_finished(trees, run), map(os.fsdecode, run.division.withheld_paths))
+
+
+def checked_base(trees: Trees, run: Run) -> str:
+    """What verification gets: the base with its tests, without any answers."""
+    return trees.without(run.order.base.tree_id, map(os.fsdecode, run.division.answer_paths))
+
+
+def tree_with(trees: Trees, run: Run, attempt: Attempt) -> str:
+    earlier = _finished(trees, run, but=attempt.task_id)
+    return trees.patched(earlier, attempt.artifact.git_diff)
+
+
+def whole_change(trees: Trees, run: Run, attempt: Attempt) -> CodeArtifact:
+    """Made afresh from the trees, so that no text in a patch's margins reaches verification."""
+    base, patched = checked_base(trees, run), tree_with(trees, run, attempt)
+    answers = set(map(os.fsdecode, run.division.answer_paths))
+    if run.order.HasField("patch"):
+        # Somebody else's change may well bring its spec along.
+        answers |= answer_paths(trees, patched, run.order)
+    candidate = trees.without(patched, answers)
+    return CodeArtifact(
+        artifact_id=attempt.artifact.artifact_id,
+        task_id=attempt.task_id,
+        files_changed=map(valid, trees.changed_paths(base, candidate)),
+        git_diff=trees.diff(base, candidate),
+    )
+
+
+def protected_path_written(trees: Trees, run: Run, attempt: Attempt) -> str | None:
+    """The worker cannot know which paths are withheld, so it may hit one by chance."""
+    visible = visible_tree(trees, run)
+    written = trees.changed_paths(visible, trees.patched(visible, attempt.artifact.git_diff))
+    return next(filter(matcher_of_protected(run), written), None)
+
+
+def answer_paths(trees: Trees, tree: str, order: Order) -> set[str]:
+    entries, lines = trees.entries(tree), telling_lines(order)
+    echoing = trees.containing(tree, lines, []) if lines else []
+    texts = _texts(trees, tree, possible_specs(entries, echoing))
+    marked = trees.containing(tree, SEALED_MARK, PLANS_AND_REPORTS)
+    return answers_among(entries, order, texts, echoing).union(marked)
+
+
+def hidden_paths(trees: Trees, tree: str, order: Order) -> set[str]:
+    """What the project asks to have withheld, and the tests that are known without its tools."""
+    asked = filter(matcher(order.project.withheld_patterns), trees.entries(tree))
+    return conventional_tests(trees, tree, order.project.test_patterns).union(asked)
+
+
+def texts_named(trees: Trees, run: Run, tasks: Iterable[TaskInput]) -> dict[str, str]:
+    paths = [path for task in tasks for path in (*paths_of(task), *task.context_files)]
+    return _texts(trees, visible_tree(trees, run), paths)
+
+
+def _texts(trees: Trees, tree: str, paths: Iterable[str]) -> dict[str, str]:
+    contents = trees.read(tree, paths).items()
+    return {path: content.decode("utf-8-sig", errors="replace") for path, content in contents}
+
+
+def _finished(trees: Trees, run: Run, but: str = "") -> str:
+    tree = run.order.base.tree_id
+    for attempt in accepted_attempts(run):
+        if attempt.task_id != but:
+            tree = trees.patched(tree, attempt.artifact.git_diff)
+    return tree

@@ -1,0 +1,111 @@
+"""One step's hold on a run: what it may call, and what it has to report."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from google.protobuf.message import Message
+
+from devfarm.core.text import valid
+from devfarm.core.trees import Trees
+from devfarm.reconciler.rules.budget import counts_dollars
+from devfarm.reconciler.rules.events import event
+from devfarm.reconciler.rules.summary import charge
+from devfarm.reconciler.steps.layers import READINESS_METHOD, Layers, OnProgress, route
+from devfarm.reconciler.steps.metrics import count_call
+from devfarm.reconciler.store.leases import Lease
+from devfarm.reconciler.store.runs import Store
+from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
+from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Attempt, Layer, Run
+from devfarm.v1.runs_pb2 import (
+    EVENT_KIND_STARTED,
+    EVENT_KIND_WARNING,
+    Event,
+    EventKind,
+    SentMessage,
+)
+
+Result = TypeVar("Result", bound=Message)
+
+_PROGRESS_SECONDS = 3
+_UNPRICED = "the price of a call is unknown, so it could not be held to the dollar budget"
+
+
+@dataclass
+class Logbook:
+    """Writes what must be seen while a step is still under way."""
+
+    store: Store
+    lease: Lease
+    on_news: Callable[[], None]
+    listed_trees: set[tuple[Layer.ValueType, str]] = field(default_factory=set)
+
+    async def write(self, news: list[Event], sent: list[SentMessage]) -> None:
+        await self.store.log(self.lease, news, sent)
+        self.on_news()
+
+
+@dataclass
+class Turn:
+    run: Run
+    trees: Trees
+    layers: Layers
+    logbook: Logbook
+    # Committed with the run, once the step has ended.
+    news: list[Event] = field(default_factory=list)
+    # The improvement that the run is a case or a probe of. It pays too.
+    outer: Run | None = None
+    _layer: Layer.ValueType = LAYER_UNSPECIFIED
+
+    async def call(
+        self, doing: str, request: Message, _: type[Result], attempt: Attempt | None = None
+    ) -> Result:
+        """Every request is logged before it is sent, so the audit cannot lack one."""
+        self._layer, method = route(request)
+        sent = SentMessage(layer=self._layer, method=method, request=request.SerializeToString())
+        tree = getattr(request, "tree_id", "")
+        if tree and (self._layer, tree) not in self.logbook.listed_trees:
+            sent.tree_paths.extend(map(valid, await asyncio.to_thread(self.trees.entries, tree)))
+            self.logbook.listed_trees.add((self._layer, tree))
+        await self.logbook.write([event(EVENT_KIND_STARTED, doing, self._layer)], [sent])
+        began = time.monotonic()
+        result: Result = await self.layers.work(request, self.trees, self._progress_of(doing))
+        usage = getattr(result, "usage", Usage())
+        count_call(self._layer, time.monotonic() - began, usage)
+        for payer in filter(None, [self.run, self.outer, attempt]):
+            charge(payer, self._layer, time.monotonic() - began, usage)
+        is_unpriced = usage.calls and not usage.HasField("cost_usd")
+        if is_unpriced and counts_dollars(self.run) and _UNPRICED not in self.run.warnings:
+            self.warn(_UNPRICED)
+        return result
+
+    def _progress_of(self, doing: str) -> OnProgress:
+        """Each event is stored for good, so they grow further apart as the work goes on."""
+        began = time.monotonic()
+        due, last = began + _PROGRESS_SECONDS, ""
+
+        async def on_progress(text: str) -> None:
+            nonlocal due, last
+            if (now := time.monotonic()) >= due and text != last:
+                due, last = now + _PROGRESS_SECONDS + (now - began) / 10, text
+                news = event(EVENT_KIND_STARTED, f"{doing}: {text}", self._layer)
+                await self.logbook.write([news], [])
+
+        return on_progress
+
+    async def check_readiness(self, layer: Layer.ValueType, callee: str) -> None:
+        request = CheckReadinessRequest(callee=callee)
+        sent = SentMessage(
+            layer=layer, method=READINESS_METHOD, request=request.SerializeToString()
+        )
+        await self.logbook.write([], [sent])
+        await self.layers.check_readiness(layer, request)
+
+    def report(self, kind: EventKind.ValueType, text: str) -> None:
+        self.news.append(event(kind, text, self._layer))
+
+    def warn(self, text: str) -> None:
+        self.run.warnings.append(valid(text))
+        self.report(EVENT_KIND_WARNING, text)

@@ -1,0 +1,1 @@
+"""The database, and the trees in it. Every write to a run is made under its lease."""

@@ -1,0 +1,1 @@
+"""What may cross to the other side. Nothing here does I/O."""

@@ -1,0 +1,64 @@
+"""Which of a tree's paths the worker must not see, and which must stay out of the sandbox too."""
+
+import hashlib
+import heapq
+import os
+from collections.abc import Callable, Iterable, Mapping
+
+from devfarm.core.paths import (
+    PLAN_SUFFIX,
+    holds_keys,
+    is_key_file,
+    language_of,
+    matcher,
+)
+from devfarm.core.spec import MAX_SPEC_BYTES, is_markdown, is_spec, is_version_of, read_spec
+from devfarm.core.trees import Entry
+from devfarm.v1.run_pb2 import Order, Run
+
+# Where the sealed mark is looked for.
+PLANS_AND_REPORTS = ("*.md", "*.txt", "*.log", "*.toml", "*.toml[.~]*", "*.json", "*.xml")
+
+
+def telling_lines(order: Order) -> str:
+    """A draft or an edited copy of the spec, under any name, is likely to hold one of these."""
+    public_text = read_spec(order.spec_text, order.sealed_headings).public_text
+    longest = heapq.nlargest(3, public_text.splitlines(), key=len)
+    return "\n".join(line.strip()[:200] for line in longest if line.strip())
+
+
+def possible_specs(entries: Mapping[str, Entry], echoing: Iterable[str]) -> set[str]:
+    """`echoing` are the files that hold a telling line."""
+    prose = {*filter(is_markdown, entries), *(path for path in echoing if not language_of(path))}
+    return {path for path in prose if entries[path].size <= MAX_SPEC_BYTES}
+
+
+def answers_among(
+    entries: Mapping[str, Entry], order: Order, texts: Mapping[str, str], echoing: Iterable[str]
+) -> set[str]:
+    """Specs, plan files and keys. `texts` are those of the possible specs."""
+    headings, content = order.sealed_headings, order.spec_text.encode()
+    public_text = read_spec(order.spec_text, headings).public_text
+    blob_id = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False)
+    this_spec = blob_id.hexdigest()
+    versions = (path for path in echoing if path in texts and not language_of(path))
+    return {
+        *(path for path in entries if path == order.spec_path or PLAN_SUFFIX in path),
+        *(path for path, entry in entries.items() if entry.object_id == this_spec),
+        *(path for path in versions if is_version_of(public_text, texts[path], headings)),
+        *(path for path, text in texts.items() if is_spec(path, text, headings)),
+        *filter(holds_keys, entries),
+    }
+
+
+def matcher_of_protected(run: Run) -> Callable[[str], bool]:
+    """The paths that the worker may not write, whether or not they exist."""
+    withheld = list(map(os.fsdecode, run.division.withheld_paths))
+    by_pattern = matcher(run.order.project.withheld_patterns)
+
+    def is_protected(path: str) -> bool:
+        # A file and a folder of one name clash too.
+        clashes = (f"{path}/".startswith(f"{w}/") or w.startswith(f"{path}/") for w in withheld)
+        return is_key_file(path) or by_pattern(path) or any(clashes)
+
+    return is_protected
