@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from devfarm.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSPECIFIED
+from devfarm.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSPECIFIED, RUN_KIND_CODE
 from tests.calculator import RIGHT, reply
 from tests.cluster import Caller
 from tests.farm import wait_for
@@ -31,6 +31,8 @@ def test_a_released_store_opens_and_its_paused_run_goes_on(release, cluster, tmp
     assert b"+def divide" in caller.get_run(passed.run_id).run.delivery.commits[0].git_diff
     assert next(caller.events(passed.run_id)).text.startswith("sealed Acceptance")
     assert caller.sent_messages(passed.run_id)
+    assert caller.get_run(failed.run_id).run.attempts[0].artifact.git_diff
+    assert {caller.get_run(run.run_id).run.kind for run in caller.runs()} == {RUN_KIND_CODE}
     wait_for(held.reached.is_set)
     held.release()
     assert caller.finished(paused.run_id).outcome == OUTCOME_PASSED

@@ -33,6 +33,40 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _RunKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _RunKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    RUN_KIND_UNSPECIFIED: _RunKind.ValueType  # 0
+    RUN_KIND_CODE: _RunKind.ValueType  # 1
+    """Plans, writes and verifies code. A case and a probe are of this kind too."""
+    RUN_KIND_PLAN: _RunKind.ValueType  # 2
+    """Stops once there is a plan."""
+    RUN_KIND_PATCH: _RunKind.ValueType  # 3
+    """Verifies somebody else's patch."""
+    RUN_KIND_IMPROVEMENT: _RunKind.ValueType  # 4
+    """Searches for a better harness."""
+    RUN_KIND_PROTECTION: _RunKind.ValueType  # 5
+    """Tries one case, to admit it as a protected one."""
+
+class RunKind(_RunKind, metaclass=_RunKindEnumTypeWrapper):
+    """What a run is for, which decides its steps."""
+
+RUN_KIND_UNSPECIFIED: RunKind.ValueType  # 0
+RUN_KIND_CODE: RunKind.ValueType  # 1
+"""Plans, writes and verifies code. A case and a probe are of this kind too."""
+RUN_KIND_PLAN: RunKind.ValueType  # 2
+"""Stops once there is a plan."""
+RUN_KIND_PATCH: RunKind.ValueType  # 3
+"""Verifies somebody else's patch."""
+RUN_KIND_IMPROVEMENT: RunKind.ValueType  # 4
+"""Searches for a better harness."""
+RUN_KIND_PROTECTION: RunKind.ValueType  # 5
+"""Tries one case, to admit it as a protected one."""
+Global___RunKind: _TypeAlias = RunKind  # noqa: Y015
+
 class _Outcome:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -199,6 +233,7 @@ class Run(_message.Message):
     PROBE_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_FIELD_NUMBER: _builtins.int
     STARTED_BY_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     outcome: Global___Outcome.ValueType
     """Unspecified while the run goes on."""
@@ -210,6 +245,8 @@ class Run(_message.Message):
     """The number of the attempt that passed or needs review. 0 if there is none."""
     started_by: _builtins.str
     """The name in the certificate of whoever started it. Empty on a farm without TLS."""
+    kind: Global___RunKind.ValueType
+    """Decided at intake. Never unspecified in a run that the farm returns."""
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -275,10 +312,11 @@ class Run(_message.Message):
         probe: _optimization_pb2.Probe | None = ...,
         transcript: _abc.Iterable[_harness_pb2.Exchange] | None = ...,
         started_by: _builtins.str = ...,
+        kind: Global___RunKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "delivery", b"delivery", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "order", b"order", "plan", b"plan", "probe", b"probe"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "created_at", b"created_at", "deciding_attempt", b"deciding_attempt", "delivery", b"delivery", "disputes", b"disputes", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "order", b"order", "outcome", b"outcome", "plan", b"plan", "probe", b"probe", "ready", b"ready", "reason", b"reason", "run_id", b"run_id", "spend", b"spend", "started_by", b"started_by", "transcript", b"transcript", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "created_at", b"created_at", "deciding_attempt", b"deciding_attempt", "delivery", b"delivery", "disputes", b"disputes", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "kind", b"kind", "order", b"order", "outcome", b"outcome", "plan", b"plan", "probe", b"probe", "ready", b"ready", "reason", b"reason", "run_id", b"run_id", "spend", b"spend", "started_by", b"started_by", "transcript", b"transcript", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -702,6 +740,7 @@ class Attempt(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     HINTS_FIELD_NUMBER: _builtins.int
     SPEND_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, through the whole run."""
     task_id: _builtins.str
@@ -710,6 +749,10 @@ class Attempt(_message.Message):
     """The lowest score of any part of the diff, once all are reviewed."""
     reason: _builtins.str
     """Why it was rejected, for the user, and what the worker is told of that."""
+    model: _builtins.str
+    """"provider:name" of the model that wrote the draft put forward or, with none that is
+    usable, the last. Empty for somebody else's patch, and if an earlier release wrote it.
+    """
     @_builtins.property
     def drafts(self) -> _containers.RepeatedCompositeFieldContainer[_execution_pb2.Draft]:
         """The worker may redraft for problems that its own checks find."""
@@ -744,10 +787,11 @@ class Attempt(_message.Message):
         reason: _builtins.str = ...,
         hints: _abc.Iterable[_task_pb2.Hint.ValueType] | None = ...,
         spend: _abc.Iterable[Global___Spend] | None = ...,
+        model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "score", b"score", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "drafts", b"drafts", "hints", b"hints", "number", b"number", "reason", b"reason", "reviews", b"reviews", "score", b"score", "spend", b"spend", "state", b"state", "task_id", b"task_id", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "drafts", b"drafts", "hints", b"hints", "model", b"model", "number", b"number", "reason", b"reason", "reviews", b"reviews", "score", b"score", "spend", b"spend", "state", b"state", "task_id", b"task_id", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

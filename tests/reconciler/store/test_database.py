@@ -50,7 +50,7 @@ async def test_gc_gives_the_space_back(store_of, tmp_path):
     await finished_run(store, warnings=["x" * (8 << 20)])
     assert size() > 8 << 20
 
-    await drop_runs(store.database, time.time())
+    await drop_runs(store, time.time())
 
     assert size() < 1 << 20
 

@@ -2,11 +2,14 @@
 
 import asyncio
 import secrets
+import subprocess
+import sys
 import time
 from contextlib import AsyncExitStack
 
 import pytest
 import sqlalchemy as sa
+from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -21,7 +24,16 @@ from devfarm.reconciler.store.garbage import drop_runs
 from devfarm.reconciler.store.leases import LeaseLostError, Leases
 from devfarm.reconciler.store.model_lines import ModelLines
 from devfarm.reconciler.store.runs import Store
-from devfarm.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Run
+from devfarm.v1.run_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    RUN_KIND_CODE,
+    RUN_KIND_IMPROVEMENT,
+    RUN_KIND_PATCH,
+    RUN_KIND_PLAN,
+    RUN_KIND_PROTECTION,
+    Run,
+)
 from devfarm.v1.runs_pb2 import Event
 
 pytestmark = pytest.mark.anyio
@@ -62,7 +74,8 @@ async def new_run(store, tree="a" * 40, run_id=None, **fields):
     if (tree,) not in await sql(store, schema.trees.select()):
         await sql(store, schema.trees.insert().values(tree_id=tree))
         await sql(store, schema.tree_chunks.insert().values(tree_id=tree, position=0, data=b"pack"))
-    run = Run(run_id=run_id or secrets.token_hex(6), order={"base": {"tree_id": tree}}, **fields)
+    fields = {"kind": RUN_KIND_CODE, "order": {"base": {"tree_id": tree}}} | fields
+    run = Run(run_id=run_id or secrets.token_hex(6), **fields)
     run.created_at.GetCurrentTime()
     await store.create(run, [Event(text="made")])
     return run
@@ -84,8 +97,98 @@ async def story(store, run):
     return [(each.sequence, each.text) for each in await store.events_after(run.run_id, 0)]
 
 
+def layout(connection):
+    """All that the database says of its tables, and the stamp."""
+    inspector = sa.inspect(connection)
+    kinds = ("columns", "pk_constraint", "foreign_keys", "indexes", "unique_constraints")
+    said = {
+        (table, kind): repr(getattr(inspector, f"get_{kind}")(table))
+        for table in inspector.get_table_names()
+        for kind in (*kinds, "check_constraints")
+    }
+    return said, connection.execute(schema.stamp.select()).all()
+
+
+def migrate_from_nothing(connection, revision):
+    schema.metadata.drop_all(connection)
+    schema.stamp.drop(connection)
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(MIGRATIONS))
+    command.upgrade(settings, revision)
+
+
+@pytest.mark.parametrize("revision", ["0001", "head"])
+async def test_a_new_store_is_the_same_as_a_migrated_one(store_of, revision):
+    database = (await store_of("a")).database
+    created = await database.run(layout)
+
+    await database.run(lambda connection: migrate_from_nothing(connection, revision))
+
+    assert await (await store_of("b")).database.run(layout) == created
+
+
+OPENING = """
+import asyncio, sys
+from devfarm.core.settings import Settings
+from devfarm.reconciler.store.database import open_database
+from devfarm.reconciler.store.dialects import dialect_for
+
+async def main():
+    print(flush=True)
+    settings = Settings.model_validate({"database_url": input()})
+    for _ in ("new", "up to date"):
+        async with open_database(dialect_for(settings)):
+            print("alembic" in sys.modules)
+
+asyncio.run(main())
+"""
+
+
+async def test_processes_that_race_to_make_a_store_need_no_alembic(store_of, database_url):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    racers = [subprocess.Popen([sys.executable, "-c", OPENING], **pipes) for _ in range(3)]
+    for racer in racers:
+        racer.stdout.readline()
+    for racer in racers:
+        print(database_url, file=racer.stdin, flush=True)
+
+    assert [racer.communicate()[0].split() for racer in racers] == [["False", "False"]] * 3
+    assert await sql(await store_of("a"), schema.stamp.select()) == [(schema.REVISION,)]
+
+
+BASE = {"base": {"tree_id": "a" * 40}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [
+        ({}, RUN_KIND_CODE),
+        ({"order": BASE | {"plan_only": True}}, RUN_KIND_PLAN),
+        ({"order": BASE | {"patch": b""}}, RUN_KIND_PATCH),
+        ({"improvement": {}}, RUN_KIND_IMPROVEMENT),
+        ({"improvement": {"protecting": True}}, RUN_KIND_PROTECTION),
+    ],
+)
+async def test_a_run_that_was_stored_without_a_kind_opens_with_one(store_of, fields, kind):
+    store = await store_of("a")
+    run = await new_run(store, kind=None, **fields)
+
+    assert (await store.load(run.run_id)).kind == kind
+
+
+async def test_the_runs_inside_a_stored_improvement_open_with_a_kind(store_of):
+    store = await store_of("a")
+    stored = {"cases": [{"start": {"order": BASE}}], "probe": {"order": BASE}}
+    run = await new_run(store, kind=None, improvement=stored)
+
+    opened = (await store.load(run.run_id)).improvement
+
+    assert (opened.cases[0].start.kind, opened.probe.kind) == (RUN_KIND_CODE, RUN_KIND_CODE)
+
+
 async def test_the_migrations_make_the_schema(store_of):
     store = await store_of("a")
+    await store.database.run(lambda connection: migrate_from_nothing(connection, "head"))
 
     differences = await store.database.run(
         lambda connection: compare_metadata(MigrationContext.configure(connection), schema.metadata)
@@ -242,7 +345,7 @@ async def test_gc_drops_old_runs_and_keeps_all_that_is_still_needed(store_of):
     before = time.time()
     recent = await finished_run(store)
 
-    done = await drop_runs(store.database, before)
+    done = await drop_runs(store, before)
 
     kept = [run.run_id for run in (recent, unfinished, undelivered)]
     assert (done.dropped, done.undelivered) == (2, 1)

@@ -1,4 +1,5 @@
 import argparse
+import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
@@ -28,12 +29,12 @@ from devfarm.v1.runs_pb2_grpc import add_RunServiceServicer_to_server
 async def services(
     server: grpc.aio.Server, options: argparse.Namespace
 ) -> AsyncIterator[list[str]]:
-    settings = load_settings()
+    settings = await asyncio.to_thread(load_settings)
     # Someone is waiting for a supervised one to start.
     patience = PATIENCE_SECONDS if options.supervised else settings.outage_seconds
     addresses = {layer: getattr(options, name) for layer, name in NAMES.items()}
     async with (
-        open_database(dialect_for(settings), patience) as database,
+        open_database(await asyncio.to_thread(dialect_for, settings), patience) as database,
         aclosing(Layers(addresses, settings.lease_seconds, settings.tls_dir)) as layers,
     ):
         leases = Leases(

@@ -3,7 +3,9 @@
 import enum
 
 from devfarm.reconciler.rules.progress import (
-    attempts_at,
+    is_out_of_attempts,
+    lacks_rubric,
+    next_probe,
     open_attempt,
     task_in_hand,
     task_without_checks,
@@ -12,7 +14,11 @@ from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_DRAFTING,
     ATTEMPT_STATE_REVIEWING,
     ATTEMPT_STATE_VERIFYING,
-    REVIEW_MODE_OFF,
+    RUN_KIND_CODE,
+    RUN_KIND_IMPROVEMENT,
+    RUN_KIND_PATCH,
+    RUN_KIND_PLAN,
+    RUN_KIND_PROTECTION,
     Run,
 )
 
@@ -28,49 +34,85 @@ class Step(enum.Enum):
     EXECUTE = enum.auto()
     VERIFY = enum.auto()
     REVIEW = enum.auto()
+    STOP_AT_PLAN = enum.auto()
     CONCLUDE = enum.auto()
-    IMPROVE = enum.auto()
+    PLAN_CASE = enum.auto()
+    BEGIN_PROBE = enum.auto()
+    GO_ON_WITH_PROBE = enum.auto()
+    EDIT = enum.auto()
+    ADVISE = enum.auto()
+    PROTECT = enum.auto()
 
 
 def next_step(run: Run) -> Step | None:
     if run.outcome:
         return None
-    if run.HasField("improvement"):
-        return Step.IMPROVE
-    return _step_before_code(run) or _step_of_attempts(run)
-
-
-def _step_before_code(run: Run) -> Step | None:
     if not run.ready:
         return Step.CHECK_READINESS
+    return {
+        RUN_KIND_CODE: _of_code,
+        RUN_KIND_PLAN: _of_plan,
+        RUN_KIND_PATCH: _of_patch,
+        RUN_KIND_IMPROVEMENT: _of_improvement,
+        RUN_KIND_PROTECTION: _of_protection,
+    }[run.kind](run)
+
+
+def run_in_hand(run: Run) -> Run:
+    """Whose step is next: a probe's, that of a case still to be planned, or the run's own."""
+    if run.improvement.HasField("probe"):
+        return run.improvement.probe
+    starts = (case.start for case in run.improvement.cases)
+    return next((s for s in starts if next_step(s) not in (Step.EXECUTE, Step.STOP_AT_PLAN)), run)
+
+
+def _of_code(run: Run) -> Step:
+    return _planning(run) or _attempting(run)
+
+
+def _of_plan(run: Run) -> Step:
+    return _planning(run) or Step.STOP_AT_PLAN
+
+
+def _of_patch(run: Run) -> Step:
+    return _attempting(run) if run.plan.environment_ready else Step.PREPARE_ENVIRONMENT
+
+
+def _of_improvement(run: Run) -> Step:
+    return _probing(run) or (Step.EDIT if run.improvement.advice.editor else Step.ADVISE)
+
+
+def _of_protection(run: Run) -> Step:
+    return _probing(run) or Step.PROTECT
+
+
+def _planning(run: Run) -> Step | None:
     if not (run.division.tests_listed or run.attempts):
         return Step.LIST_TESTS
     if not run.plan.tasks:
-        return Step.CONCLUDE if run.plan.questions else Step.WRITE_TASKS
+        return Step.STOP_AT_PLAN if run.plan.questions else Step.WRITE_TASKS
     if not run.plan.environment_ready:
         return Step.PREPARE_ENVIRONMENT
     if run.plan.proposed_checks:
         return Step.ADMIT_CHECKS
     if task_without_checks(run) is not None:
         return Step.WRITE_CHECKS
-    if _lacks_rubric(run):
-        return Step.WRITE_RUBRIC
-    return Step.CONCLUDE if run.order.plan_only else None
+    return Step.WRITE_RUBRIC if lacks_rubric(run) else None
 
 
-def _step_of_attempts(run: Run) -> Step:
+def _attempting(run: Run) -> Step:
     if (attempt := open_attempt(run)) is not None:
         return {
             ATTEMPT_STATE_DRAFTING: Step.EXECUTE,
             ATTEMPT_STATE_VERIFYING: Step.VERIFY,
             ATTEMPT_STATE_REVIEWING: Step.REVIEW,
         }[attempt.state]
-    task = task_in_hand(run)
-    if task is not None and len(attempts_at(run, task)) < task.allowance:
-        return Step.EXECUTE
-    return Step.CONCLUDE
+    return Step.CONCLUDE if task_in_hand(run) is None or is_out_of_attempts(run) else Step.EXECUTE
 
 
-def _lacks_rubric(run: Run) -> bool:
-    reviewed = run.order.review != REVIEW_MODE_OFF
-    return bool(run.order.planning_model) and reviewed and not run.plan.HasField("rubric")
+def _probing(run: Run) -> Step | None:
+    if run.improvement.HasField("probe"):
+        return Step.GO_ON_WITH_PROBE
+    if run_in_hand(run) is not run:
+        return Step.PLAN_CASE
+    return None if next_probe(run.improvement) is None else Step.BEGIN_PROBE

@@ -16,9 +16,17 @@ from devfarm.reconciler.rules.orders import check_model
 from devfarm.reconciler.steps.intake import take_order
 from devfarm.reconciler.store.ledger import Ledger
 from devfarm.v1 import improvements_pb2 as api
+from devfarm.v1.harness_pb2 import Harness
 from devfarm.v1.improvements_pb2_grpc import ImprovementServiceServicer
 from devfarm.v1.optimization_pb2 import IMPROVEMENT_OUTCOME_NO_FAILURES, Rules
-from devfarm.v1.run_pb2 import OUTCOME_PASSED, Case, Improvement, Order, Run
+from devfarm.v1.run_pb2 import (
+    OUTCOME_PASSED,
+    RUN_KIND_IMPROVEMENT,
+    Case,
+    Improvement,
+    Order,
+    Run,
+)
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_WARNING
 
 # Each costs some fifteen probes, and all must fit a small editor's window.
@@ -45,12 +53,12 @@ class ImprovementService(ImprovementServiceServicer):
         if both := [case for case in training if cases.is_among(case, held_out)]:
             raise InputError(f"{both[0].start.order.spec_path} is held out; do not train on it too")
         training = training or await self._failed_cases(held_out)
-        cases.apply_labels([*training, *held_out], request.labels)
+        await asyncio.to_thread(cases.apply_labels, [*training, *held_out], request.labels)
         if not training:
             nothing = api.ImprovementReport(
                 outcome=IMPROVEMENT_OUTCOME_NO_FAILURES,
                 reason="there is no failed run to learn from; give specs with --cases DIR",
-                base=proposals.harness_in_force(await self._ledger.decisions()),
+                base=await self._harness(),
             )
             nothing.created_at.GetCurrentTime()
             nothing.usage.cost_usd = 0
@@ -67,17 +75,18 @@ class ImprovementService(ImprovementServiceServicer):
         self, request: api.GetImprovementRequest, context: Context
     ) -> api.GetImprovementResponse:
         run = await self._improvement(request.run_id)
-        if not run.HasField("improvement") or run.improvement.protecting:
+        if run.kind != RUN_KIND_IMPROVEMENT:
             raise InputError(f"{run.run_id} is no improvement; use `devfarm show {run.run_id}`")
-        report = proposals.report_of(run, await self._ledger.decisions())
+        report = await asyncio.to_thread(proposals.report_of, run, await self._ledger.decisions())
         return api.GetImprovementResponse(report=report)
 
     async def ListProposals(
         self, request: api.ListProposalsRequest, context: Context
     ) -> api.ListProposalsResponse:
         decisions = await self._ledger.decisions()
+        reports = (proposals.report_of(run, decisions) for run in await self._ledger.proposals())
         return api.ListProposalsResponse(
-            proposals=[proposals.report_of(r, decisions) for r in await self._ledger.proposals()],
+            proposals=await asyncio.to_thread(list, reports),
             in_force=proposals.harness_in_force(decisions),
         )
 
@@ -97,7 +106,7 @@ class ImprovementService(ImprovementServiceServicer):
     async def ProtectCase(
         self, request: api.ProtectCaseRequest, context: Context
     ) -> api.ProtectCaseResponse:
-        good = await self._run(request.run_id)
+        good = await self._store.find(request.run_id)
         if good.outcome != OUTCOME_PASSED or not good.delivery.branch:
             raise InputError(f"run {good.run_id} wrote no code that passed; protect one that did")
         case = cases.case_from_run(good, held_out=True)
@@ -128,13 +137,13 @@ class ImprovementService(ImprovementServiceServicer):
     ) -> api.GetStatsResponse:
         runs = await self._ledger.ordinary_runs()
         return api.GetStatsResponse(
-            by_version=stats.by_version(runs),
-            by_day=stats.by_day(runs),
-            version_in_force=proposals.harness_in_force(await self._ledger.decisions()).version,
+            by_version=stats.grouped(runs, by_day=False),
+            by_day=stats.grouped(runs, by_day=True),
+            version_in_force=(await self._harness()).version,
         )
 
     async def _start(self, improvement: Improvement, terms: Order, context: Context) -> Run:
-        harness = proposals.harness_in_force(await self._ledger.decisions())
+        harness = await self._harness()
         run = cases.improvement_run(improvement, terms, harness)
         run.started_by = access.name_of_caller(context)
         opening = f"{run.run_id}: {counted(len(improvement.cases), 'case')}"
@@ -147,9 +156,9 @@ class ImprovementService(ImprovementServiceServicer):
         return run
 
     async def _case(self, order: Order, *, held_out: bool) -> Case:
-        async with self._trees.open(order.base.tree_id) as trees:
+        async with self._trees.open(order.base.tree_id) as view:
             try:
-                taken, _ = await asyncio.to_thread(take_order, order, trees)
+                taken, _ = await view.use(take_order, order)
             except InputError as error:
                 raise InputError(f"{order.spec_path}: {error}") from error
         return cases.case_from_order(taken, held_out=held_out)
@@ -170,7 +179,7 @@ class ImprovementService(ImprovementServiceServicer):
 
     async def _improvement(self, start: str) -> Run:
         try:
-            return await self._run(start)
+            return await self._store.find(start)
         except InputError as error:
             # The store's own advice, `devfarm list`, would not show it.
             raise InputError(
@@ -178,8 +187,8 @@ class ImprovementService(ImprovementServiceServicer):
                 "`devfarm proposals list` shows the proposals"
             ) from error
 
-    async def _run(self, start: str) -> Run:
-        return await self._store.load(await self._store.full_id(start))
+    async def _harness(self) -> Harness:
+        return proposals.harness_in_force(await self._ledger.decisions())
 
 
 def _terms(request: api.CreateImprovementRequest | api.ProtectCaseRequest) -> Order:

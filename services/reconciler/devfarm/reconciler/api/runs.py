@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from functools import partial
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
 from devfarm.core.rpc.guard import Context
@@ -22,7 +23,11 @@ from devfarm.reconciler.store.garbage import drop_runs
 from devfarm.reconciler.store.ledger import Ledger
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.layer_pb2 import CheckReadinessRequest
-from devfarm.v1.run_pb2 import Layer, Run
+from devfarm.v1.run_pb2 import (
+    RUN_KIND_PATCH,
+    Layer,
+    Run,
+)
 from devfarm.v1.runs_pb2_grpc import RunServiceServicer
 
 # Another reconciler's news reaches this one only through the store.
@@ -51,22 +56,21 @@ class RunService(RunServiceServicer):
         if not re.fullmatch("([0-9a-f]{12})?", request.run_id):
             raise InputError("a run's id is 12 hexadecimal digits")
         check_budget(request.order.budget)
-        async with self._trees.open(request.order.base.tree_id) as trees:
-            run, news = await asyncio.to_thread(take_order, request.order, trees)
+        async with self._trees.open(request.order.base.tree_id) as view:
+            run, news = await view.use(take_order, request.order)
         run.run_id = request.run_id or run.run_id
         run.started_by = access.name_of_caller(context)
-        if not run.order.HasField("patch"):
+        if run.kind != RUN_KIND_PATCH:
             run.harness.CopyFrom(harness_in_force(await Ledger(self._store).decisions()))
         await self._store.create(run, news)
         self._controller.ensure_driven(run.run_id)
         return api.CreateRunResponse(run_id=run.run_id)
 
     async def GetRun(self, request: api.GetRunRequest, context: Context) -> api.GetRunResponse:
-        run_id = await self._store.full_id(request.run_id)
-        run = await self._store.load(run_id)
+        run = await self._store.find(request.run_id)
         # From the record, so that the two agree even if a step has ended since.
         summary = summarise(run)
-        summary.paused = not run.outcome and (await self._store.summary(run_id)).paused
+        summary.paused = not run.outcome and (await self._store.summary(run.run_id)).paused
         return api.GetRunResponse(run=run, summary=summary)
 
     async def ListRuns(
@@ -108,9 +112,7 @@ class RunService(RunServiceServicer):
     async def ResumeRun(
         self, request: api.ResumeRunRequest, context: Context
     ) -> api.ResumeRunResponse:
-        sequence = await self._go_on(
-            request.run_id, context, lambda run: amendments.resume(run, request)
-        )
+        sequence = await self._go_on(request.run_id, context, partial(amendments.resume, request))
         metrics.RESUMED_ON_REQUEST.inc()
         return api.ResumeRunResponse(sequence=sequence)
 
@@ -118,28 +120,26 @@ class RunService(RunServiceServicer):
         self, request: api.CancelRunRequest, context: Context
     ) -> api.CancelRunResponse:
         await self._go_on(request.run_id, context, amendments.cancel)
-        metrics.count_outcome(await self._store.load(await self._store.full_id(request.run_id)))
+        metrics.count_outcome(await self._store.find(request.run_id))
         return api.CancelRunResponse()
 
     async def DropRuns(
         self, request: api.DropRunsRequest, context: Context
     ) -> api.DropRunsResponse:
         access.require_maintainer(context, "drop runs")
-        return await drop_runs(self._store.database, request.before.ToMicroseconds() / 1e6)
+        return await drop_runs(self._store, request.before.ToMicroseconds() / 1e6)
 
     async def SettleRun(
         self, request: api.SettleRunRequest, context: Context
     ) -> api.SettleRunResponse:
-        sequence = await self._go_on(
-            request.run_id, context, lambda run: amendments.settle(run, request)
-        )
+        sequence = await self._go_on(request.run_id, context, partial(amendments.settle, request))
         return api.SettleRunResponse(sequence=sequence)
 
     async def RecordDelivery(
         self, request: api.RecordDeliveryRequest, context: Context
     ) -> api.RecordDeliveryResponse:
         run_id = await self._changeable(request.run_id, context)
-        await self._store.amend(run_id, lambda run: amendments.record_delivery(run, request))
+        await self._store.amend(run_id, partial(amendments.record_delivery, request))
         return api.RecordDeliveryResponse()
 
     async def CheckFarm(

@@ -1,22 +1,21 @@
 """Makes an improvement of cases: runs whose plan and checks are frozen, with no attempts."""
 
 import os
-import secrets
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
 from devfarm.core.errors import InputError
 from devfarm.core.text import counted, one_line
 from devfarm.reconciler.improving.flags import quotes_check
 from devfarm.reconciler.rules.events import event, finish
-from devfarm.reconciler.rules.orders import check_model
+from devfarm.reconciler.rules.orders import check_model, new_run
 from devfarm.v1.harness_pb2 import Harness
 from devfarm.v1.improvements_pb2 import CaseSummary, Label
 from devfarm.v1.run_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
     REVIEW_MODE_OFF,
+    RUN_KIND_CODE,
     Case,
     Improvement,
     Order,
@@ -27,7 +26,7 @@ from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, Event, RunSummary
 
 def case_from_order(taken: Run, *, held_out: bool) -> Case:
     """The improvement plans it, once."""
-    if taken.order.HasField("patch") or taken.order.plan_only:
+    if taken.kind != RUN_KIND_CODE:
         raise InputError(f"{taken.order.spec_path} asks for no code, so it cannot be a case")
     case = Case(start=taken, held_out=held_out)
     _allow_one_attempt(case.start)
@@ -35,7 +34,7 @@ def case_from_order(taken: Run, *, held_out: bool) -> Case:
 
 
 def case_from_run(run: Run, *, held_out: bool) -> Case:
-    start = Run(order=run.order, division=run.division, plan=run.plan)
+    start = Run(kind=RUN_KIND_CODE, order=run.order, division=run.division, plan=run.plan)
     start.order.planning_model = ""
     start.plan.environment_ready = False
     start.plan.settled_after = 0
@@ -122,8 +121,8 @@ def apply_labels(cases: Sequence[Case], labels: Iterable[Label]) -> None:
 def improvement_run(improvement: Improvement, terms: Order, harness: Harness) -> Run:
     """`terms` holds the models and the budget, which take the place of the cases' own."""
     check_model(terms.execution_model)
-    run = Run(run_id=secrets.token_hex(6), order=terms, harness=harness, improvement=improvement)
-    run.created_at.FromDatetime(datetime.now(UTC))
+    run = new_run(terms, improvement)
+    run.harness.CopyFrom(harness)
     cases = run.improvement.cases
     if any(case.start.order.review != REVIEW_MODE_OFF for case in cases):
         check_model(terms.verification_model)

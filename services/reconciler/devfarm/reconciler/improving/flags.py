@@ -31,13 +31,8 @@ def flags_of(candidate: Candidate, improvement: Improvement) -> Iterator[Flag.Va
 
 
 def quotes_check(text: str, start: Run) -> bool:
-    division = start.division
-    return quotes_sealed_text(
-        TaskInput(description=text),
-        start.plan.checks,
-        division.sealed_criteria,
-        division.public_text,
-    )
+    task, sides = TaskInput(description=text), start.division
+    return quotes_sealed_text(task, start.plan.checks, sides.sealed_criteria, sides.public_text)
 
 
 def _lines_written(improvement: Improvement) -> Iterator[str]:

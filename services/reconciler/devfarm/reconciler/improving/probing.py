@@ -1,6 +1,7 @@
 """A probe's beginning and end. In between it takes the same steps as any run."""
 
 from devfarm.core.errors import CannotRunError
+from devfarm.reconciler.rules.progress import next_probe
 from devfarm.reconciler.rules.summary import summarise
 from devfarm.v1.harness_pb2 import ORIGIN_BASE, Harness, Origin
 from devfarm.v1.optimization_pb2 import Probe, ProbeResult
@@ -19,11 +20,6 @@ def harnesses_of(run: Run) -> dict[Origin.ValueType, Harness]:
     offers = run.improvement.candidates
     own = {c.offer.editor: c.harness for c in offers if c.offer.harness == c.offer.editor}
     return {ORIGIN_BASE: run.harness} | own
-
-
-def next_probe(improvement: Improvement) -> Probe | None:
-    done = [each.result.probe for each in improvement.probes]
-    return next((probe for probe in improvement.advice.probes if probe not in done), None)
 
 
 def begin_probe(run: Run, probe: Probe) -> None:

@@ -1,7 +1,6 @@
 """Where a proposal stands, and what a person may decide. Both follow from the list of decisions."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from devfarm.core.errors import InputError
 from devfarm.core.harness import built_in_harness
@@ -65,7 +64,7 @@ def decide(
     if not who.strip():
         raise InputError("a decision needs the name of who made it")
     decision = Decision(run_id=run.run_id, state=wanted, decided_by=one_line(who))
-    decision.decided_at.FromDatetime(datetime.now(UTC))
+    decision.decided_at.GetCurrentTime()
     if wanted == PROPOSAL_STATE_APPROVED:
         winner = run.improvement.advice.assessment.gates[-1].harness
         decision.harness.CopyFrom(harnesses_of(run)[winner])

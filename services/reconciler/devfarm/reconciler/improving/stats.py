@@ -1,7 +1,7 @@
 """Sums of runs, by harness version and by day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from devfarm.reconciler.rules.summary import add_usage
 from devfarm.v1.improvements_pb2 import HintCount, Stats
@@ -10,19 +10,12 @@ from devfarm.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
 from devfarm.v1.runs_pb2 import RunSummary
 
 
-def by_version(runs: Iterable[RunSummary]) -> list[Stats]:
-    return _grouped(runs, lambda _: "")
-
-
-def by_day(runs: Iterable[RunSummary]) -> list[Stats]:
-    return _grouped(runs, lambda run: run.created_at.ToDatetime().date().isoformat())
-
-
-def _grouped(runs: Iterable[RunSummary], day_of: Callable[[RunSummary], str]) -> list[Stats]:
+def grouped(runs: Iterable[RunSummary], *, by_day: bool) -> list[Stats]:
     groups: dict[tuple[str, int], list[RunSummary]] = defaultdict(list)
     for run in runs:
         if run.outcome and run.attempts and run.harness_version:
-            groups[day_of(run), run.harness_version].append(run)
+            day = run.created_at.ToDatetime().date().isoformat() if by_day else ""
+            groups[day, run.harness_version].append(run)
     return [_summed(day, version, groups[day, version]) for day, version in sorted(groups)]
 
 

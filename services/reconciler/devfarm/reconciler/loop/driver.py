@@ -13,13 +13,13 @@ from devfarm.core.rpc.wire import UnansweredError
 from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
 from devfarm.reconciler.loop.bulletin import Bulletin
-from devfarm.reconciler.next_step import Step, next_step
+from devfarm.reconciler.next_step import Step, next_step, run_in_hand
 from devfarm.reconciler.rules import budget
 from devfarm.reconciler.rules.events import event, finish
+from devfarm.reconciler.rules.kinds import model_of
 from devfarm.reconciler.steps import metrics
-from devfarm.reconciler.steps.improving import next_work, run_in_hand
 from devfarm.reconciler.steps.layers import Layers
-from devfarm.reconciler.steps.table import STEPS
+from devfarm.reconciler.steps.table import work_of
 from devfarm.reconciler.steps.turn import Logbook, Turn
 from devfarm.reconciler.store.database import StoreError
 from devfarm.reconciler.store.leases import IDLE, Lease, LeaseLostError, new_write_id
@@ -73,7 +73,7 @@ class Driver:
 
     async def _take_or_finish(self, step: Step, run: Run) -> list[Event]:
         try:
-            return await self._take(step, run)
+            return await self._take(run)
         except (LeaseLostError, StoreError):
             raise
         except (FarmError, OSError) as error:
@@ -83,21 +83,22 @@ class Driver:
             finish(run, OUTCOME_ERROR, f"the reconciler failed: {error!r}; see the farm's log")
         return []
 
-    async def _take(self, step: Step, run: Run) -> list[Event]:
+    async def _take(self, run: Run) -> list[Event]:
         """Waits out what is down. A step changes the run only after its call has come back."""
-        work = next_work(run) if step is Step.IMPROVE else STEPS[step]
-        model, tree = work.model(run.order), run_in_hand(run).order.base.tree_id
+        work, inner = work_of(run), run_in_hand(run)
+        model, tree = model_of(inner, work.caller), inner.order.base.tree_id
+        is_priced = model and budget.counts_dollars(run)
         # Read afresh, so that a price set while the farm is up is found.
-        prices = load_settings().prices if budget.counts_dollars(run) else {}
+        prices = (await asyncio.to_thread(load_settings)).prices if is_priced else {}
         if model and (reason := budget.exhaustion(run, model, prices)):
             finish(run, OUTCOME_FAILED, reason)
             return []
         backoff, down_for, began, told = 0.25, 0.0, 0.0, ""
         while True:
             try:
-                async with self._room(model), self._farm.trees.open(tree) as base:
+                async with self._room(model), self._farm.trees.open(tree) as view:
                     began = time.monotonic()
-                    turn = Turn(run, base, self._farm.layers, self._logbook)
+                    turn = Turn(run, view, self._farm.layers, self._logbook)
                     await work.take(turn)
                     return turn.news
             except StoreError:

@@ -5,8 +5,9 @@ from devfarm.core.spec import corrected, read_spec
 from devfarm.core.text import counted
 from devfarm.reconciler.rules.budget import check_budget
 from devfarm.reconciler.rules.events import event, finish
+from devfarm.reconciler.rules.kinds import IMPROVING
 from devfarm.reconciler.rules.orders import check_model
-from devfarm.reconciler.rules.progress import attempts_at, open_attempt, task_in_hand
+from devfarm.reconciler.rules.progress import is_out_of_attempts, task_in_hand
 from devfarm.v1.checks_pb2 import AUTHOR_USER
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_VERIFYING,
@@ -14,6 +15,8 @@ from devfarm.v1.run_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_NEEDS_REVIEW,
     OUTCOME_PASSED,
+    RUN_KIND_PATCH,
+    RUN_KIND_PLAN,
     Run,
 )
 from devfarm.v1.runs_pb2 import (
@@ -25,10 +28,10 @@ from devfarm.v1.runs_pb2 import (
 )
 
 
-def resume(run: Run, request: ResumeRunRequest) -> list[Event]:
+def resume(request: ResumeRunRequest, run: Run) -> list[Event]:
     if run.improvement.advice.HasField("assessment"):
         raise InputError(f"improvement {run.run_id} has ended; `devfarm improve` starts another")
-    if run.HasField("improvement") and (request.attempts or request.execution_model):
+    if run.kind in IMPROVING and (request.attempts or request.execution_model):
         raise InputError("an improvement's probes must all be alike; give no --attempts or --model")
     if run.outcome == OUTCOME_PASSED:
         raise InputError(f"run {run.run_id} has passed; there is nothing to resume")
@@ -37,9 +40,9 @@ def resume(run: Run, request: ResumeRunRequest) -> list[Event]:
     if request.attempts < 0:
         raise InputError("the number of attempts cannot be negative")
     check_budget(request.budget)
-    is_exhausted = run.outcome == OUTCOME_FAILED and _is_out_of_attempts(run)
+    is_exhausted = run.outcome == OUTCOME_FAILED and is_out_of_attempts(run)
     more = request.attempts or (run.order.attempts if is_exhausted else 0)
-    if run.order.HasField("patch") and (more or is_exhausted):
+    if run.kind == RUN_KIND_PATCH and (more or is_exhausted):
         raise InputError(f"run {run.run_id} only verifies a patch; verify the mended one anew")
     if (task := task_in_hand(run)) is not None:
         task.allowance += more
@@ -65,10 +68,10 @@ def cancel(run: Run) -> list[Event]:
     return [event(EVENT_KIND_DONE, "cancelled")]
 
 
-def settle(run: Run, request: SettleRunRequest) -> list[Event]:
+def settle(request: SettleRunRequest, run: Run) -> list[Event]:
     if run.outcome != OUTCOME_NEEDS_REVIEW:
         raise InputError(f"run {run.run_id} does not need review; there is nothing to settle")
-    if run.order.plan_only:
+    if run.kind == RUN_KIND_PLAN:
         raise InputError(f"run {run.run_id} only made a plan; give its file to `devfarm run`")
     if run.plan.questions:
         raise InputError("answer the questions in the spec itself, and run it again")
@@ -104,18 +107,11 @@ def settle(run: Run, request: SettleRunRequest) -> list[Event]:
     return [event(EVENT_KIND_DONE, "settled")]
 
 
-def record_delivery(run: Run, request: RecordDeliveryRequest) -> list[Event]:
+def record_delivery(request: RecordDeliveryRequest, run: Run) -> list[Event]:
     if request.branch != run.delivery.branch or not request.branch:
         raise InputError(f"run {run.run_id} has no branch {request.branch} to deliver")
     run.delivery.delivered_commit = request.commit
     return []
-
-
-def _is_out_of_attempts(run: Run) -> bool:
-    task = task_in_hand(run)
-    return (
-        task is not None and not open_attempt(run) and len(attempts_at(run, task)) >= task.allowance
-    )
 
 
 def _reopen(run: Run) -> None:

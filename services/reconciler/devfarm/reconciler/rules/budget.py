@@ -6,11 +6,8 @@ from collections.abc import Mapping
 from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.models.usage import usage_of
 from devfarm.core.settings import Price
+from devfarm.reconciler.rules.kinds import model_of
 from devfarm.v1.run_pb2 import (
-    LAYER_EDITOR,
-    LAYER_EXECUTION,
-    LAYER_PLANNING,
-    LAYER_VERIFICATION,
     Budget,
     Run,
     Spend,
@@ -55,13 +52,7 @@ def _is_free(model: str, prices: Mapping[str, Price]) -> bool:
 
 def _cost(run: Run, spend: Spend, prices: Mapping[str, Price]) -> float:
     """A price that was set after the calls is applied to their tokens."""
-    usage = spend.usage
-    model = {
-        LAYER_PLANNING: run.order.planning_model,
-        LAYER_EXECUTION: run.order.execution_model,
-        LAYER_VERIFICATION: run.order.verification_model,
-        LAYER_EDITOR: run.improvement.editor_model,
-    }.get(spend.layer, "")
+    usage, model = spend.usage, model_of(run, spend.layer)
     if not usage.HasField("cost_usd") and usage.input_tokens:
         usage = usage_of(usage.input_tokens, usage.output_tokens, prices.get(model), None)
     if not usage.HasField("cost_usd"):

@@ -1,7 +1,5 @@
 """The lines of a run's story, and its end."""
 
-from datetime import UTC, datetime
-
 from devfarm.core.text import one_line
 from devfarm.v1.run_pb2 import (
     LAYER_UNSPECIFIED,
@@ -16,11 +14,11 @@ def event(
     kind: EventKind.ValueType, text: str, layer: Layer.ValueType = LAYER_UNSPECIFIED
 ) -> Event:
     made = Event(kind=kind, layer=layer, text=one_line(text, 600))
-    made.time.FromDatetime(datetime.now(UTC))
+    made.time.GetCurrentTime()
     return made
 
 
 def finish(run: Run, outcome: Outcome.ValueType, reason: str) -> None:
     run.outcome = outcome
     run.reason = one_line(reason, 1000)
-    run.finished_at.FromDatetime(datetime.now(UTC))
+    run.finished_at.GetCurrentTime()

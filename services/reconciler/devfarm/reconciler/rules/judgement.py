@@ -31,16 +31,19 @@ PASS_MARK = 0.7
 MOST_HINTS = 3
 
 
-def take_draft(run: Run, attempt: Attempt, draft: Draft) -> None:
+def take_draft(run: Run, attempt: Attempt, draft: Draft, model: str) -> None:
     attempt.drafts.append(draft)
-    if _needs_no_change(run, attempt):
-        usable = [draft]
-    elif draft.problems and len(attempt.drafts) < MOST_ASKS:
+    is_taken = _needs_no_change(run, attempt)
+    usable = [draft] if is_taken else [each for each in reversed(attempt.drafts) if each.usable]
+    best = min(usable, key=lambda each: len(each.problems), default=draft)
+    if best == draft:
+        attempt.model = model
+    if not is_taken and draft.problems and len(attempt.drafts) < MOST_ASKS:
         return
-    elif not (usable := [each for each in reversed(attempt.drafts) if each.usable]):
+    if not usable:
         reject(attempt, f"the worker gave no usable patch: {draft.problems[0]}", [])
         return
-    attempt.artifact.CopyFrom(min(usable, key=lambda each: len(each.problems)).artifact)
+    attempt.artifact.CopyFrom(best.artifact)
     is_still_the_base = not any(a.artifact.git_diff for a in (*accepted_attempts(run), attempt))
     if is_still_the_base and not is_final(run, attempt):
         attempt.state = ATTEMPT_STATE_ACCEPTED

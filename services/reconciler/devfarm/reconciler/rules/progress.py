@@ -1,10 +1,13 @@
 """How far a run has come."""
 
 from devfarm.v1.checks_pb2 import AUTHOR_USER
+from devfarm.v1.optimization_pb2 import Probe
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_ACCEPTED,
     ATTEMPT_STATE_REJECTED,
+    REVIEW_MODE_OFF,
     Attempt,
+    Improvement,
     PlannedTask,
     Run,
 )
@@ -48,3 +51,20 @@ def attempts_at(run: Run, task: PlannedTask) -> list[Attempt]:
 def is_final(run: Run, attempt: Attempt) -> bool:
     """Whether the attempt completes the tree, and so faces every check and the reviewer."""
     return attempt.task_id == run.plan.tasks[-1].input.task_id
+
+
+def next_probe(improvement: Improvement) -> Probe | None:
+    done = [each.result.probe for each in improvement.probes]
+    return next((probe for probe in improvement.advice.probes if probe not in done), None)
+
+
+def lacks_rubric(run: Run) -> bool:
+    reviewed = run.order.review != REVIEW_MODE_OFF
+    return bool(run.order.planning_model) and reviewed and not run.plan.HasField("rubric")
+
+
+def is_out_of_attempts(run: Run) -> bool:
+    task = task_in_hand(run)
+    return (
+        task is not None and not open_attempt(run) and len(attempts_at(run, task)) >= task.allowance
+    )

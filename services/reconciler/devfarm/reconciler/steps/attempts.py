@@ -1,7 +1,5 @@
 """The steps of an attempt: draft, verify, review. Here is all that crosses between the sides."""
 
-import asyncio
-
 from devfarm.core.errors import CannotRunError
 from devfarm.core.text import counted
 from devfarm.reconciler.rules import judgement
@@ -28,6 +26,7 @@ from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_ACCEPTED,
     ATTEMPT_STATE_DRAFTING,
     REVIEW_MODE_GATE,
+    RUN_KIND_CODE,
     Attempt,
     Run,
 )
@@ -46,14 +45,14 @@ async def execute(turn: Turn) -> None:
     drafts = [draft for each in attempts_at(run, task) for draft in each.drafts]
     request = ExecuteRequest(
         task=task.input,
-        tree_id=await asyncio.to_thread(visible_tree, turn.trees, run),
+        tree_id=await turn.derive(visible_tree),
         artifact_id=new_artifact_id(),
         model=run.order.execution_model,
         last_draft=drafts[-1] if drafts else None,
         hints=run.attempts[attempt.number - 2].hints if attempt.number > 1 else [],
         retry=len(drafts),
         lint_command=run.order.project.lint_command,
-        environment=await asyncio.to_thread(environment_of, turn.trees, run),
+        environment=await turn.derive(environment_of),
         harness=run.harness if run.HasField("harness") else None,
         repeat=run.probe.repeat if run.HasField("probe") else None,
     )
@@ -71,7 +70,7 @@ async def execute(turn: Turn) -> None:
     if attempt.number > len(run.attempts):
         run.attempts.append(attempt)
         attempt = run.attempts[-1]
-    judgement.take_draft(run, attempt, draft)
+    judgement.take_draft(run, attempt, draft, request.model)
     if attempt.state == ATTEMPT_STATE_DRAFTING:
         turn.report(EVENT_KIND_SETBACK, f"attempt {attempt.number}: {draft.problems[0]}")
     else:
@@ -81,9 +80,7 @@ async def execute(turn: Turn) -> None:
 async def verify(turn: Turn) -> None:
     run, attempt = turn.run, open_attempt(turn.run)
     assert attempt is not None
-    if not run.order.HasField("patch") and (
-        path := await asyncio.to_thread(protected_path_written, turn.trees, run, attempt)
-    ):
+    if run.kind == RUN_KIND_CODE and (path := await turn.derive(protected_path_written, attempt)):
         judgement.reject(attempt, f"it writes {path}, which is withheld", [HINT_PROTECTED_FILE])
         _report(turn, attempt, "")
         return
@@ -91,12 +88,12 @@ async def verify(turn: Turn) -> None:
     # A tree that is half built may break a test that a later task mends.
     suite.named_only = not is_final(run, attempt)
     request = VerifyRequest(
-        artifact=await asyncio.to_thread(whole_change, turn.trees, run, attempt),
-        tree_id=await asyncio.to_thread(checked_base, turn.trees, run),
+        artifact=await turn.derive(whole_change, attempt),
+        tree_id=await turn.derive(checked_base),
         checks=_checks_due(run, attempt),
         suite=suite,
         test_patterns=run.order.project.test_patterns,
-        environment=await asyncio.to_thread(environment_of, turn.trees, run),
+        environment=await turn.derive(environment_of),
     )
     doing = f"attempt {attempt.number}: running the checks"
     verdict = await turn.call(doing, request, Verdict, attempt)
@@ -111,7 +108,7 @@ async def review(turn: Turn) -> None:
     assert attempt is not None
     part = len(judgement.scored_reviews(attempt))
     request = ReviewRequest(
-        artifact=await asyncio.to_thread(whole_change, turn.trees, run, attempt),
+        artifact=await turn.derive(whole_change, attempt),
         rubric=Rubric(criteria=[*run.division.sealed_criteria, *run.plan.rubric.criteria]),
         reviewer=run.order.verification_model,
         part=part,

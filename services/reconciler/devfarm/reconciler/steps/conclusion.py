@@ -13,6 +13,7 @@ from devfarm.v1.run_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_NEEDS_REVIEW,
     OUTCOME_PASSED,
+    RUN_KIND_CODE,
     Attempt,
     Commit,
     Run,
@@ -20,17 +21,21 @@ from devfarm.v1.run_pb2 import (
 from devfarm.v1.verdict_pb2 import CONCLUSION_PASSED
 
 
+async def stop_at_plan(turn: Turn) -> None:
+    vague = "the spec is too vague to check; answer the questions in it"
+    reason = vague if turn.run.plan.questions else "only a plan was asked for"
+    finish(turn.run, OUTCOME_NEEDS_REVIEW, reason)
+
+
 async def conclude(turn: Turn) -> None:
-    run, unfinished = turn.run, task_in_hand(turn.run)
-    delivered = accepted_attempts(run)
-    if run.plan.questions:
-        finish(
-            run, OUTCOME_NEEDS_REVIEW, "the spec is too vague to check; answer the questions in it"
-        )
-        return
-    if run.order.plan_only:
-        finish(run, OUTCOME_NEEDS_REVIEW, "only a plan was asked for")
-        return
+    delivered = await asyncio.to_thread(_decide, turn.run)
+    if delivered and turn.run.kind == RUN_KIND_CODE:
+        await _deliver(turn, delivered)
+
+
+def _decide(run: Run) -> list[Attempt]:
+    """Ends the run, and returns the attempts that make up its result."""
+    unfinished, delivered = task_in_hand(run), accepted_attempts(run)
     if unfinished is None:
         verdict = delivered[-1].verdict
         proven = verdict.conclusion == CONCLUSION_PASSED
@@ -45,11 +50,13 @@ async def conclude(turn: Turn) -> None:
         finish(run, OUTCOME_NEEDS_REVIEW, f"{agreeing} agree with each other against {checks}")
     else:
         finish(run, OUTCOME_FAILED, run.attempts[-1].reason)
-        return
-
+        return []
     run.deciding_attempt = delivered[-1].number
-    if run.order.HasField("patch"):
-        return
+    return delivered
+
+
+async def _deliver(turn: Turn, delivered: list[Attempt]) -> None:
+    run = turn.run
     changes = [attempt for attempt in delivered if attempt.artifact.git_diff]
     for attempt in changes:
         kept = next(draft for draft in attempt.drafts if draft.artifact == attempt.artifact)
@@ -63,7 +70,7 @@ async def conclude(turn: Turn) -> None:
     mark = "" if run.outcome == OUTCOME_PASSED else "-unverified"
     run.delivery.branch = f"agent/{task_name(run.order)}-{delivered[-1].artifact.artifact_id}{mark}"
     run.delivery.commits.extend(_commit(run, attempt) for attempt in changes)
-    run.delivery.tree_id = await asyncio.to_thread(tree_with, turn.trees, run, delivered[-1])
+    run.delivery.tree_id = await turn.derive(tree_with, delivered[-1], run.order.base.tree_id)
 
 
 def _commit(run: Run, attempt: Attempt) -> Commit:

@@ -1,6 +1,5 @@
 """The step that readies the project's packages, and asks for consent where that takes downloads."""
 
-import asyncio
 import os
 from contextlib import suppress
 
@@ -12,7 +11,10 @@ from devfarm.core.trees.conventions import looks_like_test
 from devfarm.reconciler.steps.run_trees import checked_base
 from devfarm.reconciler.steps.turn import Turn
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
-from devfarm.v1.run_pb2 import Run
+from devfarm.v1.run_pb2 import (
+    RUN_KIND_PLAN,
+    Run,
+)
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE
 from devfarm.v1.verification_pb2 import PrepareEnvironmentRequest
 
@@ -50,12 +52,12 @@ def _languages(trees: Trees, run: Run) -> set[str]:
 async def prepare_environment(turn: Turn) -> None:
     run = turn.run
     request = PrepareEnvironmentRequest(
-        tree_id=await asyncio.to_thread(checked_base, turn.trees, run),
-        environment=await asyncio.to_thread(environment_of, turn.trees, run),
+        tree_id=await turn.derive(checked_base),
+        environment=await turn.derive(environment_of),
     )
     prepared = await turn.call("preparing the environment", request, PreparedEnvironment)
     lacking = [*prepared.lacking.python, *prepared.lacking.node]
-    if lacking and not run.order.plan_only:
+    if lacking and run.kind != RUN_KIND_PLAN:
         raise CannotRunError(
             f"the plan needs new packages ({', '.join(lacking)}); allow them with --install"
         )

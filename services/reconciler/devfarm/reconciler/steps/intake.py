@@ -4,7 +4,6 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from devfarm.core.errors import InputError
 from devfarm.core.settings import SEALED_HEADINGS
@@ -12,14 +11,21 @@ from devfarm.core.spec import Spec, read_spec
 from devfarm.core.text import counted, valid
 from devfarm.core.trees import Trees
 from devfarm.reconciler.rules.events import event
-from devfarm.reconciler.rules.orders import check_order
+from devfarm.reconciler.rules.orders import check_order, new_run
 from devfarm.reconciler.rules.tasks import paths_of, take_given_plan, task_name
-from devfarm.reconciler.steps.run_trees import answer_paths, hidden_paths, texts_named, visible_tree
+from devfarm.reconciler.steps.run_trees import (
+    answer_paths,
+    answers_with_patch,
+    hidden_paths,
+    texts_named,
+    visible_tree,
+)
 from devfarm.reconciler.walls.unknowable import unknowable
 from devfarm.v1.artifact_pb2 import CodeArtifact
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_VERIFYING,
     REVIEW_MODE_OFF,
+    RUN_KIND_PATCH,
     Division,
     Order,
     Plan,
@@ -29,28 +35,26 @@ from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_WARNING, Event
 from devfarm.v1.task_pb2 import TaskInput
 
 
-def take_order(order: Order, trees: Trees) -> tuple[Run, list[Event]]:
-    check_order(order)
+def take_order(trees: Trees, given: Order) -> tuple[Run, list[Event]]:
+    run = new_run(given)
+    check_order(run)
+    order = run.order
     order.sealed_headings[:] = list(order.sealed_headings or SEALED_HEADINGS)
     spec = read_spec(order.spec_text, order.sealed_headings)
     answers = answer_paths(trees, order.base.tree_id, order)
     withheld = answers | hidden_paths(trees, order.base.tree_id, order)
-    run = Run(
-        run_id=secrets.token_hex(6),
-        order=order,
-        division=Division(
-            title=spec.title,
-            public_text=spec.public_text,
-            sealed_sections=spec.sealed_sections,
-            sealed_criteria=spec.criteria,
-            withheld_paths=sorted(map(os.fsencode, withheld)),
-            answer_paths=sorted(map(os.fsencode, answers)),
-        ),
-        plan=Plan(checks=spec.checks, retired_tests=spec.retired_tests),
-        warnings=[*spec.warnings, *_unread_criteria(order, spec)],
+    division = Division(
+        title=spec.title,
+        public_text=spec.public_text,
+        sealed_sections=spec.sealed_sections,
+        sealed_criteria=spec.criteria,
+        withheld_paths=sorted(map(os.fsencode, withheld)),
+        answer_paths=sorted(map(os.fsencode, answers)),
     )
-    run.created_at.FromDatetime(datetime.now(UTC))
-    if order.HasField("patch"):
+    run.division.CopyFrom(division)
+    run.plan.CopyFrom(Plan(checks=spec.checks, retired_tests=spec.retired_tests))
+    run.warnings.extend([*spec.warnings, *_unread_criteria(order, spec)])
+    if run.kind == RUN_KIND_PATCH:
         _take_patch(run, trees)
     elif not spec.public_text.strip():
         raise InputError("the whole spec is sealed; say what to build above its sealed section")
@@ -81,10 +85,7 @@ def _take_patch(run: Run, trees: Trees) -> None:
     )
     run.plan.tasks.add(input=TaskInput(task_id=task_id), allowance=1)
     run.attempts.add(number=1, task_id=task_id, state=ATTEMPT_STATE_VERIFYING, artifact=artifact)
-    answers = answer_paths(trees, patched, run.order) | set(
-        map(os.fsdecode, run.division.answer_paths)
-    )
-    if left_out := sorted(answers.intersection(changed)):
+    if left_out := sorted(answers_with_patch(trees, run, patched).intersection(changed)):
         names = valid(", ".join(left_out))
         run.warnings.append(f"the change to {names} is not verified: specs and keys stay outside")
 

@@ -17,6 +17,7 @@ from devfarm.core.rpc.logs import run_metadata
 from devfarm.core.rpc.walls import refuse_unknown
 from devfarm.core.trees import Trees
 from devfarm.reconciler.steps.replicas import Replicas
+from devfarm.reconciler.store.trees import TreeView
 from devfarm.v1 import editor_pb2, execution_pb2, optimization_pb2, planning_pb2, verification_pb2
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, CheckReadinessResponse, PutTreeRequest
 from devfarm.v1.layer_pb2_grpc import LayerServiceStub
@@ -90,7 +91,7 @@ class Layers:
                 )
 
     async def work(
-        self, request: Message, trees: Trees, on_progress: OnProgress | None = None
+        self, request: Message, view: TreeView, on_progress: OnProgress | None = None
     ) -> Any:
         """Returns the stream's result, sending the tree that the request names if it is lacking."""
         layer, _ = route(request)
@@ -100,7 +101,7 @@ class Layers:
             naming = (request, getattr(request, "environment", None))
             for tree in filter(None, {getattr(each, "tree_id", "") for each in naming}):
                 with _translated(layer):
-                    chunks = _put_requests(trees, tree)
+                    chunks = _put_requests(view, tree)
                     await LayerServiceStub(channel).PutTree(
                         chunks, timeout=_SHORT_DEADLINE, metadata=run_metadata()
                     )
@@ -133,8 +134,8 @@ class Layers:
         raise wire.UnansweredError(f"{NAMES[layer]} fell silent")
 
 
-async def _put_requests(trees: Trees, tree: str) -> AsyncIterator[PutTreeRequest]:
-    chunks = trees.chunks(tree)
+async def _put_requests(view: TreeView, tree: str) -> AsyncIterator[PutTreeRequest]:
+    chunks = await view.use(Trees.chunks, tree)
     while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
         yield PutTreeRequest(chunk=chunk)
 

@@ -1,6 +1,5 @@
 """The step that asks the project's tools what its tests are, before any model is paid."""
 
-import asyncio
 import os
 import re
 
@@ -9,7 +8,10 @@ from devfarm.core.text import valid
 from devfarm.reconciler.steps.environment import environment_of
 from devfarm.reconciler.steps.run_trees import checked_base
 from devfarm.reconciler.steps.turn import Turn
-from devfarm.v1.run_pb2 import Run
+from devfarm.v1.run_pb2 import (
+    RUN_KIND_PLAN,
+    Run,
+)
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE
 from devfarm.v1.verification_pb2 import ListedTests, ListTestsRequest, Obstacle, Suite
 
@@ -28,11 +30,11 @@ def suite_of(run: Run) -> Suite:
 async def list_tests(turn: Turn) -> None:
     run = turn.run
     request = ListTestsRequest(
-        tree_id=await asyncio.to_thread(checked_base, turn.trees, run),
+        tree_id=await turn.derive(checked_base),
         checks=run.plan.checks,
         suite=suite_of(run),
         test_patterns=run.order.project.test_patterns,
-        environment=await asyncio.to_thread(environment_of, turn.trees, run),
+        environment=await turn.derive(environment_of),
     )
     listed = await turn.call("looking for the tests", request, ListedTests)
     run.division.withheld_paths[:] = sorted({*run.division.withheld_paths, *listed.test_paths})
@@ -44,7 +46,7 @@ async def list_tests(turn: Turn) -> None:
     ]
     for obstacle in news:
         turn.warn(obstacle.detail)
-    if not run.order.plan_only and (stopping := [each for each in news if each.total]):
+    if run.kind != RUN_KIND_PLAN and (stopping := [each for each in news if each.total]):
         raise CannotRunError(f"{stopping[0].detail}; `devfarm resume` goes on without it")
     run.division.tests_listed = True
 

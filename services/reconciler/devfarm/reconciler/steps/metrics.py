@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from prometheus_client import Counter, Histogram
 
 from devfarm.core.rpc.metrics import SECONDS_BUCKETS
+from devfarm.reconciler.rules.kinds import IMPROVING
 from devfarm.reconciler.steps.layers import NAMES
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.run_pb2 import ATTEMPT_STATE_ACCEPTED, ATTEMPT_STATE_REJECTED, Layer, Outcome, Run
@@ -71,5 +72,5 @@ def counting_progress(run: Run) -> Iterator[None]:
 def count_outcome(run: Run) -> None:
     if run.outcome:
         log.info("ended: %s", _OUTCOMES[run.outcome])
-        if not run.HasField("improvement"):
+        if run.kind not in IMPROVING:
             _ENDED[run.outcome].inc()

@@ -11,35 +11,13 @@ from devfarm.reconciler.steps.run_trees import checked_base, texts_named, visibl
 from devfarm.reconciler.steps.turn import Turn
 from devfarm.v1 import planning_pb2
 from devfarm.v1.checks_pb2 import AUTHOR_MODEL
-from devfarm.v1.run_pb2 import (
-    LAYER_EXECUTION,
-    LAYER_PLANNING,
-    LAYER_VERIFICATION,
-    REVIEW_MODE_OFF,
-)
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_SETBACK
 from devfarm.v1.verification_pb2 import Admission, AdmitChecksRequest
 
 
-async def check_readiness(turn: Turn) -> None:
-    order = turn.run.order
-    reviewed = order.review != REVIEW_MODE_OFF and not order.plan_only
-    callees = {LAYER_VERIFICATION: order.verification_model if reviewed else ""}
-    if not order.HasField("patch"):
-        callees[LAYER_PLANNING] = order.planning_model
-        if not order.plan_only:
-            callees[LAYER_EXECUTION] = order.execution_model
-    asked = (turn.check_readiness(layer, callee) for layer, callee in sorted(callees.items()))
-    problems = [each for each in await asyncio.gather(*asked, return_exceptions=True) if each]
-    if problems:
-        # What waiting cannot mend comes first.
-        raise min(problems, key=lambda problem: not isinstance(problem, CannotRunError))
-    turn.run.ready = True
-
-
 async def write_tasks(turn: Turn) -> None:
     run = turn.run
-    visible = await asyncio.to_thread(visible_tree, turn.trees, run)
+    visible = await turn.derive(visible_tree)
     request = planning_pb2.WriteTasksRequest(
         public_text=run.division.public_text,
         tree_id=visible,
@@ -56,7 +34,7 @@ async def write_tasks(turn: Turn) -> None:
         return
     problem = written.problem
     if not problem:
-        texts = await asyncio.to_thread(texts_named, turn.trees, run, written.tasks)
+        texts = await turn.derive(texts_named, written.tasks)
         try:
             for path in await asyncio.to_thread(add_tasks, run, written.tasks, texts):
                 turn.warn(f"the plan's task for {path} is left out, since that file is withheld")
@@ -102,11 +80,11 @@ async def write_checks(turn: Turn) -> None:
 async def admit_checks(turn: Turn) -> None:
     plan = turn.run.plan
     request = AdmitChecksRequest(
-        tree_id=await asyncio.to_thread(checked_base, turn.trees, turn.run),
+        tree_id=await turn.derive(checked_base),
         checks=plan.proposed_checks,
         target_paths=targets_of(turn.run),
         interface=[each for task in plan.tasks for each in task.input.interface],
-        environment=await asyncio.to_thread(environment_of, turn.trees, turn.run),
+        environment=await turn.derive(environment_of),
     )
     admission = await turn.call("trying the checks on a stub", request, Admission)
     plan.checks.extend(admission.admitted)

@@ -71,7 +71,7 @@ class Replicas:
         """A name that cannot be resolved just now keeps the replicas that it had."""
         for address in self._resolved:
             if credentials := self._credentials[address]:
-                self._credentials[address] = credentials.renewed()
+                self._credentials[address] = await asyncio.to_thread(credentials.renewed)
             if address.startswith(_BY_DNS):
                 with suppress(socket.gaierror):
                     self._resolved[address] = await _resolve(address)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import reduce
 
 from devfarm.core.paths import (
     SEALED_MARK,
@@ -20,13 +21,19 @@ from devfarm.reconciler.walls.withholding import (
     telling_lines,
 )
 from devfarm.v1.artifact_pb2 import CodeArtifact
-from devfarm.v1.run_pb2 import Attempt, Order, Run
+from devfarm.v1.run_pb2 import (
+    RUN_KIND_PATCH,
+    Attempt,
+    Order,
+    Run,
+)
 from devfarm.v1.task_pb2 import TaskInput
 
 
 def visible_tree(trees: Trees, run: Run) -> str:
     """What planning and execution get: the finished tasks' work, without the withheld paths."""
-    return trees.without(_finished(trees, run), map(os.fsdecode, run.division.withheld_paths))
+    finished = _patched(trees, run.order.base.tree_id, accepted_attempts(run))
+    return trees.without(finished, map(os.fsdecode, run.division.withheld_paths))
 
 
 def checked_base(trees: Trees, run: Run) -> str:
@@ -34,19 +41,19 @@ def checked_base(trees: Trees, run: Run) -> str:
     return trees.without(run.order.base.tree_id, map(os.fsdecode, run.division.answer_paths))
 
 
-def tree_with(trees: Trees, run: Run, attempt: Attempt) -> str:
-    earlier = _finished(trees, run, but=attempt.task_id)
-    return trees.patched(earlier, attempt.artifact.git_diff)
+def tree_with(trees: Trees, run: Run, attempt: Attempt, base: str) -> str:
+    earlier = (each for each in accepted_attempts(run) if each.task_id != attempt.task_id)
+    return _patched(trees, base, [*earlier, attempt])
 
 
 def whole_change(trees: Trees, run: Run, attempt: Attempt) -> CodeArtifact:
     """Made afresh from the trees, so that no text in a patch's margins reaches verification."""
-    base, patched = checked_base(trees, run), tree_with(trees, run, attempt)
-    answers = set(map(os.fsdecode, run.division.answer_paths))
-    if run.order.HasField("patch"):
-        # Somebody else's change may well bring its spec along.
-        answers |= answer_paths(trees, patched, run.order)
-    candidate = trees.without(patched, answers)
+    base = checked_base(trees, run)
+    if run.kind == RUN_KIND_PATCH:
+        patched = tree_with(trees, run, attempt, run.order.base.tree_id)
+        candidate = trees.without(patched, answers_with_patch(trees, run, patched))
+    else:
+        candidate = tree_with(trees, run, attempt, base)
     return CodeArtifact(
         artifact_id=attempt.artifact.artifact_id,
         task_id=attempt.task_id,
@@ -70,6 +77,11 @@ def answer_paths(trees: Trees, tree: str, order: Order) -> set[str]:
     return answers_among(entries, order, texts, echoing).union(marked)
 
 
+def answers_with_patch(trees: Trees, run: Run, patched: str) -> set[str]:
+    """Somebody else's change may well bring its spec along."""
+    return {*answer_paths(trees, patched, run.order), *map(os.fsdecode, run.division.answer_paths)}
+
+
 def hidden_paths(trees: Trees, tree: str, order: Order) -> set[str]:
     """What the project asks to have withheld, and the tests that are known without its tools."""
     asked = filter(matcher(order.project.withheld_patterns), trees.entries(tree))
@@ -86,9 +98,5 @@ def _texts(trees: Trees, tree: str, paths: Iterable[str]) -> dict[str, str]:
     return {path: content.decode("utf-8-sig", errors="replace") for path, content in contents}
 
 
-def _finished(trees: Trees, run: Run, but: str = "") -> str:
-    tree = run.order.base.tree_id
-    for attempt in accepted_attempts(run):
-        if attempt.task_id != but:
-            tree = trees.patched(tree, attempt.artifact.git_diff)
-    return tree
+def _patched(trees: Trees, tree: str, attempts: Iterable[Attempt]) -> str:
+    return reduce(trees.patched, (attempt.artifact.git_diff for attempt in attempts), tree)

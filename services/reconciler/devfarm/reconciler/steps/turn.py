@@ -2,21 +2,24 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from google.protobuf.message import Message
 
+from devfarm.core.errors import CannotRunError
 from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.reconciler.rules.budget import counts_dollars
 from devfarm.reconciler.rules.events import event
+from devfarm.reconciler.rules.kinds import callees
 from devfarm.reconciler.rules.summary import charge
 from devfarm.reconciler.steps.layers import READINESS_METHOD, Layers, OnProgress, route
 from devfarm.reconciler.steps.metrics import count_call
 from devfarm.reconciler.store.leases import Lease
 from devfarm.reconciler.store.runs import Store
+from devfarm.reconciler.store.trees import TreeView
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
 from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Attempt, Layer, Run
 from devfarm.v1.runs_pb2 import (
@@ -28,6 +31,8 @@ from devfarm.v1.runs_pb2 import (
 )
 
 Result = TypeVar("Result", bound=Message)
+Derived = TypeVar("Derived")
+Rest = TypeVarTuple("Rest")
 
 _PROGRESS_SECONDS = 3
 _UNPRICED = "the price of a call is unknown, so it could not be held to the dollar budget"
@@ -50,7 +55,7 @@ class Logbook:
 @dataclass
 class Turn:
     run: Run
-    trees: Trees
+    view: TreeView
     layers: Layers
     logbook: Logbook
     # Committed with the run, once the step has ended.
@@ -58,6 +63,9 @@ class Turn:
     # The improvement that the run is a case or a probe of. It pays too.
     outer: Run | None = None
     _layer: Layer.ValueType = LAYER_UNSPECIFIED
+
+    async def derive(self, work: Callable[[Trees, Run, *Rest], Derived], *rest: *Rest) -> Derived:
+        return await self.view.use(work, self.run, *rest)
 
     async def call(
         self, doing: str, request: Message, _: type[Result], attempt: Attempt | None = None
@@ -67,11 +75,11 @@ class Turn:
         sent = SentMessage(layer=self._layer, method=method, request=request.SerializeToString())
         tree = getattr(request, "tree_id", "")
         if tree and (self._layer, tree) not in self.logbook.listed_trees:
-            sent.tree_paths.extend(map(valid, await asyncio.to_thread(self.trees.entries, tree)))
+            sent.tree_paths.extend(map(valid, await self.view.use(Trees.entries, tree)))
             self.logbook.listed_trees.add((self._layer, tree))
         await self.logbook.write([event(EVENT_KIND_STARTED, doing, self._layer)], [sent])
         began = time.monotonic()
-        result: Result = await self.layers.work(request, self.trees, self._progress_of(doing))
+        result: Result = await self.layers.work(request, self.view, self._progress_of(doing))
         usage = getattr(result, "usage", Usage())
         count_call(self._layer, time.monotonic() - began, usage)
         for payer in filter(None, [self.run, self.outer, attempt]):
@@ -95,13 +103,19 @@ class Turn:
 
         return on_progress
 
-    async def check_readiness(self, layer: Layer.ValueType, callee: str) -> None:
-        request = CheckReadinessRequest(callee=callee)
-        sent = SentMessage(
-            layer=layer, method=READINESS_METHOD, request=request.SerializeToString()
-        )
-        await self.logbook.write([], [sent])
-        await self.layers.check_readiness(layer, request)
+    async def check_readiness(self) -> None:
+        asked = {n: CheckReadinessRequest(callee=model) for n, model in callees(self.run).items()}
+        sent = [
+            SentMessage(layer=layer, method=READINESS_METHOD, request=request.SerializeToString())
+            for layer, request in asked.items()
+        ]
+        await self.logbook.write([], sent)
+        calls = (self.layers.check_readiness(*each) for each in asked.items())
+        answers = await asyncio.gather(*calls, return_exceptions=True)
+        if problems := [each for each in answers if isinstance(each, BaseException)]:
+            # What waiting cannot mend comes first.
+            raise min(problems, key=lambda problem: not isinstance(problem, CannotRunError))
+        self.run.ready = True
 
     def report(self, kind: EventKind.ValueType, text: str) -> None:
         self.news.append(event(kind, text, self._layer))
@@ -109,3 +123,6 @@ class Turn:
     def warn(self, text: str) -> None:
         self.run.warnings.append(valid(text))
         self.report(EVENT_KIND_WARNING, text)
+
+
+Take = Callable[[Turn], Awaitable[None]]

@@ -4,21 +4,22 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from devfarm.core.errors import CannotRunError, FarmError, OutageError
 from devfarm.core.text import one_line
 from devfarm.reconciler.store.dialects import Dialect
-from devfarm.reconciler.store.schema import REVISION
+from devfarm.reconciler.store.schema import REVISION, metadata, stamp
 
 Result = TypeVar("Result")
+Stored = TypeVar("Stored", bound=Message)
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # Long enough for a restart. After that the caller is told, and may ask again.
@@ -69,6 +70,18 @@ class Database:
             await asyncio.sleep(pause)
             pause = min(pause * 2, 1)
 
+    async def rows(self, statement: sa.Executable) -> Sequence[Any]:
+        """A transaction of one statement."""
+
+        def execute(connection: sa.Connection) -> Sequence[Any]:
+            result = connection.execute(statement)
+            return result.all() if result.returns_rows else []
+
+        return await self.run(execute)
+
+    async def messages(self, kind: type[Stored], query: sa.Select[bytes]) -> list[Stored]:
+        return await self.run(lambda c: list(map(kind.FromString, c.scalars(query))))
+
     def close(self) -> None:
         self._threads.shutdown()
         self.dialect.engine.dispose()
@@ -106,32 +119,37 @@ async def open_database(
 ) -> AsyncIterator[Database]:
     database = Database(dialect)
     try:
-        with dialect.opening():
-            await database.run(lambda connection: _migrate(dialect, connection), patience)
+        await database.run(lambda connection: _migrate(dialect, connection), patience)
         yield database
     finally:
-        database.close()
+        await asyncio.to_thread(database.close)
 
 
 def _migrate(dialect: Dialect, connection: sa.Connection) -> None:
-    if _is_current(dialect, connection):
+    if _revision(dialect, connection) == REVISION:
         return
-    # Imported only now, since it is slow to load and seldom needed.
-    from alembic import command, config
-
     dialect.lock(connection)
-    if not _is_current(dialect, connection):
+    # Another reconciler may have been quicker.
+    if (found := _revision(dialect, connection)) is None:
+        metadata.create_all(connection, checkfirst=False)
+        stamp.create(connection)
+        connection.execute(stamp.insert().values(version_num=REVISION))
+    elif found != REVISION:
+        # Imported only now, since it is slow to load and seldom needed.
+        from alembic import command, config
+
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(settings, "head")
 
 
-def _is_current(dialect: Dialect, connection: sa.Connection) -> bool:
-    if not sa.inspect(connection).has_table("alembic_version"):
-        return False
-    found: str = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) or ""
+def _revision(dialect: Dialect, connection: sa.Connection) -> str | None:
+    """None for a new store."""
+    if not sa.inspect(connection).has_table(stamp.name):
+        return None
+    found: str = connection.scalar(stamp.select()) or ""
     if found > REVISION:
         raise StoreBrokenError(
             f"the store at {dialect.place} was written by a later release; upgrade devfarm"
         )
-    return found == REVISION
+    return found

@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,9 +18,6 @@ class Dialect(Protocol):
     engine: sa.Engine
     # Seconds since 1970 by the database's clock, since the replicas' clocks may disagree.
     now: sa.ColumnElement[float]
-
-    def opening(self) -> AbstractContextManager[object]:
-        """Held while the schema is looked at and brought up to date."""
 
     def lock(self, connection: sa.Connection) -> None:
         """Until the transaction ends, no other that calls this goes on."""
@@ -54,7 +50,12 @@ def dialect_for(settings: Settings) -> Dialect:
 
 class Sqlite:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Closing a file drops the process's locks on it, so one in use is never opened here.
+        if not path.exists():
+            path.touch()
+        path.chmod(0o600)
+        self._lock = FileLock(path.with_suffix(".lock"), mode=0o600)
         self.place = str(path)
         self.engine = sa.create_engine(
             sa.URL.create("sqlite", database=str(path)), hide_parameters=True
@@ -62,15 +63,8 @@ class Sqlite:
         self.now: sa.ColumnElement[float] = (
             sa.func.julianday("now", type_=sa.Double) - 2440587.5
         ) * 86400
-        sa.event.listen(self.engine, "connect", self._prepare)
-
-    def opening(self) -> AbstractContextManager[object]:
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Closing a file drops the process's locks on it, so one in use is never opened here.
-        if not self._path.exists():
-            self._path.touch()
-        self._path.chmod(0o600)
-        return FileLock(self._path.with_suffix(".lock"), mode=0o600)
+        sa.event.listen(self.engine, "first_connect", self._prepare_file)
+        sa.event.listen(self.engine, "connect", lambda c, _: c.execute("PRAGMA foreign_keys=ON"))
 
     def lock(self, connection: sa.Connection) -> None:
         # A transaction that has written holds the only write lock already.
@@ -90,12 +84,12 @@ class Sqlite:
             return "check that you may write to its folder, and that the disk has space"
         return "it is damaged; restore it from a backup, or move it aside to start a new one"
 
-    @staticmethod
-    def _prepare(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute("PRAGMA foreign_keys=ON")
-        if connection.execute("PRAGMA page_count").fetchone() == (0,):
-            connection.execute("PRAGMA auto_vacuum=FULL")
-        connection.execute("PRAGMA journal_mode=WAL")
+    def _prepare_file(self, connection: sqlite3.Connection, _: object) -> None:
+        # Of two that change the journal's mode at once, SQLite fails one without waiting.
+        with self._lock:
+            if connection.execute("PRAGMA page_count").fetchone() == (0,):
+                connection.execute("PRAGMA auto_vacuum=FULL")
+            connection.execute("PRAGMA journal_mode=WAL")
 
 
 class Postgresql:
@@ -113,9 +107,6 @@ class Postgresql:
         )
         self.now: sa.ColumnElement[float] = sa.func.date_part("epoch", sa.func.now())
         sa.event.listen(self.engine, "connect", self._prepare)
-
-    def opening(self) -> AbstractContextManager[object]:
-        return nullcontext()
 
     def lock(self, connection: sa.Connection) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(self._LOCK)))

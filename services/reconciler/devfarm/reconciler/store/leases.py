@@ -61,17 +61,13 @@ class Leases:
 
     async def acquire(self, subject: str) -> Lease | None:
         interruptions = leases.c.interruptions + sa.case((leases.c.working, 1), else_=0)
-
-        def take(connection: sa.Connection) -> Lease | None:
-            row = connection.execute(
-                leases.update()
-                .where(leases.c.subject == subject, self.available())
-                .values({**self._taken(), **IDLE, "interruptions": interruptions})
-                .returning(leases.c.epoch, leases.c.interruptions)
-            ).first()
-            return Lease(subject, row.epoch, row.interruptions) if row else None
-
-        return await self.database.run(take)
+        found = await self.database.rows(
+            leases.update()
+            .where(leases.c.subject == subject, self.available())
+            .values({**self._taken(), **IDLE, "interruptions": interruptions})
+            .returning(leases.c.subject, leases.c.epoch, leases.c.interruptions)
+        )
+        return Lease(*found[0]) if found else None
 
     async def write(
         self,
@@ -104,7 +100,7 @@ class Leases:
     async def renew(self) -> set[Lease]:
         """All of this owner's at once. One that is not returned has been lost, or is finished."""
         update = self._update_own().values(self._held()).returning(leases.c.subject, leases.c.epoch)
-        return await self.database.run(lambda c: {Lease(*row) for row in c.execute(update)})
+        return {Lease(*row) for row in await self.database.rows(update)}
 
     async def release(self) -> None:
         """Leaves all of this owner's for anyone to take at once."""

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from google.protobuf.message import Message
 
 from devfarm.core.errors import InputError, MissingTreeError
+from devfarm.reconciler.rules.kinds import with_kind
 from devfarm.reconciler.rules.summary import is_wanted, summarise
 from devfarm.reconciler.store.leases import PROGRESSED, Lease, Leases, new_write_id
 from devfarm.reconciler.store.schema import IS_ORDINARY, events, leases, runs, sent_messages
@@ -56,6 +57,9 @@ class Store:
     async def load(self, run_id: str) -> Run:
         return await self.database.run(lambda connection: _load(connection, run_id))
 
+    async def find(self, start: str) -> Run:
+        return await self.load(await self.full_id(start))
+
     async def summary(self, run_id: str) -> RunSummary:
         if not (found := await self._summaries(sa.select().where(runs.c.run_id == run_id))):
             raise _absent(run_id)
@@ -71,26 +75,24 @@ class Store:
             which = which.limit(limit)
         return await self._summaries(which, limit, lambda summary: is_wanted(summary, filters))
 
-    async def events_after(self, run_id: str, sequence: int) -> list[Event]:
-        def read(connection: sa.Connection) -> list[Event]:
-            found = [Event.FromString(body) for body in _log(connection, events, run_id, sequence)]
-            for number, event in enumerate(found, max(sequence, 0) + 1):
-                event.sequence = number
-            return found
+    async def summaries(self, which: sa.ColumnElement[bool]) -> list[RunSummary]:
+        """Newest first, and without `paused`."""
+        query = sa.select(runs.c.summary).where(which).order_by(runs.c.created_at.desc())
+        return await self.database.messages(RunSummary, query)
 
-        return await self.database.run(read)
+    async def events_after(self, run_id: str, sequence: int) -> list[Event]:
+        found = await self.database.messages(Event, _log(events, run_id, sequence))
+        for number, event in enumerate(found, max(sequence, 0) + 1):
+            event.sequence = number
+        return found
 
     async def sent_messages(self, run_id: str) -> list[SentMessage]:
-        return await self.database.run(
-            lambda c: [SentMessage.FromString(body) for body in _log(c, sent_messages, run_id, 0)]
-        )
+        return await self.database.messages(SentMessage, _log(sent_messages, run_id, 0))
 
     async def drivable(self) -> list[str]:
         """Oldest first. Sorted here, so that no planner is tempted to walk every run in order."""
         query = sa.select(runs.c.created_at, runs.c.run_id).join(leases)
-        rows = await self.database.run(
-            lambda connection: connection.execute(query.where(self.leases.available())).all()
-        )
+        rows = await self.database.rows(query.where(self.leases.available()))
         return [run_id for _, run_id in sorted(rows)]
 
     async def amend(self, run_id: str, change: Callable[[Run], Sequence[Event]]) -> int:
@@ -159,7 +161,7 @@ def _load(connection: sa.Connection, run_id: str) -> Run:
     record = connection.scalar(sa.select(runs.c.record).where(runs.c.run_id == run_id))
     if record is None:
         raise _absent(run_id)
-    return Run.FromString(record)
+    return with_kind(Run.FromString(record))
 
 
 def _save(connection: sa.Connection, run: Run, news: Sequence[Event]) -> int:
@@ -177,9 +179,9 @@ def _state(run: Run) -> dict[str, object]:
     }
 
 
-def _log(connection: sa.Connection, log: sa.Table, run_id: str, after: int) -> list[bytes]:
+def _log(log: sa.Table, run_id: str, after: int) -> sa.Select[bytes]:
     query = sa.select(log.c.body).where(log.c.run_id == run_id, log.c.sequence > after)
-    return list(connection.scalars(query.order_by(log.c.sequence)))
+    return query.order_by(log.c.sequence)
 
 
 def _append(connection: sa.Connection, log: sa.Table, run_id: str, rows: Sequence[Message]) -> int:

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     String,
     Table,
     exists,
@@ -18,6 +19,14 @@ from sqlalchemy import (
 REVISION = "0002"
 
 metadata = MetaData()
+
+# Alembic's own, as it makes it.
+stamp = Table(
+    "alembic_version",
+    MetaData(),
+    Column("version_num", String(32)),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 # Apart from the records, so that the loop reads and renews only small rows.
 leases = Table(
