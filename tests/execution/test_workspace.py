@@ -3,7 +3,7 @@ import pytest
 from devfarm.core.trees import LINK, Trees, private_repository
 from devfarm.execution.edits.applying import Deletion, Rename, WholeFile, apply_edits
 from devfarm.execution.replies.reader import UnusableReplyError
-from devfarm.execution.workspace import attempt_worktree
+from devfarm.execution.workspace import Workspace
 
 
 @pytest.fixture
@@ -13,8 +13,8 @@ def apply(tmp_path):
     base = trees.changed(trees.git.line("mktree"), files | {"link": trees.store(b"pkg", LINK)})
 
     def apply(*edits):
-        with attempt_worktree(trees, base, "agent/task-1") as worktree:
-            tree = worktree.commit(apply_edits(edits, worktree.read, "Move a.py, drop top.py", []))
+        space = Workspace(trees, base)
+        tree = space.changed(apply_edits(edits, space.read, "Move a.py, drop top.py", [])).tree
         return trees.read(tree, trees.entries(tree))
 
     return apply
@@ -39,6 +39,7 @@ def test_files_in_folders_are_made_changed_renamed_and_deleted(apply):
     [
         ("pkg/deep", "is a folder"),
         ("top.py/a.py", "top.py"),
+        ("git~1/config", "cannot be a file's name"),
         ("link", "link"),
         ("link/z.py", "link"),
     ],

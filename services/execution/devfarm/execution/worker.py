@@ -1,18 +1,19 @@
-"""Execution's whole story: ask the model, apply its reply in a worktree, and try the result."""
+"""Execution's whole story: ask the model, apply its reply, and try the result."""
 
 import asyncio
+import functools
 from dataclasses import replace
 
 from devfarm.core.models import Model, Prompt, PromptTooLongError, Reply
 from devfarm.core.text import abridged, clipped, valid
-from devfarm.core.trees import MAX_PATCH_BYTES, Trees
+from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.core.workbench.bench import Workbench
-from devfarm.execution.edits.applying import Edit, File, WholeFile, apply_edits
-from devfarm.execution.own.checks import Findings, other_findings, syntax_problems
+from devfarm.execution.edits.applying import Edit, WholeFile, apply_edits
+from devfarm.execution.own.checks import Change, findings
 from devfarm.execution.own.leading import BodyLead
 from devfarm.execution.own.prompt import Briefing, targets_of
 from devfarm.execution.replies.reader import UnusableReplyError, parse_reply
-from devfarm.execution.workspace import attempt_worktree, file_in
+from devfarm.execution.workspace import Workspace
 from devfarm.v1.artifact_pb2 import CodeArtifact
 from devfarm.v1.execution_pb2 import Draft, ExecuteRequest, Execution
 
@@ -33,31 +34,15 @@ async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Ex
 
 
 async def _tried(bench: Workbench, briefing: Briefing, prompt: Prompt, reply: Reply) -> Execution:
-    request = briefing.request
-    trees, base = bench.trees, request.tree_id
     try:
-        edits = await asyncio.to_thread(_edits_in, reply, prompt, targets_of(request.task))
-        tree = await asyncio.to_thread(_apply, trees, request, briefing.last, edits)
+        change, artifact = await asyncio.to_thread(_applied, briefing, prompt, reply)
     except UnusableReplyError as error:
         return Execution(draft=Draft(problems=[clipped(str(error))]))
-
-    changed = trees.changed_paths(base, tree)
-    artifact = CodeArtifact(
-        artifact_id=request.artifact_id,
-        task_id=request.task.task_id,
-        files_changed=map(valid, changed),
-        git_diff=trees.diff(base, tree),
-    )
-    if not changed:
+    if not artifact.files_changed:
         problem = "The reply changes nothing. Do what the task asks."
         return Execution(draft=Draft(artifact=artifact, problems=[problem]))
-    if len(artifact.git_diff) > MAX_PATCH_BYTES:
-        return Execution(draft=Draft(problems=["The change is over 16 MiB."]))
-    if broken := syntax_problems(trees, base, tree, changed):
-        found = Findings(broken)
-    else:
-        found = await other_findings(bench, request, tree, changed, briefing.stub)
-    draft = Draft(artifact=artifact, problems=map(clipped, found.problems), usable=not broken)
+    found = await findings(bench, briefing, change)
+    draft = Draft(artifact=artifact, problems=map(clipped, found.problems), usable=found.parses)
     return Execution(draft=draft, warnings=found.warnings)
 
 
@@ -82,16 +67,22 @@ def _edits_in(reply: Reply, prompt: Prompt, targets: list[str]) -> list[Edit]:
     ]
 
 
-def _apply(trees: Trees, request: ExecuteRequest, last: str, edits: list[Edit]) -> str:
-    task, base = request.task, request.tree_id
-    with attempt_worktree(trees, base, f"agent/{task.task_id}-{request.artifact_id}") as worktree:
-        shown = [*targets_of(task), *task.context_files]
-        files = apply_edits(edits, worktree.read, task.description, shown)
-        # A model that mends one of its files does not write the others out again.
-        unmentioned = set(targets_of(task)) - {edit.path for edit in edits}
-        kept: dict[str, File | None] = {
-            path: file_in(trees, last, path)
-            for path in trees.changed_paths(base, last)
-            if path in unmentioned
-        }
-        return worktree.commit(kept | files)
+def _applied(briefing: Briefing, prompt: Prompt, reply: Reply) -> tuple[Change, CodeArtifact]:
+    trees, request, task = briefing.trees, briefing.request, briefing.request.task
+    base, last = Workspace(trees, request.tree_id), Workspace(trees, briefing.last)
+    edits = _edits_in(reply, prompt, targets_of(task))
+    shown = [*targets_of(task), *task.context_files]
+    files = apply_edits(edits, functools.cache(base.read), task.description, shown)
+    # A model that mends one of its files does not write the others out again.
+    unmentioned = set(targets_of(task)) - {edit.path for edit in edits}
+    files |= {path: last.read(path) for path in base.paths_changed_in(last) if path in unmentioned}
+    tree = base.changed(files).tree
+    artifact = CodeArtifact(
+        artifact_id=request.artifact_id,
+        task_id=task.task_id,
+        files_changed=map(valid, sorted(files)),
+        git_diff=trees.diff(base.tree, tree),
+    )
+    if len(artifact.git_diff) > MAX_PATCH_BYTES:
+        raise UnusableReplyError("The change is over 16 MiB.")
+    return Change(tree, {path: file.content for path, file in files.items() if file}), artifact

@@ -1,69 +1,49 @@
-"""An attempt's own worktree and branch, in execution's private repository."""
+"""The worker's visible tree, as a value. Every method may run git, so it blocks."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from devfarm.core.scratch import scratch_folder
-from devfarm.core.trees import EXECUTABLE, Trees
-from devfarm.core.trees.git import Git, GitError
+from devfarm.core.trees import EXECUTABLE, FILE, Trees
+from devfarm.core.trees.git import GitError
 from devfarm.execution.edits.applying import File
-from devfarm.execution.replies.reader import UnusableReplyError
+from devfarm.execution.edits.refusal import UnusableReplyError
 
-_WORKER = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "worker"), ("EMAIL", "worker@localhost"))
-}
+_BAD_PATH = "A path in the reply cannot be a file's name."
 
 
 @dataclass(frozen=True)
-class Worktree:
+class Workspace:
     trees: Trees
-    base: str
-    git: Git
+    tree: str
 
     def read(self, path: str) -> File | None:
-        entries = self.trees.entries(self.base)
-        if path in entries and not entries[path].is_file:
+        entries = self.trees.entries(self.tree)
+        if path not in entries:
+            return None
+        if not entries[path].is_file:
             raise UnusableReplyError(f"{path} is a link or a submodule. Leave it alone.")
-        return file_in(self.trees, self.base, path)
+        return File(self.trees.read(self.tree, [path])[path], entries[path].mode == EXECUTABLE)
 
-    def commit(self, files: Mapping[str, File | None]) -> str:
-        """Returns the commit's tree."""
-        entries = self.trees.entries(self.base)
+    def changed(self, files: Mapping[str, File | None]) -> "Workspace":
         for path in files:
-            if any(each.startswith(f"{path}/") for each in entries):
+            if any(each.startswith(f"{path}/") for each in self.trees.entries(self.tree)):
                 raise UnusableReplyError(f"{path} is a folder. Name a file in it.")
+        changes = {
+            path: self.trees.store(file.content, EXECUTABLE if file.executable else FILE)
+            if file
+            else None
+            for path, file in files.items()
+        }
         try:
-            for path, file in files.items():
-                if file:
-                    place = self.git.folder / path
-                    place.parent.mkdir(parents=True, exist_ok=True)
-                    place.write_bytes(file.content)
-                    place.chmod(0o700 if file.executable else 0o600)
-            names = "".join(f"{path}\0" for path in files).encode()
-            self.git.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=names)
-        except (FileExistsError, NotADirectoryError, IsADirectoryError, GitError) as error:
-            raise UnusableReplyError("A path in the reply cannot be a file's name.") from error
-        tree = self.git.line("write-tree")
-        self.git.run(
-            "update-ref", "HEAD", self.git.line("commit-tree", tree, "-p", "HEAD", "-m", "attempt")
-        )
-        return tree
+            tree = self.trees.changed(self.tree, changes)
+        except GitError as error:
+            raise UnusableReplyError(_BAD_PATH) from error
+        # Git skips a path that it will not hold, and lets a file push out a folder of its name.
+        wanted = {**self.trees.entries(self.tree), **changes}
+        if self.trees.entries(tree) != {path: entry for path, entry in wanted.items() if entry}:
+            raise UnusableReplyError(_BAD_PATH)
+        return Workspace(self.trees, tree)
 
-
-@contextmanager
-def attempt_worktree(trees: Trees, base: str, branch: str) -> Iterator[Worktree]:
-    git = trees.git.using(**_WORKER)
-    root = git.line("commit-tree", base, "-m", "base")
-    with scratch_folder() as folder:
-        # Only the files that change are written out, so its cost does not grow with the tree.
-        git.run("worktree", "add", "--quiet", "--no-checkout", "-b", branch, str(folder), root)
-        git.at(folder).run("read-tree", base)
-        yield Worktree(trees, base, git.at(folder))
-
-
-def file_in(trees: Trees, tree: str, path: str) -> File | None:
-    content = trees.read(tree, [path]).get(path)
-    return None if content is None else File(content, trees.entries(tree)[path].mode == EXECUTABLE)
+    def paths_changed_in(self, other: "Workspace") -> list[str]:
+        before, after = self.trees.entries(self.tree), self.trees.entries(other.tree)
+        return sorted(path for path in {*before, *after} if before.get(path) != after.get(path))

@@ -1,9 +1,10 @@
 """The worker tries its draft against what is public, and is told these errors in full."""
 
+import asyncio
 import json
 import tomllib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -13,11 +14,10 @@ from devfarm.core.grammars import syntax_error
 from devfarm.core.paths import language_of, module_of
 from devfarm.core.spec import public_blocks
 from devfarm.core.text import one_line
-from devfarm.core.trees import Trees
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.probes.commands import check_commands
 from devfarm.core.workbench.probes.examples import check_examples
-from devfarm.execution.own.prompt import targets_of
+from devfarm.execution.own.prompt import Briefing, targets_of
 from devfarm.execution.own.stated_examples import stated_examples
 from devfarm.execution.own.stubs import Stub
 from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, Check
@@ -33,57 +33,65 @@ _EXPORTS_AS_GLOBALS = (
 )
 
 
+class Change(NamedTuple):
+    tree: str
+    # The files that it makes or alters.
+    sources: Mapping[str, bytes]
+
+
 class Findings(NamedTuple):
     problems: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    parses: bool = True
 
 
-def syntax_problems(trees: Trees, base: str, tree: str, changed: Sequence[str]) -> list[str]:
-    """A file that did not parse before may be a template, or meant for a later Python."""
-    before = trees.read(base, changed)
-    return [
-        f"{path} does not parse: {error}"
-        for path, source in trees.read(tree, changed).items()
-        if (error := _parse_error(path, source)) and not _parse_error(path, before.get(path))
-    ]
-
-
-def _parse_error(path: str, source: bytes | None) -> str:
-    try:
-        if source is not None and path.endswith(".py"):
-            with warnings.catch_warnings(action="ignore"):
-                compile(source, path, "exec", dont_inherit=True)
-        elif source is not None and path.endswith(".toml"):
-            tomllib.loads(source.decode("utf-8-sig"))
-        elif source is not None and PurePosixPath(path).name == "package.json":
-            json.loads(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return str(error)
-    return ""
-
-
-async def other_findings(
-    bench: Workbench, request: ExecuteRequest, tree: str, changed: Sequence[str], stub: Stub | None
-) -> Findings:
-    trees, targets = bench.trees, targets_of(request.task)
-    known = trees.entries(tree).keys() | trees.entries(request.tree_id).keys()
-    problems = [
-        f"{path} is missing." for path in targets if language_of(path) and path not in known
-    ]
-    problems += (
-        f"{path} does not parse: {error}"
-        for path, source in trees.read(tree, changed).items()
-        if (error := syntax_error(path, source))
-        and not syntax_error(path, trees.text(request.tree_id, path).encode())
-    )
-    modules = _modules(
-        [path for path in dict.fromkeys([*targets, *changed]) if path in trees.entries(tree)]
-    )
-    if problems := problems or await _import_problems(bench, request, tree, modules):
+async def findings(bench: Workbench, briefing: Briefing, change: Change) -> Findings:
+    request, tree = briefing.request, change.tree
+    found, modules, stub = await asyncio.to_thread(_read_through, briefing, change)
+    if found.problems:
+        return found
+    if problems := await _import_problems(bench, request, tree, modules):
         return Findings(problems[:_MOST_PROBLEMS])
     problems = await _example_problems(bench, request, tree, modules, stub)
     lint = await _lint(bench, request, tree) if request.lint_command else Findings()
     return Findings([*problems, *lint.problems][:_MOST_PROBLEMS], lint.warnings)
+
+
+def _read_through(briefing: Briefing, change: Change) -> tuple[Findings, list[str], Stub | None]:
+    """What is found with nothing run, and then the modules and the stub to try."""
+    trees, base, sources = briefing.trees, briefing.request.tree_id, change.sources
+
+    def unparsed(error_in: Callable[[str, bytes], str | None]) -> list[str]:
+        """A file that did not parse before may be a template, or meant for a later Python."""
+        errors = {path: error for path in sources if (error := error_in(path, sources[path]))}
+        before = trees.read(base, errors)
+        return [
+            f"{path} does not parse: {error}"
+            for path, error in errors.items()
+            if not (path in before and error_in(path, before[path]))
+        ]
+
+    if broken := unparsed(_parse_error):
+        return Findings(broken, parses=False), [], None
+    targets, present = targets_of(briefing.request.task), trees.entries(change.tree)
+    known = present.keys() | trees.entries(base).keys()
+    missing = [f"{path} is missing." for path in targets if language_of(path) and path not in known]
+    modules = _modules([path for path in dict.fromkeys([*targets, *sources]) if path in present])
+    return Findings([*missing, *unparsed(syntax_error)][:_MOST_PROBLEMS]), modules, briefing.stub
+
+
+def _parse_error(path: str, source: bytes) -> str:
+    try:
+        if path.endswith(".py"):
+            with warnings.catch_warnings(action="ignore"):
+                compile(source, path, "exec", dont_inherit=True)
+        elif path.endswith(".toml"):
+            tomllib.loads(source.decode("utf-8-sig"))
+        elif PurePosixPath(path).name == "package.json":
+            json.loads(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error)
+    return ""
 
 
 def _modules(paths: Sequence[str]) -> list[str]:

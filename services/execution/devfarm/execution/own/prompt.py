@@ -167,7 +167,7 @@ class Briefing:
     def _last_draft(self, room: int) -> list[Shown]:
         """New or small files are shown whole, since a model copies the form that it sees."""
         base, shown = self.request.tree_id, []
-        for path in self.trees.changed_paths(base, self.last):
+        for path in self.trees.changed_paths(base, self.last) if self.last != base else []:
             text, old = self.trees.text(self.last, path), self.trees.text(base, path)
             if estimate_tokens(old) > _SMALL_FILE_TOKENS:
                 lines = difflib.unified_diff(old.splitlines(), text.splitlines(), lineterm="")
