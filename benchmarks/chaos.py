@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from devfarm.gateway.delivery import delivered_run
+from devfarm.gateway.operations.runs import delivered_run
 from devfarm.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, REVIEW_MODE_GATE, Outcome
 from tests.calculator import NAMES, RIGHT, RUBRIC, SPEC, WRONG, plan, reply, review, task
 from tests.cluster import Caller, Cluster

@@ -15,11 +15,11 @@ from typing import Any
 
 from benchmarks.problems import fetch_problems
 from devfarm.core.settings import load_settings
-from devfarm.gateway.choices import Choices
 from devfarm.gateway.farm.client import Client, connect
-from devfarm.gateway.orders import order_to_verify
+from devfarm.gateway.orders.choices import Choices
+from devfarm.gateway.orders.drafting import order_to_verify
 from devfarm.gateway.repository import Repository
-from devfarm.gateway.run_json import run_json
+from devfarm.gateway.views.run_json import run_json
 from devfarm.v1.run_pb2 import Order
 
 AT_ONCE = 4

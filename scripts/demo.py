@@ -10,6 +10,7 @@ from pathlib import Path
 
 from devfarm.core.errors import FarmError
 from devfarm.core.settings import DEFAULT_MODEL, load_settings
+from devfarm.gateway.commands.pulling import pull_showing_progress
 from devfarm.gateway.farm.model_pull import (
     FALLBACK_SOURCE,
     RegistryUnreachableError,
@@ -17,7 +18,6 @@ from devfarm.gateway.farm.model_pull import (
     name_for,
 )
 from devfarm.gateway.farm.ollama_server import ollama_host
-from devfarm.gateway.pulling import pull_showing_progress
 
 SPEC = Path(__file__).resolve().parent.parent / "examples" / "calculator.md"
 DEVFARM = Path(sys.executable).with_name("devfarm")

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from devfarm.gateway.local_environment import local_environment
+from devfarm.gateway.orders.local_environment import local_environment
 from tests.layer import LocalLayer
 from tests.packages import Index
 

@@ -11,7 +11,7 @@ from devfarm.core.trees import Entry, Trees, private_repository
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.runtime import own_runtime
 from devfarm.core.workbench.sandbox import Limits, open_sandbox
-from devfarm.gateway.words import word
+from devfarm.gateway.operations.records import word
 from devfarm.v1.artifact_pb2 import CodeArtifact
 from devfarm.v1.checks_pb2 import Author
 from devfarm.v1.verdict_pb2 import Conclusion, Failure, FindingKind, Grade, Status

@@ -11,8 +11,8 @@ import typer
 from typer import Argument, Option
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
-from devfarm.gateway.choices import Choices
-from devfarm.gateway.flags import (
+from devfarm.gateway.commands import harness_cli as improving
+from devfarm.gateway.commands.flags import (
     Detach,
     Install,
     Json,
@@ -24,7 +24,7 @@ from devfarm.gateway.flags import (
     Tokens,
     Usd,
 )
-from devfarm.gateway.improving import cli as improving
+from devfarm.gateway.orders.choices import Choices
 
 app = typer.Typer(
     help="Turn a Markdown spec into a git branch that passed checks its author never saw.",
@@ -73,7 +73,7 @@ def run(
     as_json: Json = False,
 ) -> int:
     """Write and verify the code for a spec, and make a branch of it."""
-    from devfarm.gateway import running
+    from devfarm.gateway.commands import running
 
     choices = Choices(
         plan == "model", review, attempts, install, usd, tokens, seconds, detach, as_json
@@ -92,7 +92,7 @@ def plan_spec(
     as_json: Json = False,
 ) -> int:
     """Write a spec's tasks and checks to a file that you can edit and run."""
-    from devfarm.gateway import running
+    from devfarm.gateway.commands import running
 
     return running.plan(spec, repo, output, Choices(attempts=1, install=install, as_json=as_json))
 
@@ -119,7 +119,7 @@ def verify(
     as_json: Json = False,
 ) -> int:
     """Verify anybody's change against a spec."""
-    from devfarm.gateway import running
+    from devfarm.gateway.commands import running
 
     return running.verify(
         spec,
@@ -139,7 +139,7 @@ def list_runs(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    from devfarm.gateway import looking
+    from devfarm.gateway.commands import looking
 
     looking.list_runs(limit, as_json)
 
@@ -147,7 +147,7 @@ def list_runs(
 @app.command()
 def show(run_id: RunId, as_json: Json = False) -> None:
     """Show a run's plan, attempts and checks."""
-    from devfarm.gateway import looking
+    from devfarm.gateway.commands import looking
 
     looking.show(run_id, as_json)
 
@@ -155,7 +155,7 @@ def show(run_id: RunId, as_json: Json = False) -> None:
 @app.command()
 def watch(run_id: RunId, as_json: Json = False) -> int:
     """Follow a run to its outcome."""
-    from devfarm.gateway import running
+    from devfarm.gateway.commands import running
 
     return running.watch(run_id, as_json)
 
@@ -166,7 +166,7 @@ def diff(
     attempt: Annotated[int | None, Option(min=1, help="This attempt's patch alone.")] = None,
 ) -> None:
     """Print a run's patch."""
-    from devfarm.gateway import looking
+    from devfarm.gateway.commands import looking
 
     looking.diff(run_id, attempt)
 
@@ -178,7 +178,7 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Print every message that each layer received."""
-    from devfarm.gateway import looking
+    from devfarm.gateway.commands import looking
 
     looking.audit(run_id, layer, as_json)
 
@@ -195,7 +195,7 @@ def merge(
     ] = False,
 ) -> None:
     """Merge a run's branch into the current one."""
-    from devfarm.gateway import looking
+    from devfarm.gateway.commands import looking
 
     looking.merge(run_id, repo, unverified=unverified, with_checks=with_checks)
 
@@ -217,7 +217,7 @@ def resume(
     as_json: Json = False,
 ) -> int:
     """Go on with a run that stopped or failed."""
-    from devfarm.gateway import running
+    from devfarm.gateway.commands import running
 
     choices = Choices(
         attempts=attempts or 0,
@@ -234,7 +234,7 @@ def resume(
 @app.command()
 def cancel(run_id: RunId, as_json: Json = False) -> None:
     """Stop a run. It can be resumed."""
-    from devfarm.gateway import upkeep
+    from devfarm.gateway.commands import upkeep
 
     upkeep.cancel(run_id, as_json)
 
@@ -244,7 +244,7 @@ def gc(
     days: Annotated[int, Option(min=0, max=36500, help="Keep runs that are this recent.")] = 30,
 ) -> None:
     """Drop old runs. Their branches stay."""
-    from devfarm.gateway import upkeep
+    from devfarm.gateway.commands import upkeep
 
     upkeep.collect_garbage(days)
 
@@ -264,7 +264,7 @@ def settle(
     as_json: Json = False,
 ) -> int:
     """Decide a run that needs review, and let it go on."""
-    from devfarm.gateway import running
+    from devfarm.gateway.commands import running
 
     return running.settle(run_id, uphold or [], correct or [], checks, as_json)
 
@@ -277,7 +277,7 @@ def init(
     ] = None,
 ) -> None:
     """Choose models, and write them to your settings."""
-    from devfarm.gateway import presets
+    from devfarm.gateway.commands import presets
 
     presets.write_preset(preset or presets.ask_which())
 
@@ -285,7 +285,7 @@ def init(
 @app.command()
 def doctor() -> int:
     """Check that a run could work now."""
-    from devfarm.gateway.doctor import is_healthy
+    from devfarm.gateway.commands.doctor import is_healthy
 
     return 0 if is_healthy() else 4
 
@@ -300,7 +300,7 @@ def pull(
     ],
 ) -> None:
     """Get a model into Ollama, installing Ollama if you have none."""
-    from devfarm.gateway import pulling
+    from devfarm.gateway.commands import pulling
 
     pulling.pull(name)
 
@@ -350,7 +350,7 @@ def certs(
 ) -> None:
     """Make certificates for a team's farm and its people."""
     from devfarm.gateway.farm.certificates import make_certificates
-    from devfarm.gateway.terminal import say
+    from devfarm.gateway.views.terminal import say
 
     for line in make_certificates(folder, user or [], maintainer or [], days, renew=renew):
         say(line)
@@ -408,7 +408,7 @@ def _prepare_environment() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    from devfarm.gateway.terminal import note
+    from devfarm.gateway.views.terminal import note
 
     note(f"devfarm: {message}".replace("\n", " "), "red")
     sys.exit(status)

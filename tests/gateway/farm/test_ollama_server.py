@@ -143,7 +143,7 @@ def test_the_server_and_its_runners_die_when_the_command_is_killed():
     install()
     code = (
         "from devfarm.core.settings import Settings\n"
-        "from devfarm.gateway import ollama_server\n"
+        "from devfarm.gateway.farm import ollama_server\n"
         f"ollama_server.DEFAULT_PORT = {ollama_server.DEFAULT_PORT}\n"
         "with ollama_server.ollama_host(Settings(), install=False) as host:\n"
         "    input(host + '\\n')"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from devfarm.gateway.words import word
+from devfarm.gateway.operations.records import word
 from devfarm.v1.verdict_pb2 import Failure
 from tests.verification.judge import commands, conclusion, examples, failures, grades
 

@@ -1,6 +1,6 @@
 import pytest
 
-from devfarm.gateway.words import word
+from devfarm.gateway.operations.records import word
 from devfarm.v1.verdict_pb2 import FindingKind
 from devfarm.verification.runners.command import files_run_by
 from devfarm.verification.tampering import restore

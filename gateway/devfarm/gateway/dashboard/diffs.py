@@ -13,7 +13,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import find_lexer_class_for_filename
 
 from devfarm.core.text import clipped
-from devfarm.gateway.terminal import harmless
+from devfarm.gateway.views.terminal import harmless
 
 MOST_LINES = 20_000
 # A lexer can take very long over a minified file.

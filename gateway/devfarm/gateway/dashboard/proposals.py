@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from devfarm.gateway.commands.deciding import report_of, user_name
 from devfarm.gateway.dashboard.diffs import highlighted
 from devfarm.gateway.dashboard.visit import Reply, View, Visit
-from devfarm.gateway.improving.card import FLAG_WORDING, pass_cubed, proposed
-from devfarm.gateway.improving.deciding import report_of, user_name
-from devfarm.gateway.improving.harness_diff import harness_diff
+from devfarm.gateway.views.card import FLAG_WORDING, pass_cubed, proposed
+from devfarm.gateway.views.harness_diff import harness_diff
 from devfarm.v1 import improvements_pb2 as api
 
 

@@ -11,8 +11,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from markupsafe import Markup
 
 from devfarm.core.text import counted
-from devfarm.gateway import words
-from devfarm.gateway.terminal import harmless
+from devfarm.gateway.operations import records as words
+from devfarm.gateway.views.terminal import harmless
 
 
 def render(template: str, /, **values: object) -> str:

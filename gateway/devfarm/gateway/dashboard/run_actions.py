@@ -3,10 +3,10 @@
 from pydantic import BaseModel, Field
 
 from devfarm.core.errors import InputError
-from devfarm.gateway import merging
 from devfarm.gateway.dashboard.merge_target import merge_target
 from devfarm.gateway.dashboard.visit import Reply, Visit
-from devfarm.gateway.delivery import delivered_run
+from devfarm.gateway.operations import merging
+from devfarm.gateway.operations.runs import delivered_run
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.run_pb2 import Budget
 

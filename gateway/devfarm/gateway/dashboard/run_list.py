@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from devfarm.gateway.commands.doctor import health_request
 from devfarm.gateway.dashboard.visit import View, Visit
-from devfarm.gateway.doctor import health_request
 from devfarm.v1.run_pb2 import OUTCOME_UNSPECIFIED, Outcome
 from devfarm.v1.runs_pb2 import ListRunsRequest
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping
 from pydantic import BaseModel, PositiveInt
 
 from devfarm.core.errors import CannotRunError
-from devfarm.gateway.audit import request_lines
+from devfarm.gateway.commands.looking import patch_of
 from devfarm.gateway.dashboard import walls
 from devfarm.gateway.dashboard.diffs import highlighted
 from devfarm.gateway.dashboard.merge_target import merge_target
 from devfarm.gateway.dashboard.pipeline import stages
 from devfarm.gateway.dashboard.proposals import proposal
 from devfarm.gateway.dashboard.visit import View, Visit
-from devfarm.gateway.delivery import delivered_run
-from devfarm.gateway.evidence import tallies
-from devfarm.gateway.looking import patch_of
+from devfarm.gateway.operations.runs import delivered_run
+from devfarm.gateway.views.audit import request_lines
+from devfarm.gateway.views.evidence import tallies
 from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.run_pb2 import Attempt, Run

@@ -13,7 +13,7 @@ from devfarm.core.settings import load_settings
 from devfarm.gateway.dashboard.app import make_app
 from devfarm.gateway.farm import daemon
 from devfarm.gateway.repository import Repository
-from devfarm.gateway.terminal import note, say
+from devfarm.gateway.views.terminal import note, say
 
 # Not "localhost": that may mean ::1, where another program could be listening for the token.
 _ADDRESS = "127.0.0.1"

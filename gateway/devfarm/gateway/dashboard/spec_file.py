@@ -8,7 +8,7 @@ from pathlib import Path
 from devfarm.core.errors import InputError
 from devfarm.core.paths import is_inside_tree
 from devfarm.core.spec import MAX_SPEC_BYTES, decode_spec
-from devfarm.gateway.orders import read_file
+from devfarm.gateway.orders.drafting import read_file
 
 
 class SpecFile:

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 from devfarm.core.errors import FarmError, InputError
 from devfarm.core.spec import decode_spec, read_spec
 from devfarm.core.spec.outline import Outline
-from devfarm.gateway import orders
-from devfarm.gateway.choices import Choices
 from devfarm.gateway.dashboard.spec_file import SpecFile
 from devfarm.gateway.dashboard.visit import Reply, View, Visit
+from devfarm.gateway.orders import drafting as orders
+from devfarm.gateway.orders.choices import Choices
 from devfarm.gateway.repository import Repository
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.message import Message
 
-from devfarm.gateway.audit import decoded
+from devfarm.gateway.views.audit import decoded
 from devfarm.v1 import execution_pb2, planning_pb2, verification_pb2
 from devfarm.v1.run_pb2 import LAYER_EXECUTION, LAYER_PLANNING, LAYER_VERIFICATION
 from devfarm.v1.runs_pb2 import SentMessage

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from devfarm.core.errors import CannotRunError, InputError
-from devfarm.gateway.local_environment import local_environment
+from devfarm.gateway.orders.local_environment import local_environment
 from tests.layer import LocalLayer
 from tests.packages import make_venv, wheel
 

@@ -1,0 +1,1 @@
+"""The command line's side of each operation: what it prints, and its exit status."""

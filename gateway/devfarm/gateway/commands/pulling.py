@@ -1,0 +1,46 @@
+"""`devfarm models pull`, with its progress."""
+
+from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, TextColumn
+
+from devfarm.core.errors import InputError
+from devfarm.core.settings import load_settings
+from devfarm.gateway.farm.model_pull import name_for, pull_model
+from devfarm.gateway.farm.ollama_server import ollama_host
+from devfarm.gateway.views.terminal import err, harmless, note, say
+
+
+def pull(source: str) -> None:
+    name_for(source)  # a bad name is refused before Ollama is installed for it
+    settings = load_settings()
+    if settings.server and not settings.ollama_host:
+        raise InputError(
+            f"the farm at {settings.server} has an Ollama of its own; ask its maintainer to add "
+            "the model (MODELS, on Kubernetes), or set OLLAMA_HOST to an Ollama that can pull"
+        )
+    with ollama_host(settings, install=True) as host:
+        assert host is not None
+        name = pull_showing_progress(host, source)
+    chosen = name == settings.model_for("execution")
+    say(f"{name} is ready." + ("" if chosen else f" To use it, set DEVFARM_MODEL={name}"))
+
+
+def pull_showing_progress(host: str, source: str) -> str:
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        DownloadColumn(),
+    )
+    told: set[str] = set()
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as progress:
+        task = progress.add_task(source, total=None)
+
+        def on_progress(status: str, completed: int | None, total: int | None) -> None:
+            progress.update(
+                task, description=harmless(status), completed=completed or 0, total=total
+            )
+            if not err.is_terminal and status not in told and "sha256" not in status:
+                told.add(status)
+                note(status)
+
+        return pull_model(host, source, on_progress)

@@ -1,1 +1,0 @@
-"""The commands that improve the worker's harness, and show what came of it."""

@@ -1,0 +1,171 @@
+"""A plan as a TOML file, for a person to read and edit and for `run` to take."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomlkit
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from devfarm.core.errors import InputError
+from devfarm.core.paths import SEALED_MARK, language_of
+from devfarm.core.settings import Settings, first_problem, read_toml
+from devfarm.core.spec import read_spec
+from devfarm.gateway.operations.records import word
+from devfarm.v1.checks_pb2 import Author, Check, Form, Rubric
+from devfarm.v1.environment_pb2 import Packages
+from devfarm.v1.run_pb2 import GivenPlan, Run
+from devfarm.v1.task_pb2 import Declaration, TaskInput
+
+_HEADER = f"""\
+# A plan for `devfarm run`. Edit it as you like. [{SEALED_MARK}]
+# The worker is shown `spec` and one task at a time, and never the rubric or the checks.
+# Once you stand behind a model's check, set its author to "user": it is then never disputed.
+
+"""
+
+
+def _path(text: str) -> str:
+    return text.strip().replace("\\", "/").removeprefix("./")
+
+
+_Path = Annotated[str, AfterValidator(_path)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Task(_Table):
+    path: _Path
+    further_paths: list[_Path] = []
+    description: str = ""
+    interface: list[str] = []
+    context_files: list[_Path] = []
+
+
+class _Check(_Table):
+    author: Literal["user", "model"] = "user"
+    form: Literal[
+        "examples", "commands", "pytest", "must_pass", "javascript_examples", "typescript_examples"
+    ] = "examples"
+    task: _Path = ""
+    source: str = Field(min_length=1)
+
+
+class _Plan(_Table):
+    spec: str = Field(min_length=1)
+    rubric: list[str] = []
+    retires: list[str] = []
+    python_packages: list[str] = []
+    node_packages: list[str] = []
+    tasks: list[_Task] = Field(min_length=1)
+    checks: list[_Check] = []
+
+
+def is_plan_file(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
+def plan_text(run: Run) -> str:
+    plan, spec = run.plan, run.division.public_text.strip()
+    paths = {task.input.task_id: task.input.target_path for task in plan.tasks}
+    tasks = [
+        {
+            "path": task.target_path,
+            # Every task starts with the spec, which the file holds once.
+            "description": _prose(task.description.strip().removeprefix(spec).strip()),
+            "interface": _listed([each.signature for each in task.interface]),
+            "context_files": list(task.context_files),
+        }
+        for task in (each.input for each in plan.tasks)
+    ]
+    checks = [
+        {"author": word(Author, check.author), "form": word(Form, check.form)}
+        | ({"task": paths[check.task_id]} if check.task_id else {})
+        | {"source": _prose(check.source)}
+        for check in plan.checks
+    ]
+    document = {
+        "spec": _prose(spec),
+        "rubric": _listed([*run.division.sealed_criteria, *plan.rubric.criteria]),
+        "retires": list(plan.retired_tests),
+        "python_packages": list(plan.packages.python),
+        "node_packages": list(plan.packages.node),
+        "tasks": tasks,
+        "checks": checks,
+    }
+    return _HEADER + tomlkit.dumps({key: value for key, value in document.items() if value})
+
+
+def read_plan(content: bytes, settings: Settings) -> tuple[str, GivenPlan]:
+    """The spec's text, and the rest."""
+    try:
+        plan = _Plan.model_validate(read_toml(content, "the plan"))
+    except ValidationError as error:
+        raise InputError(_problem(error)) from error
+    _refuse_sealed("`spec`", plan.spec, settings)
+    for number, task in enumerate(plan.tasks, 1):
+        if task.description.strip():
+            _refuse_sealed(f"the description of task {number}", task.description, settings)
+    given = GivenPlan(
+        tasks=[_task(task, plan.spec.strip()) for task in plan.tasks],
+        checks=map(_check, plan.checks),
+        retired_tests=plan.retires,
+        rubric=Rubric(criteria=plan.rubric),
+        packages=Packages(python=plan.python_packages, node=plan.node_packages),
+    )
+    return plan.spec, given
+
+
+def _problem(error: ValidationError) -> str:
+    match error.errors()[0]:
+        case {"loc": ("tasks" | "checks" as table, int(index), str(key), *_), "msg": problem}:
+            if key in _Plan.model_fields:
+                problem = "it belongs to the whole plan; move it above the first [[tasks]]"
+            return f"`{key}` of {table.removesuffix('s')} {index + 1}: {problem}"
+    return first_problem(error)
+
+
+def _refuse_sealed(name: str, text: str, settings: Settings) -> None:
+    try:
+        sealed = read_spec(text, settings.sealed_headings).sealed_sections
+    except InputError as error:
+        raise InputError(f"{name}, {error}") from error
+    if sealed:
+        raise InputError(f"{name} is public; move its {sealed[0]} into [[checks]] and `rubric`")
+
+
+def _task(task: _Task, spec: str) -> TaskInput:
+    return TaskInput(
+        description=f"{spec}\n\n{task.description}".strip(),
+        target_path=task.path,
+        further_targets=task.further_paths,
+        language=language_of(task.path),
+        interface=[Declaration(path=task.path, signature=each) for each in task.interface],
+        context_files=task.context_files,
+    )
+
+
+def _check(check: _Check) -> Check:
+    source = textwrap.dedent(check.source).strip("\n").rstrip()
+    return Check(
+        author=Author.Value(f"AUTHOR_{check.author.upper()}"),
+        form=Form.Value(f"FORM_{check.form.upper()}"),
+        source=source if check.form == "must_pass" else f"{source}\n",
+        task_id=check.task,
+    )
+
+
+def _prose(text: str) -> Any:
+    """Without escapes wherever TOML allows that, so that code reads as it does in a spec."""
+    if "\n" not in text:
+        return text
+    is_plain = "'''" not in text and text.replace("\n", "").replace("\t", "").isprintable()
+    return tomlkit.value(f"'''\n{text.rstrip()}\n'''") if is_plain else text
+
+
+def _listed(items: list[str]) -> Any:
+    array = tomlkit.array()
+    array.extend(items)
+    return array.multiline(True)

@@ -1,0 +1,1 @@
+"""Turns what operations return into text, JSON and reports."""

@@ -1,0 +1,68 @@
+"""Prints the requests that the layers were sent, decoded from the very bytes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from google.protobuf import descriptor_pool, json_format
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from devfarm.core.paths import SEALED_MARK
+from devfarm.gateway.operations.records import word
+from devfarm.gateway.views.terminal import say
+from devfarm.v1 import planning_pb2  # noqa: F401  (registers its messages for decoding)
+from devfarm.v1.run_pb2 import Layer
+from devfarm.v1.runs_pb2 import SentMessage
+
+
+def show_audit(run_id: str, messages: Sequence[SentMessage]) -> None:
+    say(f"Every request of run {run_id}, in order. [{SEALED_MARK}]", "dim")
+    for number, sent in enumerate(messages, 1):
+        say(
+            f"\n{number}. {word(Layer, sent.layer)} received {sent.method.rpartition('/')[2]}",
+            "bold cyan",
+        )
+        for line in request_lines(sent):
+            say(f"  {line}")
+        if sent.tree_paths:
+            say("  (that tree holds)", "dim")
+            say("\n".join(f"    {path}" for path in sent.tree_paths), "dim")
+
+
+def audit_json(messages: Sequence[SentMessage]) -> list[dict[str, Any]]:
+    return [
+        {
+            "layer": word(Layer, sent.layer),
+            "method": sent.method,
+            "request": json_format.MessageToDict(decoded(sent), preserving_proto_field_name=True),
+            "tree_paths": list(sent.tree_paths),
+        }
+        for sent in messages
+    ]
+
+
+def request_lines(sent: SentMessage) -> Iterator[str]:
+    return _lines(decoded(sent), "")
+
+
+def decoded(sent: SentMessage) -> Message:
+    method = descriptor_pool.Default().FindMethodByName(sent.method.strip("/").replace("/", "."))
+    return GetMessageClass(method.input_type).FromString(sent.request)
+
+
+def _lines(message: Message, indent: str) -> Iterator[str]:
+    """As protobuf's text format, but with long text as lines, so that it can be read."""
+    for field, value in message.ListFields():
+        for item in value if field.is_repeated else [value]:
+            if field.message_type:
+                yield f"{indent}{field.name}:"
+                yield from _lines(item, indent + "  ")
+                continue
+            text = item.decode(errors="replace") if isinstance(item, bytes) else str(item)
+            if field.enum_type:
+                text = field.enum_type.values_by_number[item].name
+            if "\n" in text:
+                yield f"{indent}{field.name}:"
+                yield from (f"{indent}  | {line}" for line in text.rstrip("\n").split("\n"))
+            else:
+                yield f"{indent}{field.name}: {text}"

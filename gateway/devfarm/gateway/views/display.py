@@ -1,0 +1,206 @@
+"""Runs as a person reads them: the closing table, the full story, and the list."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+
+from rich.text import Text
+
+from devfarm.core.text import one_line
+from devfarm.gateway.operations import records as words
+from devfarm.gateway.operations.records import word
+from devfarm.gateway.views.evidence import tallies
+from devfarm.gateway.views.terminal import plain, say, say_rows, say_table
+from devfarm.v1 import run_pb2
+from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY, Author
+from devfarm.v1.run_pb2 import Attempt, AttemptState, Layer, Run
+from devfarm.v1.runs_pb2 import GetRunResponse, RunSummary
+from devfarm.v1.task_pb2 import Hint
+from devfarm.v1.verdict_pb2 import (
+    STATUS_EXCUSED,
+    STATUS_FAILED,
+    STATUS_PASSED,
+    STATUS_UNKNOWN,
+    Grade,
+    Status,
+)
+
+Row = tuple[str, Text | str]
+
+_STYLES = {
+    "passed": "green",
+    "failed": "red",
+    "error": "red",
+    "needs_review": "yellow",
+    "excused": "yellow",
+    "unknown": "yellow",
+}
+_MOST_LISTED = 5
+
+
+def show_closing(found: GetRunResponse) -> None:
+    run, summary = found.run, found.summary
+    rows: list[Row] = [
+        ("run", run.run_id),
+        (
+            "outcome",
+            _styled(words.standing(summary)) + plain(f": {run.reason}" if run.reason else ""),
+        ),
+        ("attempts", str(summary.attempts)),
+        *(
+            (word(Layer, each.layer), words.spent(each.seconds, each.usage))
+            for each in sorted(run.spend, key=lambda each: each.layer)
+        ),
+        ("cost", words.cost(summary.usage)),
+        ("score", f"{summary.score:.2f}" if summary.HasField("score") else "not reviewed"),
+        *_evidence_rows(found),
+        *(("question", question) for question in run.plan.questions),
+        *(
+            (
+                "disputed",
+                f"{each.check_id}: {one_line(each.probe)}: expected {one_line(each.expected)}, "
+                f"got {one_line(each.observed)}",
+            )
+            for each in run.disputes
+        ),
+        *([] if run.order.HasField("patch") else [("branch", summary.branch or "none")]),
+        *(("" if number else "next", step) for number, step in enumerate(_next_steps(found))),
+    ]
+    say_rows(rows)
+
+
+def show_story(found: GetRunResponse) -> None:
+    run = found.run
+    say(run.division.title or run.order.spec_path, "bold")
+    roles = ("planning", "execution", "verification")
+    rows: list[Row] = [
+        ("spec", run.order.spec_path),
+        ("base", f"{run.order.base.commit[:12]} in {run.order.base.repository}"),
+        *([("started by", run.started_by)] if run.started_by else []),
+        ("sealed", ", ".join(run.division.sealed_sections) or "nothing"),
+        *((role, model) for role in roles if (model := getattr(run.order, f"{role}_model"))),
+        *(
+            ("task", f"{each.input.task_id}: {each.input.target_path}")
+            for each in run.plan.tasks
+            if each.input.description
+        ),
+        *(("rubric", each) for each in (*run.division.sealed_criteria, *run.plan.rubric.criteria)),
+        *(
+            ("refused", f"{one_line(each.check.source, 100)}: {each.reason}")
+            for each in run.plan.refused_checks
+        ),
+        *(("warning", warning) for warning in run.warnings),
+    ]
+    say_rows(rows)
+    for attempt in run.attempts:
+        say()
+        _show_attempt(attempt)
+    say()
+    show_closing(found)
+
+
+def show_list(summaries: Sequence[RunSummary]) -> None:
+    if not summaries:
+        say("No runs yet. Start one with `devfarm run SPEC`.")
+        return
+    rows: list[list[Text | str]] = [
+        [
+            each.run_id,
+            f"{each.created_at.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}",
+            _styled(words.standing(each)),
+            str(each.attempts),
+            words.cost(each.usage),
+            one_line(each.title or each.spec_path, 40),
+            each.branch,
+        ]
+        for each in summaries
+    ]
+    headings = ["run", "started", "outcome", "attempts", "cost", "spec", "branch"]
+    if any(each.started_by for each in summaries):
+        headings.insert(2, "by")
+        for row, each in zip(rows, summaries, strict=True):
+            row.insert(2, each.started_by)
+    say_table(headings, rows)
+
+
+def _show_attempt(attempt: Attempt) -> None:
+    say(
+        f"Attempt {attempt.number} at {attempt.task_id}: {word(AttemptState, attempt.state)}",
+        "bold",
+    )
+    rows: list[Row] = [("files", ", ".join(attempt.artifact.files_changed) or "none")]
+    rows += (
+        ("redrafted", one_line(each.problems[0])) for each in attempt.drafts[:-1] if each.problems
+    )
+    for result in attempt.verdict.results:
+        if result.author != AUTHOR_REPOSITORY or result.status != STATUS_PASSED:
+            seen = one_line(result.observed)
+            if result.expected != "passed":
+                seen = f"expected {one_line(result.expected)}, got {seen}"
+            detail = one_line(result.expected) if result.status == STATUS_PASSED else seen
+            source = f" ({word(Author, result.author)}, {word(Grade, result.grade)})"
+            rows.append(
+                (
+                    word(Status, result.status),
+                    plain(f"{one_line(result.name)}: {detail}") + plain(source, "dim"),
+                )
+            )
+    rows += (("finding", finding.detail) for finding in attempt.verdict.findings)
+    rows += (
+        ("review", f"{each.score:.2f}: {each.reason}")
+        for each in attempt.reviews
+        if each.HasField("score")
+    )
+    if attempt.reason:
+        rows.append(("reason", attempt.reason))
+    if attempt.hints:
+        rows.append(("hints", ", ".join(word(Hint, hint) for hint in attempt.hints)))
+    say_rows(rows)
+
+
+def _evidence_rows(found: GetRunResponse) -> Iterator[Row]:
+    verdict = words.judged_attempt(found.run).verdict
+    if found.summary.evidence:
+        yield "evidence", word(Grade, found.summary.evidence)
+    for number, tally in enumerate(tallies(verdict)):
+        yield "" if number else "checks", str(tally)
+    for status in (STATUS_FAILED, STATUS_UNKNOWN, STATUS_EXCUSED):
+        results = [result for result in verdict.results if result.status == status]
+        for result in results[:_MOST_LISTED] if not found.run.disputes else []:
+            yield (
+                word(Status, status),
+                f"{one_line(result.name, 100)}: {one_line(result.observed, 200)}",
+            )
+    if found.run.deciding_attempt:
+        yield from (("unreached", words.line_ranges(each)) for each in verdict.unreached)
+        if verdict.unmeasured_paths:
+            yield "unreached", f"not measured in {', '.join(verdict.unmeasured_paths)}"
+
+
+def _next_steps(found: GetRunResponse) -> list[str]:
+    run = found.run
+    commands = {
+        run_pb2.OUTCOME_UNSPECIFIED: ["resume {}" if found.summary.paused else "watch {}"],
+        run_pb2.OUTCOME_PASSED: ["diff {}", "merge {}"],
+        run_pb2.OUTCOME_FAILED: ["show {}", "resume {}"],
+        run_pb2.OUTCOME_NEEDS_REVIEW: ["diff {}", *_ways_to_settle(run), "merge {} --unverified"],
+        run_pb2.OUTCOME_ERROR: ["resume {}"],
+    }[run.outcome]
+    if run.plan.questions:
+        return [f"answer the questions in {run.order.spec_path}, and run it again"]
+    if (run.order.HasField("patch") or run.order.plan_only) and run.outcome not in (
+        run_pb2.OUTCOME_UNSPECIFIED,
+        run_pb2.OUTCOME_ERROR,
+    ):
+        commands = ["show {}"]
+    return [f"devfarm {command.format(run.run_id)}" for command in commands]
+
+
+def _ways_to_settle(run: Run) -> list[str]:
+    if not run.disputes:
+        return ["settle {} --checks SPEC"]
+    check = run.disputes[0].check_id
+    return [f"settle {{}} --uphold {check}", f"settle {{}} --correct {check}=VALUE"]
+
+
+def _styled(standing: str) -> Text:
+    return plain(standing, _STYLES.get(standing, ""))
