@@ -16,8 +16,8 @@ from typing import Any
 from benchmarks.problems import fetch_problems
 from devfarm.core.settings import load_settings
 from devfarm.gateway.farm.client import Client, connect
-from devfarm.gateway.orders.choices import Choices
-from devfarm.gateway.orders.drafting import order_to_verify
+from devfarm.gateway.orders.choices import Change, Choices
+from devfarm.gateway.orders.drafting import Drafter
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.views.run_json import run_json
 from devfarm.v1.run_pb2 import Order
@@ -59,15 +59,10 @@ def verify(
     with tempfile.NamedTemporaryFile() as patch:
         patch.write(patch_adding(repository, problem["prompt"] + body))
         patch.flush()
-        order = order_to_verify(
-            load_settings(),
-            repository,
+        order = Drafter(load_settings(), repository, Choices(review="off")).to_verify(
             repository.root / "spec.md",
             Order(spec_text=SPEC.format(**problem)),
-            Choices(review="off"),
-            patch=Path(patch.name),
-            branch=None,
-            base=None,
+            Change(Path(patch.name)),
         )
     run_id = client.create_run(order, repository.trees)
     for _ in client.events(run_id):

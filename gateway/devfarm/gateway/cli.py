@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
-from devfarm.gateway.commands import harness_cli as improving
+from devfarm.gateway.commands import harness_cli
 from devfarm.gateway.commands.flags import (
     Detach,
     Install,
@@ -24,7 +24,7 @@ from devfarm.gateway.commands.flags import (
     Tokens,
     Usd,
 )
-from devfarm.gateway.orders.choices import Choices
+from devfarm.gateway.orders.choices import Change, Choices
 
 app = typer.Typer(
     help="Turn a Markdown spec into a git branch that passed checks its author never saw.",
@@ -36,7 +36,7 @@ app = typer.Typer(
 )
 models = typer.Typer(help="Get models.")
 app.add_typer(models, name="models")
-app.add_typer(improving.app)
+app.add_typer(harness_cli.app)
 
 LayerName = Literal["planning", "execution", "verification", "optimization", "editor"]
 
@@ -75,9 +75,7 @@ def run(
     """Write and verify the code for a spec, and make a branch of it."""
     from devfarm.gateway.commands import running
 
-    choices = Choices(
-        plan == "model", review, attempts, install, usd, tokens, seconds, detach, as_json
-    )
+    choices = Choices(plan, review, attempts, install, usd, tokens, seconds, detach, as_json)
     return running.run(specs, repo, choices)
 
 
@@ -121,16 +119,8 @@ def verify(
     """Verify anybody's change against a spec."""
     from devfarm.gateway.commands import running
 
-    return running.verify(
-        spec,
-        repo,
-        Choices(review=review, install=install, as_json=as_json),
-        patch=patch,
-        branch=branch,
-        base=base,
-        junit=junit,
-        summary=summary,
-    )
+    choices = Choices(review=review, install=install, as_json=as_json)
+    return running.verify(spec, repo, choices, Change(patch, branch, base), junit, summary)
 
 
 @app.command("list")
@@ -139,17 +129,17 @@ def list_runs(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    from devfarm.gateway.commands import looking
+    from devfarm.gateway.commands import records
 
-    looking.list_runs(limit, as_json)
+    records.list_runs(limit, as_json)
 
 
 @app.command()
 def show(run_id: RunId, as_json: Json = False) -> None:
     """Show a run's plan, attempts and checks."""
-    from devfarm.gateway.commands import looking
+    from devfarm.gateway.commands import records
 
-    looking.show(run_id, as_json)
+    records.show(run_id, as_json)
 
 
 @app.command()
@@ -166,9 +156,9 @@ def diff(
     attempt: Annotated[int | None, Option(min=1, help="This attempt's patch alone.")] = None,
 ) -> None:
     """Print a run's patch."""
-    from devfarm.gateway.commands import looking
+    from devfarm.gateway.commands import records
 
-    looking.diff(run_id, attempt)
+    records.diff(run_id, attempt)
 
 
 @app.command()
@@ -178,9 +168,9 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Print every message that each layer received."""
-    from devfarm.gateway.commands import looking
+    from devfarm.gateway.commands import records
 
-    looking.audit(run_id, layer, as_json)
+    records.audit(run_id, layer, as_json)
 
 
 @app.command()
@@ -195,9 +185,9 @@ def merge(
     ] = False,
 ) -> None:
     """Merge a run's branch into the current one."""
-    from devfarm.gateway.commands import looking
+    from devfarm.gateway.commands import records
 
-    looking.merge(run_id, repo, unverified=unverified, with_checks=with_checks)
+    records.merge(run_id, repo, unverified=unverified, with_checks=with_checks)
 
 
 @app.command()
@@ -234,9 +224,9 @@ def resume(
 @app.command()
 def cancel(run_id: RunId, as_json: Json = False) -> None:
     """Stop a run. It can be resumed."""
-    from devfarm.gateway.commands import upkeep
+    from devfarm.gateway.commands import records
 
-    upkeep.cancel(run_id, as_json)
+    records.cancel(run_id, as_json)
 
 
 @app.command()
@@ -244,9 +234,9 @@ def gc(
     days: Annotated[int, Option(min=0, max=36500, help="Keep runs that are this recent.")] = 30,
 ) -> None:
     """Drop old runs. Their branches stay."""
-    from devfarm.gateway.commands import upkeep
+    from devfarm.gateway.commands import records
 
-    upkeep.collect_garbage(days)
+    records.collect_garbage(days)
 
 
 @app.command()

@@ -2,8 +2,8 @@ import pytest
 
 from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.settings import load_settings
-from devfarm.gateway.orders.choices import Choices
-from devfarm.gateway.orders.drafting import order_to_verify
+from devfarm.gateway.orders.choices import Change, Choices
+from devfarm.gateway.orders.drafting import Drafter
 from devfarm.gateway.repository import Repository
 from devfarm.v1.run_pb2 import Order, Run
 
@@ -21,10 +21,8 @@ def order_of_branch(repo, tmp_path, monkeypatch):
     def order_of_branch(gained):
         repo.git("switch", "main")
         repo.commit(gained)
-        given = (load_settings(), Repository(repo.path), repo.path / "spec.md", Order())
-        return order_to_verify(
-            *given, Choices(review="off"), patch=None, branch="work", base="main"
-        )
+        drafter = Drafter(load_settings(), Repository(repo.path), Choices(review="off"))
+        return drafter.to_verify(repo.path / "spec.md", Order(), Change(branch="work", base="main"))
 
     return order_of_branch
 

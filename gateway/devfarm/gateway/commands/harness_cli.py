@@ -46,17 +46,12 @@ def improve(
     as_json: Json = False,
 ) -> int:
     """Look for better instructions for the worker (experimental)."""
-    from devfarm.gateway.commands import improving as searching
-    from devfarm.v1.optimization_pb2 import Rules
+    from devfarm.gateway.commands import improving
+    from devfarm.gateway.operations.improvements import Search
 
-    return searching.improve(
-        training,
-        holdout,
-        label or [],
-        Rules(repeats=repeats, max_cost_increase=max_cost_increase),
-        repo,
-        Choices(plan == "model", review, 1, install, tokens=max_tokens, as_json=as_json),
-    )
+    search = Search(training, holdout, label or [], repeats, max_cost_increase)
+    choices = Choices(plan, review, 1, install, tokens=max_tokens, as_json=as_json)
+    return improving.improve(search, repo, choices)
 
 
 @app.command()
@@ -78,33 +73,33 @@ def list_proposals(as_json: Json = False) -> None:
 @proposals.command()
 def show(proposal: ProposalId, as_json: Json = False) -> None:
     """Print the review card, in Markdown."""
-    from devfarm.gateway.commands import deciding
+    from devfarm.gateway.commands import improving
 
-    deciding.show(proposal, as_json)
+    improving.show(proposal, as_json)
 
 
 @proposals.command()
 def approve(proposal: ProposalId, as_json: Json = False) -> None:
     """Put a proposal's harness in force."""
-    from devfarm.gateway.commands import deciding
+    from devfarm.gateway.commands import improving
 
-    deciding.decide(proposal, "approved", as_json)
+    improving.decide(proposal, "approved", as_json)
 
 
 @proposals.command()
 def reject(proposal: ProposalId, as_json: Json = False) -> None:
     """Turn a proposal down."""
-    from devfarm.gateway.commands import deciding
+    from devfarm.gateway.commands import improving
 
-    deciding.decide(proposal, "rejected", as_json)
+    improving.decide(proposal, "rejected", as_json)
 
 
 @proposals.command()
 def rollback(proposal: ProposalId = "", as_json: Json = False) -> None:
     """Undo the approval that is in force."""
-    from devfarm.gateway.commands import deciding
+    from devfarm.gateway.commands import improving
 
-    deciding.decide(proposal, "rolled_back", as_json)
+    improving.decide(proposal, "rolled_back", as_json)
 
 
 @cases.command("list")
@@ -118,14 +113,14 @@ def list_cases(as_json: Json = False) -> None:
 @cases.command()
 def protect(run_id: RunId, as_json: Json = False) -> int:
     """Hold a good run out in every improvement, if it passes 6 of 6 fresh runs."""
-    from devfarm.gateway.commands import improving as searching
+    from devfarm.gateway.commands import improving
 
-    return searching.protect(run_id, as_json)
+    return improving.protect(run_id, as_json)
 
 
 @cases.command()
 def unprotect(run_id: RunId, as_json: Json = False) -> None:
     """Stop holding a run out."""
-    from devfarm.gateway.commands import deciding
+    from devfarm.gateway.commands import improving
 
-    deciding.unprotect(run_id, as_json)
+    improving.unprotect(run_id, as_json)

@@ -1,9 +1,9 @@
 """The commands that list proposals, cases and statistics."""
 
-from devfarm.core.settings import load_settings
-from devfarm.gateway.farm.client import connect
-from devfarm.gateway.operations import records as words
+from devfarm.gateway.operations import improvements
+from devfarm.gateway.operations.farms import connected
 from devfarm.gateway.operations.records import word
+from devfarm.gateway.views import words
 from devfarm.gateway.views.report_json import case_json, report_json, stats_json
 from devfarm.gateway.views.run_json import print_json
 from devfarm.gateway.views.terminal import say, say_table
@@ -14,50 +14,33 @@ _MOST_HINTS = 3
 
 
 def list_proposals(as_json: bool) -> None:
-    with connect(load_settings()) as client:
-        found = client.call(client.improvements.ListProposals, api.ListProposalsRequest())
+    with connected() as client:
+        found = improvements.proposals(client)
     if as_json:
         print_json(list(map(report_json, found.proposals)))
         return
     if found.proposals:
-        say_table(
-            ["proposal", "made", "state", "against", "decided by"],
-            [
-                [
-                    each.run_id,
-                    each.created_at.ToDatetime().date().isoformat(),
-                    word(api.ProposalState, each.state),
-                    f"harness {each.base.version}",
-                    each.decisions[-1].decided_by if each.decisions else "",
-                ]
-                for each in found.proposals
-            ],
-        )
+        headings = ["proposal", "made", "state", "against", "decided by"]
+        say_table(headings, map(_proposal_row, found.proposals))
     else:
         say("There are no proposals; `devfarm improve` looks for one.")
     say(f"Harness {found.in_force.version} is in force.")
 
 
 def list_cases(as_json: bool) -> None:
-    with connect(load_settings()) as client:
-        cases = client.call(client.improvements.ListCases, api.ListCasesRequest()).cases
+    with connected() as client:
+        cases = improvements.cases(client)
     if as_json:
         print_json(list(map(case_json, cases)))
     elif cases:
-        say_table(
-            ["run", "use", "spec", "repository"],
-            [
-                [c.run_id, "held out" if c.held_out else "training", c.spec_path, c.repository]
-                for c in cases
-            ],
-        )
+        say_table(["run", "use", "spec", "repository"], map(_case_row, cases))
     else:
         say("There are no cases: no run has failed, and none is protected.")
 
 
 def show_stats(as_json: bool) -> None:
-    with connect(load_settings()) as client:
-        found = client.call(client.improvements.GetStats, api.GetStatsRequest())
+    with connected() as client:
+        found = improvements.stats(client)
     if as_json:
         print_json(
             {
@@ -69,11 +52,23 @@ def show_stats(as_json: bool) -> None:
     elif found.by_version:
         say_table(
             ["harness", "runs", "passed", "attempts", "time", "cost", "commonest hints"],
-            [[*_stats_row(each)] for each in found.by_version],
+            map(_stats_row, found.by_version),
         )
         say(f"Attempts and time are per run. Harness {found.version_in_force} is in force.")
     else:
         say("No run has finished yet.")
+
+
+def _proposal_row(report: api.ImprovementReport) -> list[str]:
+    made = report.created_at.ToDatetime().date().isoformat()
+    state, against = word(api.ProposalState, report.state), f"harness {report.base.version}"
+    decided_by = report.decisions[-1].decided_by if report.decisions else ""
+    return [report.run_id, made, state, against, decided_by]
+
+
+def _case_row(case: api.CaseSummary) -> list[str]:
+    use = "held out" if case.held_out else "training"
+    return [case.run_id, use, case.spec_path, case.repository]
 
 
 def _stats_row(stats: api.Stats) -> list[str]:

@@ -6,7 +6,7 @@ from devfarm.core.errors import InputError
 from devfarm.core.settings import load_settings
 from devfarm.gateway.farm.model_pull import name_for, pull_model
 from devfarm.gateway.farm.ollama_server import ollama_host
-from devfarm.gateway.views.terminal import err, harmless, note, say
+from devfarm.gateway.views.terminal import ERR, console, harmless, is_terminal, note, say
 
 
 def pull(source: str) -> None:
@@ -32,14 +32,16 @@ def pull_showing_progress(host: str, source: str) -> str:
         DownloadColumn(),
     )
     told: set[str] = set()
-    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as progress:
+    with Progress(
+        *columns, console=console(ERR), transient=True, disable=not is_terminal(ERR)
+    ) as progress:
         task = progress.add_task(source, total=None)
 
         def on_progress(status: str, completed: int | None, total: int | None) -> None:
             progress.update(
                 task, description=harmless(status), completed=completed or 0, total=total
             )
-            if not err.is_terminal and status not in told and "sha256" not in status:
+            if not is_terminal(ERR) and status not in told and "sha256" not in status:
                 told.add(status)
                 note(status)
 

@@ -28,6 +28,7 @@ from devfarm.gateway.dashboard.rendering import render
 from devfarm.gateway.dashboard.visit import Reply, View, Visit
 
 Page = Callable[[Visit], View]
+Action = Callable[[Visit], Reply]
 
 PAGES: Mapping[str, Page] = {
     "/": run_list.runs,
@@ -45,7 +46,7 @@ PARTS: Mapping[str, Page] = {
     "/diff": run_page.diff,
     "/preview": specs.preview,
 }
-ACTIONS: Mapping[str, Callable[[Visit], Reply]] = {
+ACTIONS: Mapping[str, Action] = {
     "/cancel": run_actions.cancel,
     "/resume": run_actions.resume,
     "/settle": run_actions.settle,
@@ -68,22 +69,16 @@ def make_app(token: str, folder: Path, is_stopping: Callable[[], bool]) -> ASGIA
 
         return Route(f"/pages{path}", endpoint)
 
-    def post_route(path: str, answer: Callable[[Visit], Response]) -> Route:
+    def post_route(path: str, answer: Page | Action) -> Route:
         async def endpoint(request: Request) -> Response:
             return await run_in_threadpool(_answered, answer, folder, await request.body())
 
         return Route(path, endpoint, methods=["POST"])
 
-    def part_route(path: str, part: Page) -> Route:
-        return post_route(f"/parts{path}", lambda visit: JSONResponse({"html": part(visit).html()}))
-
-    def action_route(path: str, action: Callable[[Visit], Reply]) -> Route:
-        return post_route(f"/actions{path}", lambda visit: JSONResponse(asdict(action(visit))))
-
     api = [
-        *(page_route(*each) for each in PAGES.items()),
-        *(part_route(*each) for each in PARTS.items()),
-        *(action_route(*each) for each in ACTIONS.items()),
+        *(page_route(path, page) for path, page in PAGES.items()),
+        *(post_route(f"/parts{path}", part) for path, part in PARTS.items()),
+        *(post_route(f"/actions{path}", action) for path, action in ACTIONS.items()),
     ]
     routes = [
         Mount("/api", routes=api, middleware=[Middleware(only_with_token, token)]),
@@ -93,14 +88,17 @@ def make_app(token: str, folder: Path, is_stopping: Callable[[], bool]) -> ASGIA
     return only_from_here(Starlette(routes=routes))
 
 
-def _answered(answer: Callable[[Visit], Response], folder: Path, body: bytes) -> Response:
+def _answered(answer: Page | Action, folder: Path, body: bytes) -> Response:
     try:
         fields = _FIELDS.validate_json(body)
     except ValidationError:
         return JSONResponse({"problem": "the request is not a JSON object of valid text"}, 400)
     try:
         with Visit(folder, fields) as visit:
-            return answer(visit)
+            given = answer(visit)
+            return JSONResponse(
+                {"html": given.html()} if isinstance(given, View) else asdict(given)
+            )
     except (FarmError, OSError) as error:
         return JSONResponse({"problem": str(error)}, 400 if isinstance(error, InputError) else 503)
 
@@ -112,27 +110,29 @@ async def _changes(
     fields = {**request.query_params, **request.path_params}
     shown: View | None = None
 
-    def look(last: View | None) -> tuple[View, str]:
+    def drawn(view: View) -> tuple[View, str]:
+        return view, "" if view == shown else _event("page", view.html())
+
+    def look() -> tuple[View, str]:
+        """It blocks on git and on the farm, and so runs in a thread."""
         with Visit(folder, fields) as visit:
             try:
-                view = page(visit)
-                return view, "" if view == last else view.html()
+                return drawn(page(visit))
             except OutageError:
                 raise
             except (FarmError, OSError) as error:
-                view = View("problem", {"problem": str(error)})
-                return view, "" if view == last else view.html()
+                return drawn(View("problem", {"problem": str(error)}))
 
     while not is_stopping() and not await request.is_disconnected():
         began = time.monotonic()
         try:
-            shown, html = await asyncio.wait_for(run_in_threadpool(look, shown), _PATIENCE_SECONDS)
+            shown, event = await asyncio.wait_for(run_in_threadpool(look), _PATIENCE_SECONDS)
         except (OutageError, TimeoutError) as outage:
             shown = None
             yield _event("outage", str(outage) or "the farm does not answer")
         else:
-            if html:
-                yield _event("page", html)
+            if event:
+                yield event
             if not shown.is_live:
                 yield _event("end", "")
                 return

@@ -4,12 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from devfarm.gateway.commands.deciding import report_of, user_name
 from devfarm.gateway.dashboard.diffs import highlighted
 from devfarm.gateway.dashboard.visit import Reply, View, Visit
-from devfarm.gateway.views.card import FLAG_WORDING, pass_cubed, proposed
-from devfarm.gateway.views.harness_diff import harness_diff
-from devfarm.v1 import improvements_pb2 as api
+from devfarm.gateway.operations import improvements
+from devfarm.gateway.views.card import FLAG_WORDING, harness_diff, pass_cubed, proposed
 
 
 class _Decision(BaseModel):
@@ -18,13 +16,11 @@ class _Decision(BaseModel):
 
 
 def proposals(visit: Visit) -> View:
-    client = visit.client
-    found = client.call(client.improvements.ListProposals, api.ListProposalsRequest())
-    return View("proposals", {"found": found, "proposed": proposed})
+    return View("proposals", {"found": improvements.proposals(visit.client), "proposed": proposed})
 
 
 def proposal(visit: Visit) -> View:
-    report = report_of(visit.client, visit.fields["run_id"])
+    report = improvements.report(visit.client, visit.fields["run_id"])
     return View(
         "proposal",
         {"report": report, "winner": proposed(report)},
@@ -37,9 +33,7 @@ def proposal(visit: Visit) -> View:
 
 
 def decide(visit: Visit) -> Reply:
-    form, client = visit.read(_Decision), visit.client
-    state = api.ProposalState.Value(f"PROPOSAL_STATE_{form.state.upper()}")
-    request = api.DecideProposalRequest(run_id=form.run_id, state=state, decided_by=user_name())
-    decision = client.call(client.improvements.DecideProposal, request).decision
+    form = visit.read(_Decision)
+    decision = improvements.decide(visit.client, form.run_id, form.state)
     done = form.state.replace("_", " ").capitalize()
     return Reply(f"{done}. New runs use harness {decision.harness.version}.")

@@ -11,7 +11,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from markupsafe import Markup
 
 from devfarm.core.text import counted
-from devfarm.gateway.operations import records as words
+from devfarm.gateway.operations.records import standing, word
+from devfarm.gateway.views import words
 from devfarm.gateway.views.terminal import harmless
 
 
@@ -31,8 +32,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "word": _word,
-        "label": _label,
-        "standing": words.standing,
+        "label": lambda text: text.replace("_", " "),
+        "standing": standing,
         "cost": words.cost,
         "line_ranges": words.line_ranges,
         "counted": counted,
@@ -62,13 +63,7 @@ def _word(message: Message, field: str) -> str:
     """The value of an enum field, or the values of a repeated one."""
     described, value = message.DESCRIPTOR.fields_by_name[field], getattr(message, field)
     enum = SimpleNamespace(DESCRIPTOR=described.enum_type)
-    return ", ".join(
-        words.word(enum, each) for each in (value if described.is_repeated else [value])
-    )
-
-
-def _label(word: str) -> str:
-    return word.replace("_", " ")
+    return ", ".join(word(enum, each) for each in (value if described.is_repeated else [value]))
 
 
 def _local(time: Timestamp, form: str = "%Y-%m-%d %H:%M") -> str:

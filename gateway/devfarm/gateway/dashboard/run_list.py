@@ -5,10 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from devfarm.gateway.commands.doctor import health_request
 from devfarm.gateway.dashboard.visit import View, Visit
-from devfarm.v1.run_pb2 import OUTCOME_UNSPECIFIED, Outcome
-from devfarm.v1.runs_pb2 import ListRunsRequest
+from devfarm.gateway.operations import farms
+from devfarm.gateway.operations.runs import newest
 
 PAGE_LENGTH = 50
 
@@ -22,20 +21,12 @@ class _Filters(BaseModel):
 
 
 def runs(visit: Visit) -> View:
-    filters, client = visit.read(_Filters), visit.client
-    request = ListRunsRequest(limit=PAGE_LENGTH + 1, search=filters.search)
-    if filters.before:
-        request.before.FromDatetime(filters.before)
-    if filters.outcome == "running":
-        request.outcome = OUTCOME_UNSPECIFIED
-    elif filters.outcome:
-        request.outcome = Outcome.Value(f"OUTCOME_{filters.outcome.upper()}")
-    found = list(client.call(client.api.ListRuns, request).runs)
+    filters = visit.read(_Filters)
+    found = newest(visit.client, PAGE_LENGTH + 1, filters.outcome, filters.search, filters.before)
     older = found[PAGE_LENGTH - 1].created_at.ToJsonString() if found[PAGE_LENGTH:] else ""
     return View("runs", {"runs": found[:PAGE_LENGTH], "filters": filters, "older": older})
 
 
 def health(visit: Visit) -> View:
-    request, client = health_request(visit.settings), visit.client
-    layers = client.call(client.api.CheckFarm, request).layers
-    return View("health", {"layers": layers, "models": request})
+    models, found = farms.health(visit.client, visit.settings)
+    return View("health", {"layers": found.layers, "models": models})

@@ -5,20 +5,18 @@ from collections.abc import Callable, Mapping
 from pydantic import BaseModel, PositiveInt
 
 from devfarm.core.errors import CannotRunError
-from devfarm.gateway.commands.looking import patch_of
 from devfarm.gateway.dashboard import walls
 from devfarm.gateway.dashboard.diffs import highlighted
-from devfarm.gateway.dashboard.merge_target import merge_target
 from devfarm.gateway.dashboard.pipeline import stages
 from devfarm.gateway.dashboard.proposals import proposal
 from devfarm.gateway.dashboard.visit import View, Visit
+from devfarm.gateway.operations.merging import merge_target
+from devfarm.gateway.operations.records import patch_of, tallies, worth_a_row
 from devfarm.gateway.operations.runs import delivered_run
 from devfarm.gateway.views.audit import request_lines
-from devfarm.gateway.views.evidence import tallies
-from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.run_pb2 import Attempt, Run
-from devfarm.v1.verdict_pb2 import STATUS_FAILED, STATUS_PASSED, CheckResult
+from devfarm.v1.verdict_pb2 import STATUS_FAILED, CheckResult
 
 Facts = Mapping[str, object]
 
@@ -33,7 +31,7 @@ def attempts(visit: Visit) -> View:
         return {
             "sights": walls.sights(visit.client.sent_messages(run.run_id)),
             "longest": max((sum(s.seconds for s in a.spend) for a in run.attempts), default=0),
-            "results_of": _results_worth_a_row,
+            "results_of": _failures_first,
             "tallies": tallies,
             "total_usage": _total_usage,
         }
@@ -101,11 +99,5 @@ def _total_usage(attempt: Attempt) -> Usage:
     )
 
 
-def _results_worth_a_row(attempt: Attempt) -> list[CheckResult]:
-    """Failures first. The repository's own tests that pass are only counted."""
-    results = (
-        result
-        for result in attempt.verdict.results
-        if result.author != AUTHOR_REPOSITORY or result.status != STATUS_PASSED
-    )
-    return sorted(results, key=lambda result: result.status != STATUS_FAILED)
+def _failures_first(attempt: Attempt) -> list[CheckResult]:
+    return sorted(worth_a_row(attempt.verdict), key=lambda result: result.status != STATUS_FAILED)

@@ -11,8 +11,8 @@ import uvicorn
 from devfarm.core.errors import InputError
 from devfarm.core.settings import load_settings
 from devfarm.gateway.dashboard.app import make_app
-from devfarm.gateway.farm import daemon
-from devfarm.gateway.repository import Repository
+from devfarm.gateway.operations.farms import keep_up
+from devfarm.gateway.operations.spec_files import root_of
 from devfarm.gateway.views.terminal import note, say
 
 # Not "localhost": that may mean ::1, where another program could be listening for the token.
@@ -24,9 +24,9 @@ def serve(port: int, folder: Path) -> None:
     settings = load_settings()
     # Runs can be read from any folder, but one that was named must be a repository.
     if folder != Path():
-        Repository(folder)
+        root_of(folder)
     with _listener(port) as listener, suppress(KeyboardInterrupt):
-        if not settings.server and daemon.start():
+        if keep_up(settings):
             note("Started a farm, so that runs outlive the dashboard; `devfarm down` stops it.")
         token = secrets.token_urlsafe(32)
         server: uvicorn.Server = uvicorn.Server(

@@ -10,11 +10,10 @@ from pydantic import BaseModel, Field
 from devfarm.core.errors import FarmError, InputError
 from devfarm.core.spec import decode_spec, read_spec
 from devfarm.core.spec.outline import Outline
-from devfarm.gateway.dashboard.spec_file import SpecFile
 from devfarm.gateway.dashboard.visit import Reply, View, Visit
-from devfarm.gateway.orders import drafting as orders
+from devfarm.gateway.operations import starting
+from devfarm.gateway.operations.spec_files import SpecFile, markdown_files, root_of
 from devfarm.gateway.orders.choices import Choices
-from devfarm.gateway.repository import Repository
 
 
 class _Draft(BaseModel):
@@ -31,14 +30,10 @@ class _Options(BaseModel):
 
 
 def editor(visit: Visit) -> View:
-    repository, draft = Repository(visit.folder), visit.read(_Draft)
+    (root, paths), draft = markdown_files(visit.folder), visit.read(_Draft)
     if draft.path:
-        draft.text, draft.version = SpecFile(repository.root, draft.path).read()
-    listed = repository.git.run("ls-files", "-z", "-co", "--exclude-standard", "*.md")
-    paths = listed.decode(errors="replace").split("\0")[:-1]
-    return View(
-        "spec", {"draft": draft, "root": repository.root.name, "paths": paths}, is_live=False
-    )
+        draft.text, draft.version = SpecFile(root, draft.path).read()
+    return View("spec", {"draft": draft, "root": root.name, "paths": paths}, is_live=False)
 
 
 def preview(visit: Visit) -> View:
@@ -65,20 +60,17 @@ def preview(visit: Visit) -> View:
 
 def save(visit: Visit) -> Reply:
     draft = visit.read(_Draft)
-    file = SpecFile(Repository(visit.folder).root, draft.path)
+    file = SpecFile(root_of(visit.folder), draft.path)
     version = file.write(draft.text, draft.version)
     return Reply(f"Saved {file.name}.", fields={"path": file.name, "version": version})
 
 
 def run(visit: Visit) -> Reply:
-    options, settings, saved = visit.read(_Options), visit.settings, save(visit)
-    repository = Repository(visit.folder)
-    path = repository.root / saved.fields["path"]
-    choices = Choices(options.plan == "model", options.review, options.attempts, options.install)
+    choices, saved = Choices(**visit.read(_Options).model_dump()), save(visit)
+    path = root_of(visit.folder) / saved.fields["path"]
     try:
-        written = orders.read_spec_file(path, settings)
-        order = orders.order_to_write(settings, repository, path, written, choices)
-        saved.go = f"/runs/{visit.client.create_run(order, repository.trees)}"
+        draft = starting.draft_runs([path], visit.folder, choices)
+        saved.go = f"/runs/{starting.start(visit.client, draft)[0]}"
     except FarmError as error:
         saved.problem = f"Saved, but not started: {error}"
     return saved

@@ -6,7 +6,8 @@ from datetime import date
 from typing import NamedTuple
 
 from devfarm.gateway.dashboard.visit import View, Visit
-from devfarm.v1.improvements_pb2 import GetStatsRequest, Stats
+from devfarm.gateway.operations import improvements
+from devfarm.v1.improvements_pb2 import Stats
 
 
 class Measure(NamedTuple):
@@ -52,8 +53,7 @@ MEASURES = (
 
 
 def trends(visit: Visit) -> View:
-    client = visit.client
-    stats = client.call(client.improvements.GetStats, GetStatsRequest())
+    stats = improvements.stats(visit.client)
     return View(
         "trends",
         {"stats": stats},

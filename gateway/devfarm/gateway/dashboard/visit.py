@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from devfarm.core.errors import InputError, OutageError
+from devfarm.core.errors import InputError
 from devfarm.core.settings import Settings, first_problem, load_settings
 from devfarm.gateway.dashboard.rendering import render
-from devfarm.gateway.farm.client import Client, connect
-from devfarm.gateway.farm.daemon import running_daemon
+from devfarm.gateway.farm.client import Client
+from devfarm.gateway.operations.farms import connected_if_up
 
 Form = TypeVar("Form", bound=BaseModel)
 
@@ -31,9 +31,7 @@ class Visit(ExitStack):
     @cached_property
     def client(self) -> Client:
         """A new one reports an outage at once, and finds a farm that has been started anew."""
-        if not self.settings.server and not running_daemon():
-            raise OutageError("no farm is up; start one with `devfarm up`")
-        return self.enter_context(connect(self.settings))
+        return self.enter_context(connected_if_up(self.settings))
 
     def read(self, form: type[Form]) -> Form:
         """A field that was left empty has its default."""

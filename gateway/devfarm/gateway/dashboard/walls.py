@@ -1,12 +1,11 @@
 """What each layer saw, read from the very requests, and what its schema lets it see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from google.protobuf.descriptor import FileDescriptor
-from google.protobuf.message import Message
 
-from devfarm.gateway.views.audit import decoded
+from devfarm.gateway.views.audit import decoded, fields_of
 from devfarm.v1 import execution_pb2, planning_pb2, verification_pb2
 from devfarm.v1.run_pb2 import LAYER_EXECUTION, LAYER_PLANNING, LAYER_VERIFICATION
 from devfarm.v1.runs_pb2 import SentMessage
@@ -32,21 +31,14 @@ def sights(messages: Sequence[SentMessage]) -> dict[str, list[Sight]]:
     """For each subject: planning's sight of it, then execution's and verification's."""
     found: dict[str, list[Sight]] = {subject: [] for subject in _SUBJECTS}
     for layer, schema in _SCHEMAS.items():
-        sent = {name for each in messages if each.layer == layer for name in _set(decoded(each))}
+        requests = (decoded(each) for each in messages if each.layer == layer)
+        sent = {field.name for each in requests for _, field, _ in fields_of(each)}
         possible = _receivable(schema)
         for subject, names in _SUBJECTS.items():
             found[subject].append(
                 "seen" if names & sent else "unsent" if names & possible else "walled"
             )
     return found
-
-
-def _set(message: Message) -> Iterator[str]:
-    for field, value in message.ListFields():
-        yield field.name
-        if field.message_type:
-            for inner in value if field.is_repeated else [value]:
-                yield from _set(inner)
 
 
 def _receivable(schema: FileDescriptor) -> set[str]:

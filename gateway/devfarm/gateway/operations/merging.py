@@ -7,7 +7,8 @@ from typing import NamedTuple
 from devfarm.core.errors import InputError
 from devfarm.core.trees import EXECUTABLE, FILE
 from devfarm.core.trees.git import GitError
-from devfarm.gateway.operations.records import standing
+from devfarm.gateway.farm.client import Client
+from devfarm.gateway.operations.records import judged_attempt, standing
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.repository.ordinary_tests import files_of_tests
 from devfarm.v1.run_pb2 import OUTCOME_PASSED, Run
@@ -21,8 +22,31 @@ class Merged(NamedTuple):
     cautions: list[str]
 
 
-def merge(found: GetRunResponse, folder: Path, *, unverified: bool, with_checks: bool) -> Merged:
+class Target(NamedTuple):
+    """The branch that merging a run would change: whichever is checked out now."""
+
+    branch: str
+    is_merged: bool
+
+
+def merge_target(run: Run, folder: Path) -> Target | None:
+    delivered = run.delivery.delivered_commit
+    if not delivered or not (repository := Repository.of_run(run.order.base.repository, folder)):
+        return None
+    tip = repository.commit(delivered)
+    is_merged = bool(tip and repository.commit("HEAD") and repository.has_merged(tip))
+    return Target(repository.current_branch() or "HEAD", is_merged)
+
+
+def merge(
+    client: Client, found: GetRunResponse, folder: Path, *, unverified: bool, with_checks: bool
+) -> Merged:
     run, branch = found.run, found.run.delivery.branch
+    if not client.has_started(run):
+        raise InputError(
+            f"the branch of run {run.run_id} is in {run.started_by}'s repository; "
+            "have it pushed, or take the patch from `devfarm diff`"
+        )
     if not branch:
         raise InputError(f"run {run.run_id} has no branch to merge ({standing(found.summary)})")
     if run.outcome != OUTCOME_PASSED and not unverified:
@@ -34,7 +58,7 @@ def merge(found: GetRunResponse, folder: Path, *, unverified: bool, with_checks:
             f"the run's repository is no longer at {run.order.base.repository}; "
             f"use `git merge --no-ff {branch}`"
         )
-    git, head = repository.git, repository.head()
+    head = repository.head()
     tip = repository.commit(f"refs/heads/{branch}") or repository.make_branch(run)
     if tip != run.delivery.delivered_commit and not unverified:
         raise InputError(
@@ -47,8 +71,8 @@ def merge(found: GetRunResponse, folder: Path, *, unverified: bool, with_checks:
             merged.done.append(f"Adding {', '.join(added)}.")
         else:
             merged.cautions.append("There are no checks to add.")
-    into = git.line("branch", "--show-current") or "the detached HEAD"
-    if not git.line("rev-list", "-1", tip, f"^{head}"):
+    into = repository.current_branch() or "the detached HEAD"
+    if repository.has_merged(tip):
         merged.done.append(f"{branch} is already in {into}.")
         return merged
     _merge_or_change_nothing(repository, branch, tip)
@@ -64,17 +88,9 @@ def _merge_or_change_nothing(repository: Repository, branch: str, tip: str) -> N
     git = repository.git_with_identity()
     if repository.commit("MERGE_HEAD"):
         raise InputError(f"{repository.root} is in the middle of a merge; finish that one first")
+    options = ("--no-ff", "--no-edit", "--commit", "--no-squash")
     try:
-        git.run(
-            "merge",
-            "--no-ff",
-            "--no-edit",
-            "--commit",
-            "--no-squash",
-            "-m",
-            f"Merge branch '{branch}'",
-            tip,
-        )
+        git.run("merge", *options, "-m", f"Merge branch '{branch}'", tip)
     except GitError as error:
         if not repository.commit("MERGE_HEAD"):
             raise InputError(
@@ -95,7 +111,8 @@ def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> tuple
     trees = repository.trees
     taken = {**trees.entries(tip), **trees.entries(head)}
     added = {}
-    for wanted, text in files_of_tests(run, trees.entries(tip), trees.text(tip, "package.json")):
+    verdict, manifest = judged_attempt(run).verdict, trees.text(tip, "package.json")
+    for wanted, text in files_of_tests(run, verdict, trees.entries(tip), manifest):
         entry = trees.store(text.encode(), EXECUTABLE if wanted.endswith(".sh") else FILE)
         stem, _, ending = wanted.partition(".")
         names = (f"{stem}{f'_{n}' if n > 1 else ''}.{ending}" for n in itertools.count(1))

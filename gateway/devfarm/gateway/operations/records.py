@@ -1,12 +1,15 @@
-"""The words and figures in which runs are shown."""
+"""What can be read from a run's record alone."""
 
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
-from devfarm.core.text import counted
-from devfarm.v1.layer_pb2 import Usage
+from devfarm.core.errors import InputError
+from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY, Author
 from devfarm.v1.run_pb2 import Attempt, Outcome, Run
 from devfarm.v1.runs_pb2 import RunSummary
-from devfarm.v1.verdict_pb2 import UnreachedLines
+from devfarm.v1.verdict_pb2 import STATUS_PASSED, CheckResult, Grade, Status, Verdict
+
+_STATUSES = ("passed", "failed", "excused", "unknown")
 
 
 def word(enum: Any, value: int) -> str:
@@ -20,30 +23,52 @@ def standing(summary: RunSummary) -> str:
     return word(Outcome, summary.outcome) or ("paused" if summary.paused else "running")
 
 
-def cost(usage: Usage) -> str:
-    if not usage.HasField("cost_usd"):
-        return "unknown"
-    return f"${usage.cost_usd:.4f}" if 0 < usage.cost_usd < 1 else f"${usage.cost_usd:.2f}"
-
-
-def spent(seconds: float, usage: Usage) -> str:
-    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-    calls = [counted(usage.calls, "model call"), tokens] if usage.calls else []
-    return ", ".join([f"{seconds:.1f} s", *calls])
-
-
-def line_ranges(unreached: UnreachedLines) -> str:
-    spans: list[list[int]] = []
-    for line in unreached.lines:
-        if spans and spans[-1][-1] == line - 1:
-            spans[-1][1:] = [line]
-        else:
-            spans.append([line])
-    return f"{unreached.path}:" + ",".join("-".join(map(str, span)) for span in spans)
-
-
 def judged_attempt(run: Run) -> Attempt:
     """The attempt that the outcome rests on; failing that, the last with a verdict."""
     if run.deciding_attempt:
         return run.attempts[run.deciding_attempt - 1]
     return next((each for each in reversed(run.attempts) if each.HasField("verdict")), Attempt())
+
+
+def worth_a_row(verdict: Verdict) -> list[CheckResult]:
+    """The repository's own tests that pass are only counted."""
+    return [
+        r for r in verdict.results if (r.author, r.status) != (AUTHOR_REPOSITORY, STATUS_PASSED)
+    ]
+
+
+def patch_of(run: Run, number: int | None) -> bytes:
+    if number is None and run.delivery.commits:
+        return b"".join(commit.git_diff for commit in run.delivery.commits)
+    if number is not None and number > len(run.attempts):
+        raise InputError(f"run {run.run_id} has no attempt {number}; it made {len(run.attempts)}")
+    for attempt in reversed(run.attempts) if number is None else [run.attempts[number - 1]]:
+        for artifact in (attempt.artifact, *(draft.artifact for draft in reversed(attempt.drafts))):
+            if artifact.git_diff:
+                return artifact.git_diff
+    raise InputError(f"{f'attempt {number} of ' if number else ''}run {run.run_id} has no patch")
+
+
+class Tally(NamedTuple):
+    """A verdict's checks of one author, that are equally hard to forge."""
+
+    author: str
+    grade: str
+    passed: int
+    failed: int
+    excused: int
+    unknown: int
+
+    def __str__(self) -> str:
+        counts = (f"{count} {name}" for name in _STATUSES if (count := getattr(self, name)))
+        return f"{', '.join(counts)} ({self.author}, {self.grade})"
+
+
+def tallies(verdict: Verdict) -> list[Tally]:
+    counts = Counter((r.author, r.grade, word(Status, r.status)) for r in verdict.results)
+    return [
+        Tally(
+            word(Author, author), word(Grade, grade), *(counts[author, grade, s] for s in _STATUSES)
+        )
+        for author, grade in sorted({(author, grade) for author, grade, _ in counts})
+    ]

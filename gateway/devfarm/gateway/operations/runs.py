@@ -1,16 +1,33 @@
-"""Makes a run's branch in the user's repository, once."""
+"""Finding, following, delivering, stopping and dropping runs."""
 
-from collections.abc import Iterable
+import queue
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from devfarm.core.errors import FarmError
 from devfarm.gateway.farm.client import Client
+from devfarm.gateway.operations.records import word
 from devfarm.gateway.repository import Repository
-from devfarm.gateway.views.terminal import note
-from devfarm.v1.runs_pb2 import GetRunResponse, RecordDeliveryRequest, RunSummary
+from devfarm.v1 import runs_pb2 as api
+from devfarm.v1.run_pb2 import OUTCOME_UNSPECIFIED, Layer, Outcome
 
 
-def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> GetRunResponse:
+def newest(
+    client: Client, limit: int, outcome: str = "", search: str = "", before: datetime | None = None
+) -> list[api.RunSummary]:
+    request = api.ListRunsRequest(limit=limit, search=search)
+    if before:
+        request.before.FromDatetime(before)
+    if outcome == "running":
+        request.outcome = OUTCOME_UNSPECIFIED
+    elif outcome:
+        request.outcome = Outcome.Value(f"OUTCOME_{outcome.upper()}")
+    return list(client.call(client.api.ListRuns, request).runs)
+
+
+def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> api.GetRunResponse:
     """Any command that looks at a run delivers it, in case the one that started it never did."""
     found = client.get_run(run_id)
     run, delivery = found.run, found.run.delivery
@@ -21,18 +38,62 @@ def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> GetRunR
         and (repository := Repository.of_run(run.order.base.repository, folder))
     ):
         delivery.delivered_commit = repository.make_branch(run)
-        request = RecordDeliveryRequest(
+        request = api.RecordDeliveryRequest(
             run_id=run.run_id, branch=delivery.branch, commit=delivery.delivered_commit
         )
         client.insist(client.api.RecordDelivery, request)
     return found
 
 
-def deliver_each(client: Client, summaries: Iterable[RunSummary]) -> None:
-    """One branch that cannot be made does not keep the others from it."""
+def deliver_each(client: Client, summaries: Iterable[api.RunSummary]) -> dict[str, FarmError]:
+    """One branch that cannot be made does not keep the others from it. Returns why, by run."""
+    failures = {}
     for summary in summaries:
         if summary.undelivered:
             try:
                 delivered_run(client, summary.run_id)
             except FarmError as error:
-                note(f"devfarm: run {summary.run_id}: {error}", "yellow")
+                failures[summary.run_id] = error
+    return failures
+
+
+def follow(client: Client, runs: Mapping[str, int]) -> Iterator[tuple[str, api.Event | None]]:
+    """Each run's events after the one given, as they come, and None when it has an outcome."""
+    news: queue.SimpleQueue[tuple[str, api.Event | Exception | None]] = queue.SimpleQueue()
+
+    def relay(run_id: str) -> None:
+        try:
+            for event in client.events(run_id, runs[run_id]):
+                news.put((run_id, event))
+            news.put((run_id, None))
+        except Exception as error:
+            news.put((run_id, error))
+
+    for run_id in runs:
+        threading.Thread(target=relay, args=(run_id,), daemon=True).start()
+    unfinished = len(runs)
+    while unfinished:
+        run_id, event = news.get()
+        if isinstance(event, Exception):
+            raise event
+        unfinished -= event is None
+        yield run_id, event
+
+
+def audit(
+    client: Client, run_id: str, layer: str | None
+) -> tuple[api.RunSummary, list[api.SentMessage]]:
+    summary = delivered_run(client, run_id).summary
+    sent = client.sent_messages(summary.run_id)
+    return summary, [each for each in sent if layer in (None, word(Layer, each.layer))]
+
+
+def cancel(client: Client, run_id: str) -> api.GetRunResponse:
+    client.call(client.api.CancelRun, api.CancelRunRequest(run_id=run_id))
+    return client.get_run(run_id)
+
+
+def drop_older(client: Client, days: int) -> api.DropRunsResponse:
+    request = api.DropRunsRequest()
+    request.before.FromDatetime(datetime.now(UTC) - timedelta(days=days))
+    return client.call(client.api.DropRuns, request)

@@ -1,6 +1,7 @@
-"""Turns what the user typed into orders, refusing bad input before any process starts."""
+"""Drafts an order from a spec, the repository, and the person's settings and choices."""
 
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from devfarm.core.errors import InputError
@@ -10,13 +11,16 @@ from devfarm.core.text import one_line, valid
 from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.core.trees.git import GitError
 from devfarm.gateway.orders import project
-from devfarm.gateway.orders.choices import Choices
+from devfarm.gateway.orders.choices import Change, Choices
 from devfarm.gateway.orders.local_environment import generated_files, local_environment
 from devfarm.gateway.orders.patch_file import git_diff_of
-from devfarm.gateway.orders.plan_file import is_plan_file, read_plan
 from devfarm.gateway.repository import Repository
 from devfarm.v1.environment_pb2 import Environment
 from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Budget, Order, ReviewMode
+
+
+def is_plan_file(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
 
 
 def read_spec_file(path: Path, settings: Settings, *, or_plan: bool = False) -> Order:
@@ -29,6 +33,8 @@ def read_spec_file(path: Path, settings: Settings, *, or_plan: bool = False) -> 
             return Order(spec_text=text)
         if not or_plan:
             raise InputError("only `devfarm run` takes a plan file; give the Markdown spec")
+        from devfarm.gateway.orders.plan_file import read_plan  # slow to load
+
         text, plan = read_plan(content, settings)
         return Order(spec_text=text, given_plan=plan)
     except InputError as error:
@@ -46,54 +52,75 @@ def read_file(path: Path, what: str, most_bytes: int) -> bytes:
         ) from error
 
 
-def order_to_write(
-    settings: Settings, repository: Repository, spec: Path, written: Order, choices: Choices
-) -> Order:
-    head, file = repository.head(), repository.root / project.FILE_NAME
-    facts = file.read_bytes() if file.exists() else b""
-    order = _order(settings, repository, head, facts, spec, written, choices)
-    order.planning_model = settings.model_for("planning") if choices.by_model else ""
-    order.execution_model = settings.model_for("execution")
-    order.attempts = choices.attempts
-    return order
+@dataclass
+class Drafter:
+    """`written` is what `read_spec_file` made of the spec."""
 
+    settings: Settings
+    repository: Repository
+    choices: Choices
 
-def order_to_verify(
-    settings: Settings,
-    repository: Repository,
-    spec: Path,
-    written: Order,
-    choices: Choices,
-    *,
-    patch: Path | None,
-    branch: str | None,
-    base: str | None,
-) -> Order:
-    start = _commit(repository, base) if base else repository.head()
-    if branch:
-        merged = _merged(repository, start, base or "HEAD", branch)
-        change = repository.trees.diff(repository.snapshot(start), repository.snapshot(merged))
-    elif patch == Path("-"):
-        change = sys.stdin.buffer.read(MAX_PATCH_BYTES + 1)
-    else:
-        assert patch is not None
-        change = read_file(patch, "patch", MAX_PATCH_BYTES)
-    if len(change) > MAX_PATCH_BYTES:
-        raise InputError("the patch is over the limit of 16 MiB; split it")
-    # From the base: the working tree may be the very change that is in question.
-    facts = repository.trees.read(start, [project.FILE_NAME]).get(project.FILE_NAME, b"")
-    order = _order(settings, repository, start, facts, spec, written, choices)
-    order.patch = change if branch else git_diff_of(change, repository.trees, order.base.tree_id)
-    return order
+    def to_write(self, spec: Path, written: Order) -> Order:
+        head, file = self.repository.head(), self.repository.root / project.FILE_NAME
+        order = self._order(head, file.read_bytes() if file.exists() else b"", spec, written)
+        if self.choices.plan == "model":
+            order.planning_model = self.settings.model_for("planning")
+        order.execution_model = self.settings.model_for("execution")
+        order.attempts = self.choices.attempts
+        return order
+
+    def to_verify(self, spec: Path, written: Order, change: Change) -> Order:
+        repository, trees = self.repository, self.repository.trees
+        start = _commit(repository, change.base) if change.base else repository.head()
+        if change.branch:
+            merged = _merged(repository, start, change.base or "HEAD", change.branch)
+            patch = trees.diff(repository.snapshot(start), repository.snapshot(merged))
+        elif change.patch == Path("-"):
+            patch = sys.stdin.buffer.read(MAX_PATCH_BYTES + 1)
+        else:
+            assert change.patch is not None
+            patch = read_file(change.patch, "patch", MAX_PATCH_BYTES)
+        if len(patch) > MAX_PATCH_BYTES:
+            raise InputError("the patch is over the limit of 16 MiB; split it")
+        # From the base: the working tree may be the very change that is in question.
+        files = trees.read(repository.tree(start), [project.FILE_NAME])
+        order = self._order(start, files.get(project.FILE_NAME, b""), spec, written)
+        order.patch = patch if change.branch else git_diff_of(patch, trees, order.base.tree_id)
+        return order
+
+    def _order(self, commit: str, project_file: bytes, spec: Path, written: Order) -> Order:
+        settings, repository, choices = self.settings, self.repository, self.choices
+        mode = ReviewMode.Value(f"REVIEW_MODE_{choices.review.upper()}")
+        tree, facts = repository.snapshot(commit), project.read_project(project_file)
+        environment = Environment()
+        if not settings.server:
+            environment = local_environment(repository.root)
+            environment.generated_files.extend(generated_files(repository, commit, facts))
+        environment.may_install = choices.install
+        return Order(
+            spec_path=valid(repository.path_from_root(spec)),
+            spec_text=written.spec_text,
+            given_plan=written.given_plan if written.HasField("given_plan") else None,
+            sealed_headings=settings.sealed_headings,
+            base=Base(
+                repository=valid(str(repository.root)),
+                commit=commit,
+                tree_id=tree,
+                absent_paths=map(valid, repository.absent_paths(commit)),
+            ),
+            verification_model=""
+            if mode == REVIEW_MODE_OFF
+            else settings.model_for("verification"),
+            review=mode,
+            attended=not choices.detach,
+            budget=budget_of(choices),
+            environment=environment,
+            project=facts,
+        )
 
 
 def budget_of(choices: Choices) -> Budget:
     return Budget(usd=choices.usd, tokens=choices.tokens, seconds=choices.seconds)
-
-
-def uses_ollama(order: Order) -> bool:
-    models = (order.planning_model, order.execution_model, order.verification_model)
-    return any(model.startswith("ollama:") for model in models)
 
 
 def _commit(repository: Repository, revision: str) -> str:
@@ -120,39 +147,3 @@ def _merged(repository: Repository, start: str, base: str, branch: str) -> str:
             f"merge {base} into it or rebase it, and verify that"
         )
     return tree
-
-
-def _order(
-    settings: Settings,
-    repository: Repository,
-    commit: str,
-    project_file: bytes,
-    spec: Path,
-    written: Order,
-    choices: Choices,
-) -> Order:
-    mode = ReviewMode.Value(f"REVIEW_MODE_{choices.review.upper()}")
-    tree, facts = repository.snapshot(commit), project.read_project(project_file)
-    environment = Environment()
-    if not settings.server:
-        environment = local_environment(repository.root)
-        environment.generated_files.extend(generated_files(repository, commit, facts))
-    environment.may_install = choices.install
-    return Order(
-        spec_path=valid(repository.path_from_root(spec)),
-        spec_text=written.spec_text,
-        given_plan=written.given_plan if written.HasField("given_plan") else None,
-        sealed_headings=settings.sealed_headings,
-        base=Base(
-            repository=valid(str(repository.root)),
-            commit=commit,
-            tree_id=tree,
-            absent_paths=map(valid, [*repository.key_paths(commit), *repository.untracked_paths()]),
-        ),
-        verification_model="" if mode == REVIEW_MODE_OFF else settings.model_for("verification"),
-        review=mode,
-        attended=not choices.detach,
-        budget=budget_of(choices),
-        environment=environment,
-        project=facts,
-    )

@@ -1,7 +1,6 @@
 """Finds the packages that the user has already installed for a repository."""
 
 import os
-import posixpath
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,12 +8,7 @@ from pathlib import Path
 from devfarm.core.paths import is_inside_tree, matcher
 from devfarm.core.settings import load_settings
 from devfarm.core.trees.git import Git, GitError
-from devfarm.core.workbench.environments.files import Bounds
-from devfarm.core.workbench.environments.generated import generated_among, stale_among
-from devfarm.core.workbench.environments.manifests import Manifests, is_aside
-from devfarm.core.workbench.environments.python_projects import PROJECT_FILES, PythonProjects
-from devfarm.core.workbench.environments.toolchains import refuse_toolchain_around
-from devfarm.gateway.repository import Repository
+from devfarm.gateway.repository import Repository, common_folder
 from devfarm.v1.environment_pb2 import Environment, Loan
 from devfarm.v1.run_pb2 import Project
 
@@ -22,16 +16,26 @@ _USUAL_NAMES = (".venv", "venv", "env", ".env", ".virtualenv")
 _VARIABLES = ("UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV")
 
 
+# The workbench is slow to load, so each part of it is imported only where it has something to do.
+
+
 def local_environment(root: Path) -> Environment:
-    checkouts = list(dict.fromkeys([root, _main_checkout(root)]))
+    # A linked worktree often has no packages of its own.
+    common = common_folder(root)
+    checkouts = list(
+        dict.fromkeys([root, common.resolve().parent if common.name == ".git" else root])
+    )
     for toolchain in load_settings().toolchains:
+        from devfarm.core.workbench.environments.toolchains import refuse_toolchain_around
+
         refuse_toolchain_around(toolchain, *checkouts)
-    venvs = (each for each in _venv_folders(checkouts) if (each / "pyvenv.cfg").is_file())
+    nested = os.fsdecode(Git(root).run("ls-files", "-z", "--", "*/*")).split("\0")[:-1]
+    venvs = (each for each in _venv_folders(checkouts, nested) if (each / "pyvenv.cfg").is_file())
     environment = Environment(
         virtual_environment=_first_untracked(venvs, checkouts),
         node_modules=_node_modules("", checkouts),
     )
-    for folder in _subprojects(root, ["package.json"]):
+    for folder in _subprojects(nested, ["package.json"]):
         if source := _node_modules(folder, checkouts):
             environment.more_node_modules.add(path=f"{folder}/node_modules", source=source)
     return environment
@@ -40,9 +44,16 @@ def local_environment(root: Path) -> Environment:
 def generated_files(repository: Repository, commit: str, project: Project) -> list[Loan]:
     """The worker's sandbox gets these too, so none is a path that the project withholds."""
     # A folder that is ignored whole is named as one, and is not searched.
-    listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    ignored = list(map(os.fsdecode, repository.git.run(*listing).split(b"\0")[:-1]))
-    manifests = Manifests(repository.trees, commit)
+    listing = ("--others", "--ignored", "--exclude-standard", "--directory")
+    ignored = repository.listed(*listing) if repository.untracked else []
+    if all(path.endswith("/") for path in ignored):
+        return []
+    from devfarm.core.workbench.environments.files import Bounds
+    from devfarm.core.workbench.environments.generated import generated_among, stale_among
+    from devfarm.core.workbench.environments.manifests import Manifests
+    from devfarm.core.workbench.environments.python_projects import PythonProjects
+
+    manifests = Manifests(repository.trees, repository.tree(commit))
     paths = generated_among(ignored, manifests.paths, PythonProjects(manifests).installed)
 
     def unlike_the_commit() -> list[str]:
@@ -59,9 +70,10 @@ def generated_files(repository: Repository, commit: str, project: Project) -> li
     ]
 
 
-def _subprojects(root: Path, manifests: Sequence[str]) -> list[str]:
-    listed = Git(root).run("ls-files", "-z", "--", *(f"*/{name}" for name in manifests))
-    folders = {posixpath.dirname(os.fsdecode(path)) for path in listed.split(b"\0")}
+def _subprojects(paths: Sequence[str], manifests: Sequence[str]) -> list[str]:
+    folders = {
+        folder for folder, _, name in (p.rpartition("/") for p in paths) if name in manifests
+    }
     return sorted(filter(is_inside_tree, folders))
 
 
@@ -70,13 +82,7 @@ def _node_modules(folder: str, checkouts: list[Path]) -> str:
     return _first_untracked(filter(Path.is_dir, found), checkouts)
 
 
-def _main_checkout(root: Path) -> Path:
-    """A linked worktree often has no packages of its own."""
-    common = root / Git(root).line("rev-parse", "--git-common-dir")
-    return common.resolve().parent if common.name == ".git" else root
-
-
-def _venv_folders(checkouts: list[Path]) -> Iterator[Path]:
+def _venv_folders(checkouts: list[Path], nested: Sequence[str]) -> Iterator[Path]:
     root, *others = checkouts
     yield from (root / name for name in _USUAL_NAMES)
     for variable in filter(os.environ.get, _VARIABLES):
@@ -84,8 +90,13 @@ def _venv_folders(checkouts: list[Path]) -> Iterator[Path]:
         if folder.resolve() != Path(sys.prefix).resolve() or _is_of_project(folder, checkouts):
             yield folder
     yield from (checkout / name for checkout in others for name in _USUAL_NAMES)
+    if not nested:
+        return
+    from devfarm.core.workbench.environments.manifests import is_aside
+    from devfarm.core.workbench.environments.python_projects import PROJECT_FILES
+
     for subproject in sorted(
-        _subprojects(root, [*PROJECT_FILES, "requirements.txt"]), key=is_aside
+        _subprojects(nested, [*PROJECT_FILES, "requirements.txt"]), key=is_aside
     ):
         yield from (checkout / subproject / name for checkout in checkouts for name in _USUAL_NAMES)
 

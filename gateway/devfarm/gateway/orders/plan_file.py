@@ -1,28 +1,18 @@
-"""A plan as a TOML file, for a person to read and edit and for `run` to take."""
+"""Reads a plan from the TOML file that `devfarm plan` wrote and a person may have edited."""
 
 import textwrap
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-import tomlkit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from devfarm.core.errors import InputError
-from devfarm.core.paths import SEALED_MARK, language_of
+from devfarm.core.paths import language_of
 from devfarm.core.settings import Settings, first_problem, read_toml
 from devfarm.core.spec import read_spec
-from devfarm.gateway.operations.records import word
 from devfarm.v1.checks_pb2 import Author, Check, Form, Rubric
 from devfarm.v1.environment_pb2 import Packages
-from devfarm.v1.run_pb2 import GivenPlan, Run
+from devfarm.v1.run_pb2 import GivenPlan
 from devfarm.v1.task_pb2 import Declaration, TaskInput
-
-_HEADER = f"""\
-# A plan for `devfarm run`. Edit it as you like. [{SEALED_MARK}]
-# The worker is shown `spec` and one task at a time, and never the rubric or the checks.
-# Once you stand behind a model's check, set its author to "user": it is then never disputed.
-
-"""
 
 
 def _path(text: str) -> str:
@@ -61,41 +51,6 @@ class _Plan(_Table):
     node_packages: list[str] = []
     tasks: list[_Task] = Field(min_length=1)
     checks: list[_Check] = []
-
-
-def is_plan_file(path: Path) -> bool:
-    return path.suffix.lower() == ".toml"
-
-
-def plan_text(run: Run) -> str:
-    plan, spec = run.plan, run.division.public_text.strip()
-    paths = {task.input.task_id: task.input.target_path for task in plan.tasks}
-    tasks = [
-        {
-            "path": task.target_path,
-            # Every task starts with the spec, which the file holds once.
-            "description": _prose(task.description.strip().removeprefix(spec).strip()),
-            "interface": _listed([each.signature for each in task.interface]),
-            "context_files": list(task.context_files),
-        }
-        for task in (each.input for each in plan.tasks)
-    ]
-    checks = [
-        {"author": word(Author, check.author), "form": word(Form, check.form)}
-        | ({"task": paths[check.task_id]} if check.task_id else {})
-        | {"source": _prose(check.source)}
-        for check in plan.checks
-    ]
-    document = {
-        "spec": _prose(spec),
-        "rubric": _listed([*run.division.sealed_criteria, *plan.rubric.criteria]),
-        "retires": list(plan.retired_tests),
-        "python_packages": list(plan.packages.python),
-        "node_packages": list(plan.packages.node),
-        "tasks": tasks,
-        "checks": checks,
-    }
-    return _HEADER + tomlkit.dumps({key: value for key, value in document.items() if value})
 
 
 def read_plan(content: bytes, settings: Settings) -> tuple[str, GivenPlan]:
@@ -155,17 +110,3 @@ def _check(check: _Check) -> Check:
         source=source if check.form == "must_pass" else f"{source}\n",
         task_id=check.task,
     )
-
-
-def _prose(text: str) -> Any:
-    """Without escapes wherever TOML allows that, so that code reads as it does in a spec."""
-    if "\n" not in text:
-        return text
-    is_plain = "'''" not in text and text.replace("\n", "").replace("\t", "").isprintable()
-    return tomlkit.value(f"'''\n{text.rstrip()}\n'''") if is_plain else text
-
-
-def _listed(items: list[str]) -> Any:
-    array = tomlkit.array()
-    array.extend(items)
-    return array.multiline(True)

@@ -36,7 +36,7 @@ _Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class _Facts(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     test_command: _Command = ""
     test_report: Annotated[str, AfterValidator(_report)] = ""
@@ -48,6 +48,8 @@ class _Facts(BaseModel):
 
 
 def read_project(content: bytes) -> Project:
+    if not content:
+        return Project()
     if found := _NO_BREAK_SPACE.search(content):
         line = content.count(b"\n", 0, found.end()) + 1
         raise InputError(f"{FILE_NAME}: line {line} has a no-break space; type a plain one there")

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError, InputError
@@ -35,6 +36,7 @@ class Repository:
             raise InputError(f"git cannot use {folder.absolute()}: {error.cause}") from error
         self.git = Git(self.root, _without_programs(Git(self.root)))
         self.trees = Trees(self.git)
+        self._tree_of: dict[str, str] = {}
 
     @classmethod
     def of_run(cls, recorded: str, current: Path) -> "Repository | None":
@@ -44,7 +46,8 @@ class Repository:
         except InputError:
             return None
         with suppress(InputError):
-            if (here := cls(current))._common_folder() == own._common_folder():
+            here = own if Path(os.path.realpath(current)) == own.root else cls(current)
+            if here is own or common_folder(here.root).samefile(common_folder(own.root)):
                 return here
         return own
 
@@ -65,9 +68,20 @@ class Repository:
             raise InputError(f"{self.root} uses SHA-256 object names; only SHA-1 repositories work")
         return commit
 
+    def tree(self, commit: str) -> str:
+        if commit not in self._tree_of:
+            self._tree_of[commit] = self.git.line("rev-parse", f"{commit}^{{tree}}")
+        return self._tree_of[commit]
+
+    def current_branch(self) -> str:
+        return self.git.line("branch", "--show-current")
+
+    def has_merged(self, tip: str) -> bool:
+        return not self.git.line("rev-list", "-1", f"HEAD..{tip}")
+
     def snapshot(self, commit: str) -> str:
         """The commit's tree without its files of keys, which never leave the repository."""
-        tree = self.git.line("rev-parse", f"{commit}^{{tree}}")
+        tree = self.tree(commit)
         entries = self.trees.entries(tree)
         if len(entries) > MAX_SNAPSHOT_FILES:
             raise InputError(
@@ -77,10 +91,10 @@ class Repository:
             raise InputError(
                 f"the commit's files take {size / (1 << 30):.2f} GiB; the limit is 1 GiB"
             )
-        return self.trees.without(tree, self.key_paths(tree))
+        return self.trees.without(tree, self.key_paths(commit))
 
     def key_paths(self, commit: str) -> list[str]:
-        return list(filter(holds_keys, self.trees.entries(commit)))
+        return list(filter(holds_keys, self.trees.entries(self.tree(commit))))
 
     def merged(self, base: str, tip: str) -> tuple[str, list[str]]:
         """The tree that merging would give, and the paths that conflict. No checkout changes."""
@@ -105,11 +119,18 @@ class Repository:
             resolved.relative_to(self.root) if resolved.is_relative_to(self.root) else resolved
         )
 
-    def untracked_paths(self) -> list[str]:
-        """Ignored or not, with a folder as one path, and without what tools keep for themselves."""
-        listed = self.git.run("ls-files", "-z", "--others", "--directory").split(b"\0")[:-1]
-        paths = (os.fsdecode(path) for path in listed)
-        return [path.rstrip("/") for path in paths if not _is_a_tools(path)][:_MOST_UNTRACKED]
+    def listed(self, *options: str) -> list[str]:
+        return list(map(os.fsdecode, self.git.run("ls-files", "-z", *options).split(b"\0")[:-1]))
+
+    @cached_property
+    def untracked(self) -> list[str]:
+        """Ignored or not, with a folder as one path."""
+        return self.listed("--others", "--directory")
+
+    def absent_paths(self, commit: str) -> list[str]:
+        """What the checkout has and the snapshot lacks, but for what tools keep for themselves."""
+        untracked = [path.rstrip("/") for path in self.untracked if not _is_a_tools(path)]
+        return self.key_paths(commit) + untracked[:_MOST_UNTRACKED]
 
     def uncommitted_paths(self) -> list[str]:
         status = self.git.run("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules")
@@ -118,18 +139,20 @@ class Repository:
     def make_branch(self, run: Run) -> str:
         """Returns its tip. Made twice, it is the same branch, since the dates are the run's."""
         delivery, commit = run.delivery, run.order.base.commit
-        if not self.commit(commit):
+        try:
+            tree = self.tree(commit)
+        except GitError as error:
             raise CannotRunError(
                 f"{self.root} no longer has commit {commit[:12]}, where the run began"
-            )
+            ) from error
         date = f"@{run.finished_at.seconds} +0000"
         git = self.git_with_identity().using(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
-        tree = self.git.line("rev-parse", f"{commit}^{{tree}}")
         for each in delivery.commits:
             tree = self.trees.patched(tree, each.git_diff)
             commit = git.line(
                 "commit-tree", "--no-gpg-sign", tree, "-p", commit, stdin=each.message.encode()
             )
+        self._tree_of[commit] = tree
         if self._as_the_run_saw(run, commit) != delivery.tree_id:
             raise CannotRunError(
                 "the branch would not be the tree that was verified, so it was not made"
@@ -159,12 +182,16 @@ class Repository:
     def _as_the_run_saw(self, run: Run, commit: str) -> str:
         """Release 0.1.0 left out the tests' data too, if it was named like a file of keys."""
         tree, base = self.snapshot(commit), run.order.base
-        if self.snapshot(base.commit) == base.tree_id:
+        if tree == run.delivery.tree_id or self.snapshot(base.commit) == base.tree_id:
             return tree
         return self.trees.without(tree, filter(is_key_file, self.trees.entries(tree)))
 
-    def _common_folder(self) -> Path:
-        return (self.root / self.git.line("rev-parse", "--git-common-dir")).resolve()
+
+def common_folder(root: Path) -> Path:
+    """Where git keeps what a repository's worktrees share."""
+    own = root / ".git"
+    is_all = own.is_dir() and not (own / "commondir").exists()
+    return own if is_all else root / Git(root).line("rev-parse", "--git-common-dir")
 
 
 def _without_programs(git: Git) -> dict[str, str]:

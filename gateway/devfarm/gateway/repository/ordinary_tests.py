@@ -21,10 +21,10 @@ from devfarm.core.workbench.probes.literals import NotLiteralError, shown_litera
 from devfarm.core.workbench.probes.margins import Margins
 from devfarm.core.workbench.probes.node_code import Modules
 from devfarm.core.workbench.probes.results import trimmed
-from devfarm.gateway.operations.records import judged_attempt
 from devfarm.gateway.repository.node_tests import node_test
 from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, FORM_PYTEST, Check
 from devfarm.v1.run_pb2 import Run
+from devfarm.v1.verdict_pb2 import Verdict
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "test_templates"),
@@ -44,7 +44,7 @@ _TEMPLATES.tests["star_import"] = lambda line: line.endswith(" import *")
 
 
 def files_of_tests(
-    run: Run, paths: Collection[str], package_json: str = ""
+    run: Run, verdict: Verdict, paths: Collection[str], package_json: str
 ) -> Iterator[tuple[str, str]]:
     """Each file's path and text. `paths` are the project's files."""
     name = run.plan.tasks[0].input.task_id.removesuffix("-1").replace("-", "_")
@@ -52,8 +52,7 @@ def files_of_tests(
     folder = next((f for f in ("tests/", "test/") if any(p.startswith(f) for p in paths)), "")
 
     root = ".." if folder else "."
-    results = judged_attempt(run).verdict.results
-    printed = {(each.check_id, each.line) for each in results if each.printed}
+    printed = {(each.check_id, each.line) for each in verdict.results if each.printed}
 
     def of_form(form: int) -> list[Check]:
         return [check for check in run.plan.checks if check.form == form]

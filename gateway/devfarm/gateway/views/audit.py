@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from google.protobuf import descriptor_pool, json_format
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
@@ -18,10 +19,8 @@ from devfarm.v1.runs_pb2 import SentMessage
 def show_audit(run_id: str, messages: Sequence[SentMessage]) -> None:
     say(f"Every request of run {run_id}, in order. [{SEALED_MARK}]", "dim")
     for number, sent in enumerate(messages, 1):
-        say(
-            f"\n{number}. {word(Layer, sent.layer)} received {sent.method.rpartition('/')[2]}",
-            "bold cyan",
-        )
+        method = sent.method.rpartition("/")[2]
+        say(f"\n{number}. {word(Layer, sent.layer)} received {method}", "bold cyan")
         for line in request_lines(sent):
             say(f"  {line}")
         if sent.tree_paths:
@@ -41,28 +40,32 @@ def audit_json(messages: Sequence[SentMessage]) -> list[dict[str, Any]]:
     ]
 
 
-def request_lines(sent: SentMessage) -> Iterator[str]:
-    return _lines(decoded(sent), "")
-
-
 def decoded(sent: SentMessage) -> Message:
     method = descriptor_pool.Default().FindMethodByName(sent.method.strip("/").replace("/", "."))
     return GetMessageClass(method.input_type).FromString(sent.request)
 
 
-def _lines(message: Message, indent: str) -> Iterator[str]:
-    """As protobuf's text format, but with long text as lines, so that it can be read."""
+def fields_of(message: Message, depth: int = 0) -> Iterator[tuple[int, FieldDescriptor, Any]]:
+    """Each value that is set, and then what it holds."""
     for field, value in message.ListFields():
         for item in value if field.is_repeated else [value]:
+            yield depth, field, item
             if field.message_type:
-                yield f"{indent}{field.name}:"
-                yield from _lines(item, indent + "  ")
-                continue
-            text = item.decode(errors="replace") if isinstance(item, bytes) else str(item)
-            if field.enum_type:
-                text = field.enum_type.values_by_number[item].name
-            if "\n" in text:
-                yield f"{indent}{field.name}:"
-                yield from (f"{indent}  | {line}" for line in text.rstrip("\n").split("\n"))
-            else:
-                yield f"{indent}{field.name}: {text}"
+                yield from fields_of(item, depth + 1)
+
+
+def request_lines(sent: SentMessage) -> Iterator[str]:
+    """As protobuf's text format, but with long text as lines, so that it can be read."""
+    for depth, field, item in fields_of(decoded(sent)):
+        indent = "  " * depth
+        if field.message_type:
+            yield f"{indent}{field.name}:"
+            continue
+        text = item.decode(errors="replace") if isinstance(item, bytes) else str(item)
+        if field.enum_type:
+            text = field.enum_type.values_by_number[item].name
+        if "\n" in text:
+            yield f"{indent}{field.name}:"
+            yield from (f"{indent}  | {line}" for line in text.rstrip("\n").split("\n"))
+        else:
+            yield f"{indent}{field.name}: {text}"

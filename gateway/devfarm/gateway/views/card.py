@@ -1,23 +1,18 @@
 """The review card: all that a person needs to decide on a proposal, in Markdown."""
 
+import difflib
 import math
 from collections.abc import Iterator
 
 from devfarm.core.templates import fenced
 from devfarm.core.text import counted
-from devfarm.gateway.operations import records as words
 from devfarm.gateway.operations.records import word
-from devfarm.gateway.views.harness_diff import harness_diff
-from devfarm.gateway.views.markdown import code_span, table_row
+from devfarm.gateway.views import words
+from devfarm.gateway.views.words import code_span
+from devfarm.v1 import optimization_pb2 as optimization
 from devfarm.v1 import run_pb2
-from devfarm.v1.harness_pb2 import ORIGIN_BASE, Origin, Tally
+from devfarm.v1.harness_pb2 import ORIGIN_BASE, Harness, Origin, Tally
 from devfarm.v1.improvements_pb2 import PROPOSAL_STATE_PENDING, ImprovementReport, ProposalState
-from devfarm.v1.optimization_pb2 import (
-    IMPROVEMENT_OUTCOME_PROPOSAL,
-    GateVerdict,
-    ImprovementOutcome,
-    Shift,
-)
 from devfarm.v1.run_pb2 import Candidate
 
 FLAG_WORDING = {
@@ -33,7 +28,7 @@ def review_card(report: ImprovementReport) -> str:
 
 
 def proposed(report: ImprovementReport) -> Candidate | None:
-    if report.outcome != IMPROVEMENT_OUTCOME_PROPOSAL:
+    if report.outcome != optimization.IMPROVEMENT_OUTCOME_PROPOSAL:
         return None
     winner = report.assessment.gates[-1].harness
     return next(each for each in report.candidates if each.offer.editor == winner)
@@ -44,9 +39,32 @@ def pass_cubed(tally: Tally) -> float | None:
     return math.comb(tally.passed, 3) / math.comb(tally.scored, 3) if tally.scored >= 3 else None
 
 
+def harness_diff(before: Harness, after: Harness) -> str:
+    """As a patch of its Markdown files."""
+    old, new = _files(before), _files(after)
+    return "\n".join(
+        line
+        for path in old | new
+        for line in difflib.unified_diff(
+            old.get(path, []), new.get(path, []), f"a/{path}", f"b/{path}", lineterm=""
+        )
+    )
+
+
+def _files(harness: Harness) -> dict[str, list[str]]:
+    return {"instructions.md": harness.instructions.splitlines()} | {
+        f"skills/{skill.name}.md": [
+            f"Keywords: {', '.join(skill.keywords)}",
+            "",
+            *skill.text.splitlines(),
+        ]
+        for skill in harness.skills
+    }
+
+
 def _blocks(report: ImprovementReport) -> Iterator[str]:
     title = f"Improvement {report.run_id}".rstrip()
-    yield f"# {title}: {word(ImprovementOutcome, report.outcome) or 'unfinished'}"
+    yield f"# {title}: {word(optimization.ImprovementOutcome, report.outcome) or 'unfinished'}"
     yield "\n".join(_facts(report))
     if (winner := proposed(report)) is not None:
         yield from _candidate(report, winner, "Proposed: the")
@@ -92,21 +110,20 @@ def _candidate(report: ImprovementReport, candidate: Candidate, article: str) ->
         yield fenced(diff, "diff")
 
 
-def _gate(report: ImprovementReport, number: int, gate: GateVerdict) -> Iterator[str]:
+def _gate(report: ImprovementReport, number: int, gate: optimization.GateVerdict) -> Iterator[str]:
     standing = "passed" if gate.passed else "was rejected"
     yield f"## Gate {number}: the {word(Origin, gate.harness)} edit {standing}"
     yield f"{gate.explanation.capitalize()}."
-    rows = ["| Case | Use | Before | After | pass^3 | Verdict |", "|---|---|---|---|---|---|"]
-    for verdict in (*gate.training, *gate.held_out):
-        case, sides = report.cases[verdict.case_number], (verdict.before, verdict.after)
-        chances = map(pass_cubed, sides)
-        rows.append(
-            table_row(
-                code_span(case.spec_path),
-                "held out" if case.held_out else "training",
-                *(f"{tally.passed}/{tally.scored}" for tally in sides),
-                " → ".join("n/a" if chance is None else f"{chance:.0%}" for chance in chances),
-                f"{word(Shift, verdict.shift)}: {verdict.explanation}",
-            )
-        )
-    yield "\n".join(rows)
+    headings = ["Case", "Use", "Before", "After", "pass^3", "Verdict"]
+    yield words.table(headings, (_row(report, each) for each in (*gate.training, *gate.held_out)))
+
+
+def _row(report: ImprovementReport, verdict: optimization.CaseVerdict) -> list[str]:
+    case, sides = report.cases[verdict.case_number], (verdict.before, verdict.after)
+    return [
+        code_span(case.spec_path),
+        "held out" if case.held_out else "training",
+        *(f"{tally.passed}/{tally.scored}" for tally in sides),
+        " → ".join("n/a" if each is None else f"{each:.0%}" for each in map(pass_cubed, sides)),
+        f"{word(optimization.Shift, verdict.shift)}: {verdict.explanation}",
+    ]

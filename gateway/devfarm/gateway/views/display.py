@@ -3,37 +3,20 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC
 
-from rich.text import Text
-
 from devfarm.core.text import one_line
-from devfarm.gateway.operations import records as words
-from devfarm.gateway.operations.records import word
-from devfarm.gateway.views.evidence import tallies
-from devfarm.gateway.views.terminal import plain, say, say_rows, say_table
+from devfarm.gateway.operations.records import judged_attempt, standing, tallies, word, worth_a_row
+from devfarm.gateway.views import words
+from devfarm.gateway.views.terminal import Text, plain, say, say_rows, say_table
 from devfarm.v1 import run_pb2
-from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY, Author
+from devfarm.v1.checks_pb2 import Author
 from devfarm.v1.run_pb2 import Attempt, AttemptState, Layer, Run
 from devfarm.v1.runs_pb2 import GetRunResponse, RunSummary
 from devfarm.v1.task_pb2 import Hint
-from devfarm.v1.verdict_pb2 import (
-    STATUS_EXCUSED,
-    STATUS_FAILED,
-    STATUS_PASSED,
-    STATUS_UNKNOWN,
-    Grade,
-    Status,
-)
+from devfarm.v1.verdict_pb2 import STATUS_PASSED, Grade, Status
 
 Row = tuple[str, Text | str]
 
-_STYLES = {
-    "passed": "green",
-    "failed": "red",
-    "error": "red",
-    "needs_review": "yellow",
-    "excused": "yellow",
-    "unknown": "yellow",
-}
+_STYLES = {"passed": "green", "failed": "red", "error": "red", "needs_review": "yellow"}
 _MOST_LISTED = 5
 
 
@@ -41,10 +24,7 @@ def show_closing(found: GetRunResponse) -> None:
     run, summary = found.run, found.summary
     rows: list[Row] = [
         ("run", run.run_id),
-        (
-            "outcome",
-            _styled(words.standing(summary)) + plain(f": {run.reason}" if run.reason else ""),
-        ),
+        ("outcome", _standing(summary, f": {run.reason}" if run.reason else "")),
         ("attempts", str(summary.attempts)),
         *(
             (word(Layer, each.layer), words.spent(each.seconds, each.usage))
@@ -54,14 +34,7 @@ def show_closing(found: GetRunResponse) -> None:
         ("score", f"{summary.score:.2f}" if summary.HasField("score") else "not reviewed"),
         *_evidence_rows(found),
         *(("question", question) for question in run.plan.questions),
-        *(
-            (
-                "disputed",
-                f"{each.check_id}: {one_line(each.probe)}: expected {one_line(each.expected)}, "
-                f"got {one_line(each.observed)}",
-            )
-            for each in run.disputes
-        ),
+        *(("disputed", _disputed(each)) for each in run.disputes),
         *([] if run.order.HasField("patch") else [("branch", summary.branch or "none")]),
         *(("" if number else "next", step) for number, step in enumerate(_next_steps(found))),
     ]
@@ -106,7 +79,7 @@ def show_list(summaries: Sequence[RunSummary]) -> None:
         [
             each.run_id,
             f"{each.created_at.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}",
-            _styled(words.standing(each)),
+            _standing(each),
             str(each.attempts),
             words.cost(each.usage),
             one_line(each.title or each.spec_path, 40),
@@ -131,19 +104,13 @@ def _show_attempt(attempt: Attempt) -> None:
     rows += (
         ("redrafted", one_line(each.problems[0])) for each in attempt.drafts[:-1] if each.problems
     )
-    for result in attempt.verdict.results:
-        if result.author != AUTHOR_REPOSITORY or result.status != STATUS_PASSED:
-            seen = one_line(result.observed)
-            if result.expected != "passed":
-                seen = f"expected {one_line(result.expected)}, got {seen}"
-            detail = one_line(result.expected) if result.status == STATUS_PASSED else seen
-            source = f" ({word(Author, result.author)}, {word(Grade, result.grade)})"
-            rows.append(
-                (
-                    word(Status, result.status),
-                    plain(f"{one_line(result.name)}: {detail}") + plain(source, "dim"),
-                )
-            )
+    for result in worth_a_row(attempt.verdict):
+        detail, seen = one_line(result.expected), one_line(result.observed)
+        if result.status != STATUS_PASSED:
+            detail = seen if result.expected == "passed" else f"expected {detail}, got {seen}"
+        source = f" ({word(Author, result.author)}, {word(Grade, result.grade)})"
+        line = plain(f"{one_line(result.name)}: {detail}") + plain(source, "dim")
+        rows.append((word(Status, result.status), line))
     rows += (("finding", finding.detail) for finding in attempt.verdict.findings)
     rows += (
         ("review", f"{each.score:.2f}: {each.reason}")
@@ -158,18 +125,15 @@ def _show_attempt(attempt: Attempt) -> None:
 
 
 def _evidence_rows(found: GetRunResponse) -> Iterator[Row]:
-    verdict = words.judged_attempt(found.run).verdict
+    verdict = judged_attempt(found.run).verdict
     if found.summary.evidence:
         yield "evidence", word(Grade, found.summary.evidence)
     for number, tally in enumerate(tallies(verdict)):
         yield "" if number else "checks", str(tally)
-    for status in (STATUS_FAILED, STATUS_UNKNOWN, STATUS_EXCUSED):
-        results = [result for result in verdict.results if result.status == status]
-        for result in results[:_MOST_LISTED] if not found.run.disputes else []:
-            yield (
-                word(Status, status),
-                f"{one_line(result.name, 100)}: {one_line(result.observed, 200)}",
-            )
+    for status in () if found.run.disputes else ("failed", "unknown", "excused"):
+        results = [result for result in verdict.results if word(Status, result.status) == status]
+        for result in results[:_MOST_LISTED]:
+            yield status, f"{one_line(result.name, 100)}: {one_line(result.observed, 200)}"
     if found.run.deciding_attempt:
         yield from (("unreached", words.line_ranges(each)) for each in verdict.unreached)
         if verdict.unmeasured_paths:
@@ -187,12 +151,15 @@ def _next_steps(found: GetRunResponse) -> list[str]:
     }[run.outcome]
     if run.plan.questions:
         return [f"answer the questions in {run.order.spec_path}, and run it again"]
-    if (run.order.HasField("patch") or run.order.plan_only) and run.outcome not in (
-        run_pb2.OUTCOME_UNSPECIFIED,
-        run_pb2.OUTCOME_ERROR,
-    ):
+    is_judged = run.outcome not in (run_pb2.OUTCOME_UNSPECIFIED, run_pb2.OUTCOME_ERROR)
+    if is_judged and (run.order.HasField("patch") or run.order.plan_only):
         commands = ["show {}"]
     return [f"devfarm {command.format(run.run_id)}" for command in commands]
+
+
+def _disputed(dispute: run_pb2.Dispute) -> str:
+    probe, expected, observed = map(one_line, (dispute.probe, dispute.expected, dispute.observed))
+    return f"{dispute.check_id}: {probe}: expected {expected}, got {observed}"
 
 
 def _ways_to_settle(run: Run) -> list[str]:
@@ -202,5 +169,5 @@ def _ways_to_settle(run: Run) -> list[str]:
     return [f"settle {{}} --uphold {check}", f"settle {{}} --correct {check}=VALUE"]
 
 
-def _styled(standing: str) -> Text:
-    return plain(standing, _STYLES.get(standing, ""))
+def _standing(summary: RunSummary, more: str = "") -> Text:
+    return plain(standing(summary) + more, _STYLES.get(standing(summary), ""))

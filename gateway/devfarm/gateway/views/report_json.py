@@ -3,41 +3,28 @@
 from typing import Any
 
 from devfarm.gateway.operations.records import word
-from devfarm.gateway.views.card import pass_cubed, proposed
-from devfarm.gateway.views.harness_diff import harness_diff
+from devfarm.gateway.views.card import harness_diff, pass_cubed, proposed
 from devfarm.gateway.views.run_json import usage_json
+from devfarm.v1 import improvements_pb2 as api
+from devfarm.v1 import optimization_pb2 as optimization
 from devfarm.v1.harness_pb2 import Harness, Origin, Tally
-from devfarm.v1.improvements_pb2 import (
-    CaseSummary,
-    Decision,
-    ImprovementReport,
-    ProposalState,
-    Stats,
-)
-from devfarm.v1.optimization_pb2 import (
-    CaseVerdict,
-    Confirmation,
-    GateVerdict,
-    ImprovementOutcome,
-    Shift,
-)
 from devfarm.v1.run_pb2 import Candidate, Flag
 from devfarm.v1.task_pb2 import Hint
 
 Json = dict[str, Any]
 
 
-def report_json(report: ImprovementReport) -> Json:
+def report_json(report: api.ImprovementReport) -> Json:
     assessment, winner = report.assessment, proposed(report)
     is_tested = assessment.HasField("confirmation")
     return {
         "run_id": report.run_id or None,
-        "outcome": word(ImprovementOutcome, report.outcome) or None,
+        "outcome": word(optimization.ImprovementOutcome, report.outcome) or None,
         "reason": report.reason or None,
         "created_at": report.created_at.ToJsonString(),
         "base_version": report.base.version,
         "proposed": None if winner is None else word(Origin, winner.offer.editor),
-        "state": word(ProposalState, report.state) or None,
+        "state": word(api.ProposalState, report.state) or None,
         "probes": report.probes,
         **usage_json(report.usage),
         "cases": list(map(case_json, report.cases)),
@@ -48,7 +35,7 @@ def report_json(report: ImprovementReport) -> Json:
     }
 
 
-def case_json(case: CaseSummary) -> Json:
+def case_json(case: api.CaseSummary) -> Json:
     return {
         "run_id": case.run_id or None,
         "spec": case.spec_path,
@@ -58,17 +45,17 @@ def case_json(case: CaseSummary) -> Json:
     }
 
 
-def decision_json(decision: Decision) -> Json:
+def decision_json(decision: api.Decision) -> Json:
     return {
         "run_id": decision.run_id,
-        "state": word(ProposalState, decision.state),
+        "state": word(api.ProposalState, decision.state),
         "decided_by": decision.decided_by,
         "decided_at": decision.decided_at.ToJsonString(),
         "harness_version": decision.harness.version,
     }
 
 
-def stats_json(stats: Stats) -> Json:
+def stats_json(stats: api.Stats) -> Json:
     scored = stats.passed + stats.failed
     return ({"day": stats.day} if stats.day else {}) | {
         "harness_version": stats.harness_version,
@@ -95,7 +82,7 @@ def _candidate(base: Harness, candidate: Candidate) -> Json:
     }
 
 
-def _gate(gate: GateVerdict) -> Json:
+def _gate(gate: optimization.GateVerdict) -> Json:
     return {
         "harness": word(Origin, gate.harness),
         "passed": gate.passed,
@@ -105,12 +92,12 @@ def _gate(gate: GateVerdict) -> Json:
     }
 
 
-def _case_verdict(verdict: CaseVerdict) -> Json:
+def _case_verdict(verdict: optimization.CaseVerdict) -> Json:
     return {
         "case": verdict.case_number,
         "before": _tally(verdict.before),
         "after": _tally(verdict.after),
-        "verdict": word(Shift, verdict.shift),
+        "verdict": word(optimization.Shift, verdict.shift),
         "reason": verdict.explanation,
     }
 
@@ -119,7 +106,7 @@ def _tally(tally: Tally) -> Json:
     return {"passed": tally.passed, "scored": tally.scored, "pass_cubed": pass_cubed(tally)}
 
 
-def _confirmation(test: Confirmation) -> Json:
+def _confirmation(test: optimization.Confirmation) -> Json:
     return {
         "confirmed": test.confirmed,
         "pairs": test.pairs,

@@ -4,93 +4,62 @@ import re
 from xml.etree import ElementTree as xml
 
 from devfarm.core.paths import SEALED_MARK
-from devfarm.gateway.operations import records as words
-from devfarm.gateway.operations.records import word
-from devfarm.gateway.views.evidence import tallies
-from devfarm.gateway.views.markdown import code_span, table_row
+from devfarm.gateway.operations.records import judged_attempt, standing, tallies, word
+from devfarm.gateway.views import words
 from devfarm.gateway.views.terminal import harmless
+from devfarm.gateway.views.words import code_span
 from devfarm.v1.checks_pb2 import Author
 from devfarm.v1.run_pb2 import OUTCOME_ERROR, OUTCOME_PASSED
 from devfarm.v1.runs_pb2 import GetRunResponse
-from devfarm.v1.verdict_pb2 import (
-    STATUS_EXCUSED,
-    STATUS_FAILED,
-    STATUS_PASSED,
-    STATUS_UNKNOWN,
-    Grade,
-    Status,
-)
+from devfarm.v1.verdict_pb2 import STATUS_PASSED, Grade, Status
 
 _MOST_ROWS = 50
+_TAGS = {"failed": "failure", "excused": "skipped", "unknown": "skipped"}
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def junit(found: GetRunResponse) -> bytes:
-    run = found.run
-    suite = xml.Element("testsuite", name="devfarm")
+    run, root = found.run, xml.Element("testsuites")
+    suite = xml.SubElement(root, "testsuite", name="devfarm")
     suite.append(xml.Comment(f" {SEALED_MARK} "))
-    for result in words.judged_attempt(run).verdict.results:
+
+    def add_case(group: str, name: str, tag: str | None, message: str) -> None:
+        case = xml.SubElement(suite, "testcase", classname=group, name=_in_xml(name))
+        if tag:
+            xml.SubElement(case, tag, message=_in_xml(message))
+
+    for result in judged_attempt(run).verdict.results:
         group = f"{word(Author, result.author)}.{word(Grade, result.grade)}"
-        case = xml.SubElement(suite, "testcase", classname=group, name=_in_xml(result.name))
-        if result.status == STATUS_FAILED:
-            xml.SubElement(
-                case,
-                "failure",
-                message=_in_xml(f"expected {result.expected}, got {result.observed}"),
-            )
-        elif result.status in (STATUS_EXCUSED, STATUS_UNKNOWN):
-            xml.SubElement(case, "skipped", message=_in_xml(result.observed))
+        tag = _TAGS.get(word(Status, result.status))
+        expected = f"expected {result.expected}, got " if tag == "failure" else ""
+        add_case(group, result.name, tag, expected + result.observed)
     # A case of its own, since every check can pass while the outcome is no pass.
-    outcome = xml.SubElement(suite, "testcase", classname="devfarm", name="outcome")
-    if run.outcome != OUTCOME_PASSED:
-        message = _in_xml(f"{words.standing(found.summary)}: {run.reason}")
-        xml.SubElement(
-            outcome, "error" if run.outcome == OUTCOME_ERROR else "failure", message=message
-        )
-    for total, tag in (
-        ("tests", "testcase"),
-        ("failures", "failure"),
-        ("errors", "error"),
-        ("skipped", "skipped"),
-    ):
+    tag = {OUTCOME_PASSED: None, OUTCOME_ERROR: "error"}.get(run.outcome, "failure")
+    add_case("devfarm", "outcome", tag, f"{standing(found.summary)}: {run.reason}")
+    for total, tag in _TOTALS.items():
         suite.set(total, str(len(list(suite.iter(tag)))))
-    root = xml.Element("testsuites")
-    root.append(suite)
     xml.indent(root)
     return bytes(xml.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
 def markdown(found: GetRunResponse) -> str:
-    run, attempt = found.run, words.judged_attempt(found.run)
+    run, attempt = found.run, judged_attempt(found.run)
     verdict = attempt.verdict
-    lines = [
-        f"<!-- {SEALED_MARK} -->",
-        f"## Developer Farm: {words.standing(found.summary)}",
-        "",
+    blocks = [
+        f"<!-- {SEALED_MARK} -->\n## Developer Farm: {standing(found.summary)}",
         code_span(run.reason),
-        "",
     ]
     if verdict.results:
-        lines += [
-            "| Author | Grade | Passed | Failed | Excused | Unknown |",
-            "|---|---|---|---|---|---|",
-        ]
-        lines += [*(table_row(*map(str, tally)) for tally in tallies(verdict)), ""]
+        headings = ["Author", "Grade", "Passed", "Failed", "Excused", "Unknown"]
+        blocks.append(words.table(headings, (map(str, tally) for tally in tallies(verdict))))
     if others := [result for result in verdict.results if result.status != STATUS_PASSED]:
-        others.sort(key=lambda result: result.status)
-        lines += ["| Check | Status | Expected | Observed |", "|---|---|---|---|"]
-        lines += (
-            table_row(
-                code_span(each.name),
-                word(Status, each.status),
-                code_span(each.expected),
-                code_span(each.observed),
-            )
-            for each in others[:_MOST_ROWS]
+        rows = (
+            [code_span(r.name), word(Status, r.status), *map(code_span, (r.expected, r.observed))]
+            for r in sorted(others, key=lambda result: result.status)[:_MOST_ROWS]
         )
-        lines += [
-            "",
-            *([f"And {len(others) - _MOST_ROWS} more.", ""] if len(others) > _MOST_ROWS else []),
-        ]
+        blocks.append(words.table(["Check", "Status", "Expected", "Observed"], rows))
+        if len(others) > _MOST_ROWS:
+            blocks.append(f"And {len(others) - _MOST_ROWS} more.")
     notes = [
         *(("Finding", finding.detail) for finding in verdict.findings),
         *(("No check reached", words.line_ranges(each)) for each in verdict.unreached),
@@ -102,10 +71,8 @@ def markdown(found: GetRunResponse) -> str:
         ),
         *(("Warning", warning) for warning in run.warnings),
     ]
-    return (
-        "\n".join([*lines, *(f"- {label}: {code_span(text)}" for label, text in notes)]).rstrip()
-        + "\n"
-    )
+    blocks.append("\n".join(f"- {label}: {code_span(text)}" for label, text in notes))
+    return "\n\n".join(blocks).rstrip() + "\n"
 
 
 def _in_xml(text: str) -> str:

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from devfarm.core.paths import SEALED_MARK
-from devfarm.gateway.operations.records import judged_attempt, word
-from devfarm.gateway.views.evidence import tallies
+from devfarm.gateway.operations.records import judged_attempt, tallies, word
+from devfarm.gateway.views.terminal import say
 from devfarm.v1.checks_pb2 import Author
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.run_pb2 import Layer, Outcome
@@ -15,6 +15,13 @@ from devfarm.v1.verdict_pb2 import STATUS_PASSED, Grade, Status
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2), flush=True)
+
+
+def answer(as_json: bool, value: object, text: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(text)
 
 
 def summary_json(summary: RunSummary) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The one kind of file that the dashboard reads and writes: a spec inside the repository."""
+"""The one kind of file that an editor may read and write: a spec inside the repository."""
 
 import hashlib
 import secrets
@@ -9,6 +9,18 @@ from devfarm.core.errors import InputError
 from devfarm.core.paths import is_inside_tree
 from devfarm.core.spec import MAX_SPEC_BYTES, decode_spec
 from devfarm.gateway.orders.drafting import read_file
+from devfarm.gateway.repository import Repository
+
+
+def root_of(folder: Path) -> Path:
+    return Repository(folder).root
+
+
+def markdown_files(folder: Path) -> tuple[Path, list[str]]:
+    """The repository's root, and the paths from it."""
+    repository = Repository(folder)
+    listed = repository.git.run("ls-files", "-z", "-co", "--exclude-standard", "*.md")
+    return repository.root, listed.decode(errors="replace").split("\0")[:-1]
 
 
 class SpecFile:

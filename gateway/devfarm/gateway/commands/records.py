@@ -1,0 +1,88 @@
+"""The commands that need only the farm's records, and none of its layers."""
+
+import sys
+from pathlib import Path
+
+from devfarm.core.text import counted
+from devfarm.gateway.operations import runs
+from devfarm.gateway.operations.farms import connected
+from devfarm.gateway.operations.records import patch_of
+from devfarm.gateway.views import display
+from devfarm.gateway.views.audit import audit_json, show_audit
+from devfarm.gateway.views.run_json import answer, print_json, run_json, summary_json
+from devfarm.gateway.views.terminal import OUT, console, harmless, note, say
+
+
+def list_runs(limit: int, as_json: bool) -> None:
+    with connected() as client:
+        summaries = runs.newest(client, limit)
+        for run_id, error in runs.deliver_each(client, summaries).items():
+            note(f"devfarm: run {run_id}: {error}", "yellow")
+    if as_json:
+        print_json(list(map(summary_json, summaries)))
+    else:
+        display.show_list(summaries)
+
+
+def show(run_id: str, as_json: bool) -> None:
+    with connected() as client:
+        found = runs.delivered_run(client, run_id)
+        if found.run.HasField("improvement"):
+            from devfarm.gateway.commands import improving  # slow to load
+
+            improving.close(client, found.run, as_json)
+        elif as_json:
+            print_json(run_json(found))
+        else:
+            display.show_story(found)
+
+
+def diff(run_id: str, attempt: int | None) -> None:
+    with connected() as client:
+        patch = patch_of(runs.delivered_run(client, run_id).run, attempt)
+    if sys.stdout.isatty():
+        from rich.syntax import Syntax
+
+        text = harmless(patch.decode(errors="replace").replace("\r\n", "\n")).rstrip("\n")
+        console(OUT).print(Syntax(text, "diff", theme="ansi_dark", word_wrap=True), soft_wrap=False)
+    else:
+        # Byte for byte, so that `git apply` can take it.
+        sys.stdout.buffer.write(patch)
+
+
+def audit(run_id: str, layer: str | None, as_json: bool) -> None:
+    with connected() as client:
+        summary, messages = runs.audit(client, run_id, layer)
+    if as_json:
+        print_json(summary_json(summary) | {"messages": audit_json(messages)})
+    else:
+        show_audit(summary.run_id, messages)
+
+
+def merge(run_id: str, folder: Path, *, unverified: bool, with_checks: bool) -> None:
+    from devfarm.gateway.operations import merging  # slow to load
+
+    with connected() as client:
+        found = runs.delivered_run(client, run_id, folder)
+        merged = merging.merge(
+            client, found, folder, unverified=unverified, with_checks=with_checks
+        )
+    for line in merged.done:
+        say(line)
+    for line in merged.cautions:
+        note(line, "yellow")
+
+
+def cancel(run_id: str, as_json: bool) -> None:
+    with connected() as client:
+        found = runs.cancel(client, run_id)
+    done = f"Cancelled. `devfarm resume {found.run.run_id}` takes it up again."
+    answer(as_json, run_json(found), done)
+
+
+def collect_garbage(days: int) -> None:
+    with connected() as client:
+        done = runs.drop_older(client, days)
+    say(f"Dropped {counted(done.dropped, 'run')}.")
+    if done.undelivered:
+        say(f"Kept {done.undelivered} whose branch is not made yet; `devfarm show RUN` makes it.")

@@ -1,0 +1,62 @@
+"""A plan as a TOML file, for a person to read and edit and for `run` to take."""
+
+from typing import Any
+
+import tomlkit
+
+from devfarm.core.paths import SEALED_MARK
+from devfarm.gateway.operations.records import word
+from devfarm.v1.checks_pb2 import Author, Form
+from devfarm.v1.run_pb2 import Run
+
+_HEADER = f"""\
+# A plan for `devfarm run`. Edit it as you like. [{SEALED_MARK}]
+# The worker is shown `spec` and one task at a time, and never the rubric or the checks.
+# Once you stand behind a model's check, set its author to "user": it is then never disputed.
+
+"""
+
+
+def plan_text(run: Run) -> str:
+    plan, spec = run.plan, run.division.public_text.strip()
+    paths = {task.input.task_id: task.input.target_path for task in plan.tasks}
+    tasks = [
+        {
+            "path": task.target_path,
+            # Every task starts with the spec, which the file holds once.
+            "description": _prose(task.description.strip().removeprefix(spec).strip()),
+            "interface": _listed([each.signature for each in task.interface]),
+            "context_files": list(task.context_files),
+        }
+        for task in (each.input for each in plan.tasks)
+    ]
+    checks = [
+        {"author": word(Author, check.author), "form": word(Form, check.form)}
+        | ({"task": paths[check.task_id]} if check.task_id else {})
+        | {"source": _prose(check.source)}
+        for check in plan.checks
+    ]
+    document = {
+        "spec": _prose(spec),
+        "rubric": _listed([*run.division.sealed_criteria, *plan.rubric.criteria]),
+        "retires": list(plan.retired_tests),
+        "python_packages": list(plan.packages.python),
+        "node_packages": list(plan.packages.node),
+        "tasks": tasks,
+        "checks": checks,
+    }
+    return _HEADER + tomlkit.dumps({key: value for key, value in document.items() if value})
+
+
+def _prose(text: str) -> Any:
+    """Without escapes wherever TOML allows that, so that code reads as it does in a spec."""
+    if "\n" not in text:
+        return text
+    is_plain = "'''" not in text and text.replace("\n", "").replace("\t", "").isprintable()
+    return tomlkit.value(f"'''\n{text.rstrip()}\n'''") if is_plain else text
+
+
+def _listed(items: list[str]) -> Any:
+    array = tomlkit.array()
+    array.extend(items)
+    return array.multiline(True)
