@@ -19,14 +19,7 @@ from devfarm.v1 import improvements_pb2 as api
 from devfarm.v1.harness_pb2 import Harness
 from devfarm.v1.improvements_pb2_grpc import ImprovementServiceServicer
 from devfarm.v1.optimization_pb2 import IMPROVEMENT_OUTCOME_NO_FAILURES, Rules
-from devfarm.v1.run_pb2 import (
-    OUTCOME_PASSED,
-    RUN_KIND_IMPROVEMENT,
-    Case,
-    Improvement,
-    Order,
-    Run,
-)
+from devfarm.v1.run_pb2 import OUTCOME_PASSED, RUN_KIND_IMPROVEMENT, Case, Improvement, Order, Run
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_WARNING
 
 # Each costs some fifteen probes, and all must fit a small editor's window.

@@ -23,11 +23,7 @@ from devfarm.reconciler.store.garbage import drop_runs
 from devfarm.reconciler.store.ledger import Ledger
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.layer_pb2 import CheckReadinessRequest
-from devfarm.v1.run_pb2 import (
-    RUN_KIND_PATCH,
-    Layer,
-    Run,
-)
+from devfarm.v1.run_pb2 import RUN_KIND_PATCH, Layer, Run
 from devfarm.v1.runs_pb2_grpc import RunServiceServicer
 
 # Another reconciler's news reaches this one only through the store.
@@ -86,8 +82,10 @@ class RunService(RunServiceServicer):
         run_id, seen = await self._store.full_id(request.run_id), request.after
         while True:
             news = self._bulletin.next_news(run_id)
+            # A driver wakes this when it ends, so until then only the events need be read.
+            is_driven = self._controller.drives(run_id)
             # Read before the events, so that none written with the outcome is missed.
-            summary = await self._store.summary(run_id)
+            summary = api.RunSummary() if is_driven else await self._store.summary(run_id)
             for event in await self._store.events_after(run_id, seen):
                 seen = event.sequence
                 yield api.WatchRunResponse(event=event)
@@ -98,7 +96,7 @@ class RunService(RunServiceServicer):
                     f"run {run_id} is paused; go on with `devfarm resume {run_id}`"
                 )
             self._bulletin.raise_any_fault(run_id)
-            pause = _OWN_POLL_SECONDS if self._controller.drives(run_id) else _POLL_SECONDS
+            pause = _OWN_POLL_SECONDS if is_driven else _POLL_SECONDS
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), pause)
 

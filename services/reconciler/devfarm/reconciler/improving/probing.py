@@ -4,7 +4,7 @@ from devfarm.core.errors import CannotRunError
 from devfarm.reconciler.rules.progress import next_probe
 from devfarm.reconciler.rules.summary import summarise
 from devfarm.v1.harness_pb2 import ORIGIN_BASE, Harness, Origin
-from devfarm.v1.optimization_pb2 import Probe, ProbeResult
+from devfarm.v1.optimization_pb2 import ProbeResult
 from devfarm.v1.run_pb2 import (
     OUTCOME_ERROR,
     OUTCOME_FAILED,
@@ -22,8 +22,9 @@ def harnesses_of(run: Run) -> dict[Origin.ValueType, Harness]:
     return {ORIGIN_BASE: run.harness} | own
 
 
-def begin_probe(run: Run, probe: Probe) -> None:
-    inner = run.improvement.probe
+def begin_probe(run: Run) -> None:
+    inner, probe = run.improvement.probe, next_probe(run.improvement)
+    assert probe is not None
     inner.CopyFrom(run.improvement.cases[probe.case_number].start)
     inner.ClearField("spend")
     inner.probe.CopyFrom(probe)

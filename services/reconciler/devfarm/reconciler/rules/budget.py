@@ -7,11 +7,7 @@ from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.models.usage import usage_of
 from devfarm.core.settings import Price
 from devfarm.reconciler.rules.kinds import model_of
-from devfarm.v1.run_pb2 import (
-    Budget,
-    Run,
-    Spend,
-)
+from devfarm.v1.run_pb2 import Budget, Run, Spend
 
 
 def check_budget(budget: Budget) -> None:

@@ -1,12 +1,7 @@
 """The lines of a run's story, and its end."""
 
 from devfarm.core.text import one_line
-from devfarm.v1.run_pb2 import (
-    LAYER_UNSPECIFIED,
-    Layer,
-    Outcome,
-    Run,
-)
+from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Layer, Outcome, Run
 from devfarm.v1.runs_pb2 import Event, EventKind
 
 

@@ -5,13 +5,7 @@ import secrets
 from devfarm.core.errors import InputError
 from devfarm.core.settings import checked_model_name
 from devfarm.reconciler.rules.kinds import with_kind
-from devfarm.v1.run_pb2 import (
-    REVIEW_MODE_OFF,
-    RUN_KIND_PATCH,
-    Improvement,
-    Order,
-    Run,
-)
+from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, RUN_KIND_PATCH, Improvement, Order, Run
 
 
 def check_model(name: str) -> None:

@@ -45,14 +45,14 @@ async def execute(turn: Turn) -> None:
     drafts = [draft for each in attempts_at(run, task) for draft in each.drafts]
     request = ExecuteRequest(
         task=task.input,
-        tree_id=await turn.derive(visible_tree),
+        tree_id=await turn.view.use(visible_tree, run),
         artifact_id=new_artifact_id(),
         model=run.order.execution_model,
         last_draft=drafts[-1] if drafts else None,
         hints=run.attempts[attempt.number - 2].hints if attempt.number > 1 else [],
         retry=len(drafts),
         lint_command=run.order.project.lint_command,
-        environment=await turn.derive(environment_of),
+        environment=await turn.view.use(environment_of, run),
         harness=run.harness if run.HasField("harness") else None,
         repeat=run.probe.repeat if run.HasField("probe") else None,
     )
@@ -80,7 +80,9 @@ async def execute(turn: Turn) -> None:
 async def verify(turn: Turn) -> None:
     run, attempt = turn.run, open_attempt(turn.run)
     assert attempt is not None
-    if run.kind == RUN_KIND_CODE and (path := await turn.derive(protected_path_written, attempt)):
+    if run.kind == RUN_KIND_CODE and (
+        path := await turn.view.use(protected_path_written, run, attempt)
+    ):
         judgement.reject(attempt, f"it writes {path}, which is withheld", [HINT_PROTECTED_FILE])
         _report(turn, attempt, "")
         return
@@ -88,12 +90,12 @@ async def verify(turn: Turn) -> None:
     # A tree that is half built may break a test that a later task mends.
     suite.named_only = not is_final(run, attempt)
     request = VerifyRequest(
-        artifact=await turn.derive(whole_change, attempt),
-        tree_id=await turn.derive(checked_base),
+        artifact=await turn.view.use(whole_change, run, attempt),
+        tree_id=await turn.view.use(checked_base, run),
         checks=_checks_due(run, attempt),
         suite=suite,
         test_patterns=run.order.project.test_patterns,
-        environment=await turn.derive(environment_of),
+        environment=await turn.view.use(environment_of, run),
     )
     doing = f"attempt {attempt.number}: running the checks"
     verdict = await turn.call(doing, request, Verdict, attempt)
@@ -108,7 +110,7 @@ async def review(turn: Turn) -> None:
     assert attempt is not None
     part = len(judgement.scored_reviews(attempt))
     request = ReviewRequest(
-        artifact=await turn.derive(whole_change, attempt),
+        artifact=await turn.view.use(whole_change, run, attempt),
         rubric=Rubric(criteria=[*run.division.sealed_criteria, *run.plan.rubric.criteria]),
         reviewer=run.order.verification_model,
         part=part,

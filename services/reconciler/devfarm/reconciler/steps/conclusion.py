@@ -70,7 +70,9 @@ async def _deliver(turn: Turn, delivered: list[Attempt]) -> None:
     mark = "" if run.outcome == OUTCOME_PASSED else "-unverified"
     run.delivery.branch = f"agent/{task_name(run.order)}-{delivered[-1].artifact.artifact_id}{mark}"
     run.delivery.commits.extend(_commit(run, attempt) for attempt in changes)
-    run.delivery.tree_id = await turn.derive(tree_with, delivered[-1], run.order.base.tree_id)
+    run.delivery.tree_id = await turn.view.use(
+        tree_with, run, delivered[-1], run.order.base.tree_id
+    )
 
 
 def _commit(run: Run, attempt: Attempt) -> Commit:

@@ -1,20 +1,16 @@
 """The step that readies the project's packages, and asks for consent where that takes downloads."""
 
 import os
-from contextlib import suppress
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.paths import language_of
 from devfarm.core.spec import language_of_check
-from devfarm.core.trees import BadPatchError, Trees
+from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import looks_like_test
 from devfarm.reconciler.steps.run_trees import checked_base
 from devfarm.reconciler.steps.turn import Turn
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
-from devfarm.v1.run_pb2 import (
-    RUN_KIND_PLAN,
-    Run,
-)
+from devfarm.v1.run_pb2 import RUN_KIND_PATCH, RUN_KIND_PLAN, Run
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE
 from devfarm.v1.verification_pb2 import PrepareEnvironmentRequest
 
@@ -36,8 +32,8 @@ def _languages(trees: Trees, run: Run) -> set[str]:
     """Those of the files to be changed, the checks and the tests: not of every stray file."""
     base, tasks = run.order.base.tree_id, [task.input for task in run.plan.tasks]
     paths = [path for task in tasks for path in (task.target_path, *task.further_targets)]
-    with suppress(BadPatchError):
-        paths += trees.changed_paths(base, trees.patched(base, run.order.patch))
+    if run.kind == RUN_KIND_PATCH:
+        paths += run.attempts[0].artifact.files_changed
     languages = set(map(language_of, paths))
     languages.update(map(language_of_check, [*run.plan.checks, *run.plan.proposed_checks]))
     package = trees.text(base, "package.json")
@@ -52,8 +48,8 @@ def _languages(trees: Trees, run: Run) -> set[str]:
 async def prepare_environment(turn: Turn) -> None:
     run = turn.run
     request = PrepareEnvironmentRequest(
-        tree_id=await turn.derive(checked_base),
-        environment=await turn.derive(environment_of),
+        tree_id=await turn.view.use(checked_base, run),
+        environment=await turn.view.use(environment_of, run),
     )
     prepared = await turn.call("preparing the environment", request, PreparedEnvironment)
     lacking = [*prepared.lacking.python, *prepared.lacking.node]

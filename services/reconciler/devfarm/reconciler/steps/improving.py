@@ -6,7 +6,7 @@ from devfarm.core.errors import CannotRunError
 from devfarm.reconciler.improving.probing import begin_probe, end_probe, harnesses_of
 from devfarm.reconciler.next_step import run_in_hand
 from devfarm.reconciler.rules.events import finish
-from devfarm.reconciler.rules.progress import MOST_ASKS, next_probe
+from devfarm.reconciler.rules.progress import MOST_ASKS
 from devfarm.reconciler.steps.turn import Take, Turn
 from devfarm.reconciler.store.database import StoreError
 from devfarm.reconciler.walls.requests import advise_request, edit_request
@@ -42,9 +42,7 @@ async def plan_case(take: Take, turn: Turn) -> None:
 
 
 async def begin(turn: Turn) -> None:
-    probe = next_probe(turn.run.improvement)
-    assert probe is not None
-    begin_probe(turn.run, probe)
+    begin_probe(turn.run)
 
 
 async def go_on_with_probe(take: Take, turn: Turn) -> None:

@@ -8,10 +8,7 @@ from devfarm.core.text import valid
 from devfarm.reconciler.steps.environment import environment_of
 from devfarm.reconciler.steps.run_trees import checked_base
 from devfarm.reconciler.steps.turn import Turn
-from devfarm.v1.run_pb2 import (
-    RUN_KIND_PLAN,
-    Run,
-)
+from devfarm.v1.run_pb2 import RUN_KIND_PLAN, Run
 from devfarm.v1.runs_pb2 import EVENT_KIND_DONE
 from devfarm.v1.verification_pb2 import ListedTests, ListTestsRequest, Obstacle, Suite
 
@@ -30,11 +27,11 @@ def suite_of(run: Run) -> Suite:
 async def list_tests(turn: Turn) -> None:
     run = turn.run
     request = ListTestsRequest(
-        tree_id=await turn.derive(checked_base),
+        tree_id=await turn.view.use(checked_base, run),
         checks=run.plan.checks,
         suite=suite_of(run),
         test_patterns=run.order.project.test_patterns,
-        environment=await turn.derive(environment_of),
+        environment=await turn.view.use(environment_of, run),
     )
     listed = await turn.call("looking for the tests", request, ListedTests)
     run.division.withheld_paths[:] = sorted({*run.division.withheld_paths, *listed.test_paths})

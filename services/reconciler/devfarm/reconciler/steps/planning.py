@@ -17,7 +17,7 @@ from devfarm.v1.verification_pb2 import Admission, AdmitChecksRequest
 
 async def write_tasks(turn: Turn) -> None:
     run = turn.run
-    visible = await turn.derive(visible_tree)
+    visible = await turn.view.use(visible_tree, run)
     request = planning_pb2.WriteTasksRequest(
         public_text=run.division.public_text,
         tree_id=visible,
@@ -34,7 +34,7 @@ async def write_tasks(turn: Turn) -> None:
         return
     problem = written.problem
     if not problem:
-        texts = await turn.derive(texts_named, written.tasks)
+        texts = await turn.view.use(texts_named, run, written.tasks)
         try:
             for path in await asyncio.to_thread(add_tasks, run, written.tasks, texts):
                 turn.warn(f"the plan's task for {path} is left out, since that file is withheld")
@@ -78,19 +78,19 @@ async def write_checks(turn: Turn) -> None:
 
 
 async def admit_checks(turn: Turn) -> None:
-    plan = turn.run.plan
+    run, plan = turn.run, turn.run.plan
     request = AdmitChecksRequest(
-        tree_id=await turn.derive(checked_base),
+        tree_id=await turn.view.use(checked_base, run),
         checks=plan.proposed_checks,
-        target_paths=targets_of(turn.run),
+        target_paths=targets_of(run),
         interface=[each for task in plan.tasks for each in task.input.interface],
-        environment=await turn.derive(environment_of),
+        environment=await turn.view.use(environment_of, run),
     )
     admission = await turn.call("trying the checks on a stub", request, Admission)
     plan.checks.extend(admission.admitted)
     plan.refused_checks.extend(admission.refused)
     plan.ClearField("proposed_checks")
-    if turn.run.order.HasField("given_plan"):
+    if run.order.HasField("given_plan"):
         for each in admission.refused:
             turn.warn(f"the plan's check {each.check.check_id} will not run: {each.reason}")
     kind = EVENT_KIND_DONE if admission.admitted else EVENT_KIND_SETBACK

@@ -4,10 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import reduce
 
-from devfarm.core.paths import (
-    SEALED_MARK,
-    matcher,
-)
+from devfarm.core.paths import SEALED_MARK, matcher
 from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import conventional_tests
@@ -21,12 +18,7 @@ from devfarm.reconciler.walls.withholding import (
     telling_lines,
 )
 from devfarm.v1.artifact_pb2 import CodeArtifact
-from devfarm.v1.run_pb2 import (
-    RUN_KIND_PATCH,
-    Attempt,
-    Order,
-    Run,
-)
+from devfarm.v1.run_pb2 import RUN_KIND_PATCH, Attempt, Order, Run
 from devfarm.v1.task_pb2 import TaskInput
 
 

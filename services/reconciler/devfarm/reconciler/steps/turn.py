@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeVar, TypeVarTuple
+from typing import TypeVar
 
 from google.protobuf.message import Message
 
@@ -31,8 +31,6 @@ from devfarm.v1.runs_pb2 import (
 )
 
 Result = TypeVar("Result", bound=Message)
-Derived = TypeVar("Derived")
-Rest = TypeVarTuple("Rest")
 
 _PROGRESS_SECONDS = 3
 _UNPRICED = "the price of a call is unknown, so it could not be held to the dollar budget"
@@ -63,9 +61,6 @@ class Turn:
     # The improvement that the run is a case or a probe of. It pays too.
     outer: Run | None = None
     _layer: Layer.ValueType = LAYER_UNSPECIFIED
-
-    async def derive(self, work: Callable[[Trees, Run, *Rest], Derived], *rest: *Rest) -> Derived:
-        return await self.view.use(work, self.run, *rest)
 
     async def call(
         self, doing: str, request: Message, _: type[Result], attempt: Attempt | None = None

@@ -1,12 +1,12 @@
 """All that differs between SQLite and PostgreSQL."""
 
+import fcntl
 import re
 import sqlite3
 from pathlib import Path
 from typing import Any, Protocol
 
 import sqlalchemy as sa
-from filelock import FileLock
 
 from devfarm.core.errors import InputError
 from devfarm.core.settings import Settings, home
@@ -55,7 +55,8 @@ class Sqlite:
         if not path.exists():
             path.touch()
         path.chmod(0o600)
-        self._lock = FileLock(path.with_suffix(".lock"), mode=0o600)
+        self._lock = path.with_suffix(".lock")
+        self._lock.touch(0o600)
         self.place = str(path)
         self.engine = sa.create_engine(
             sa.URL.create("sqlite", database=str(path)), hide_parameters=True
@@ -86,7 +87,8 @@ class Sqlite:
 
     def _prepare_file(self, connection: sqlite3.Connection, _: object) -> None:
         # Of two that change the journal's mode at once, SQLite fails one without waiting.
-        with self._lock:
+        with self._lock.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             if connection.execute("PRAGMA page_count").fetchone() == (0,):
                 connection.execute("PRAGMA auto_vacuum=FULL")
             connection.execute("PRAGMA journal_mode=WAL")

@@ -8,11 +8,7 @@ import sqlalchemy as sa
 from devfarm.reconciler.store.runs import Store
 from devfarm.reconciler.store.schema import IS_ORDINARY, case_trees, decisions, improvements, runs
 from devfarm.v1.improvements_pb2 import Decision
-from devfarm.v1.run_pb2 import (
-    OUTCOME_PASSED,
-    RUN_KIND_PROTECTION,
-    Run,
-)
+from devfarm.v1.run_pb2 import OUTCOME_PASSED, RUN_KIND_PROTECTION, Run
 from devfarm.v1.runs_pb2 import Event, RunSummary
 
 
