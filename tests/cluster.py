@@ -11,7 +11,7 @@ import psutil
 
 from devfarm.core.rpc import wire
 from devfarm.gateway.farm.client import Client
-from devfarm.gateway.farm.processes import command_of
+from devfarm.gateway.farm.launching import command_of
 from devfarm.gateway.repository import Repository
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Order

@@ -1,14 +1,18 @@
+import os
+import runpy
 import signal
 from contextlib import suppress
 
 import psutil
 import pytest
 
-from tests.farm import Farm, Repo
+from tests.farm import ROOT, Farm, Repo
 from tests.scripted_model import ScriptedModel
 
 # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ["PYTHONPATH"] = str(ROOT / "tests/site")
+runpy.run_path(ROOT / "tests/site/sitecustomize.py")
 
 
 @pytest.fixture

@@ -32,10 +32,10 @@ class LocalLayer:
         return VerifyRequest(tree_id=tree, environment=Environment(tree_id=tree, **environment))
 
     def prepare(self, **environment):
-        return asyncio.run(self.layer.prepare_environment(self.request(**environment)))
+        return asyncio.run(self.layer.benches.prepare_environment(self.request(**environment)))
 
     def at_workbench(self, work, **environment):
-        return asyncio.run(self.layer.at_workbench(work, self.request(**environment)))
+        return asyncio.run(self.layer.benches.run(work, self.request(**environment)))
 
     def outputs(self, *commands, **environment):
         """What each command prints, or None where it fails."""
@@ -51,7 +51,7 @@ class LocalLayer:
     def list_tests(self, **environment):
         base = self.request(**environment)
         request = ListTestsRequest(tree_id=base.tree_id, environment=base.environment)
-        return asyncio.run(self.layer.at_workbench(self._verifier.list_tests, request))
+        return asyncio.run(self.layer.benches.run(self._verifier.list_tests, request))
 
     def verify(self, change, must_pass=(), suite=None, **environment):
         """The verdict on a change, which is given as `Repo.commit` takes it."""
@@ -63,7 +63,7 @@ class LocalLayer:
             )
         request.artifact.git_diff = self.trees.diff(request.tree_id, self.repo.commit(change))
         self.repo.git("reset", "--hard", "HEAD^")
-        return asyncio.run(self.layer.at_workbench(self._verifier.verify, request))
+        return asyncio.run(self.layer.benches.run(self._verifier.verify, request))
 
 
 def failures(verdict):

@@ -80,7 +80,7 @@ def kill(*processes):
 
 def child_of(command, name):
     def find():
-        children = psutil.Process(command.pid).children()
+        children = psutil.Process(command.pid).children(recursive=True)
         return next((each for each in children if f"devfarm.{name}" in words_of(each)), None)
 
     return wait_for(find)
@@ -124,7 +124,8 @@ def test_a_run_survives_a_kill_at_every_step(victim, private_devfarm, repo, tmp_
             return release()
         # As in a power cut. The gateway goes first, so that it restarts nothing.
         gateway = psutil.Process(command.pid)
-        kill(gateway, *gateway.children())
+        launchers = gateway.children()
+        kill(gateway, *launchers, *(child for each in launchers for child in each.children()))
         command.wait()
         release()
         run_id, has_finished = the_run(devfarm)

@@ -180,6 +180,34 @@ def test_a_regression_that_no_test_could_show_needs_review(judge, files, why):
     assert why in verdict.reason
 
 
+LOOKING = """\
+try:
+    open(os.path.join("locale", "fr", "words" + ".dat"))
+except FileNotFoundError:
+    pytest.skip("build first", allow_module_level=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("skipping", "absent", "expected"),
+    [
+        (LOOKING, "locale/fr/words.dat", "unproven"),
+        ("pytestmark = pytest.mark.skip('make the .dat files')", "locale/fr/words.dat", "unproven"),
+        (LOOKING, "specs/next.md", "passed"),
+        ("pytestmark = pytest.mark.skip('only on Windows')", "locale/fr/words.dat", "passed"),
+    ],
+)
+def test_a_skip_that_a_file_of_the_checkout_may_explain_is_not_excused(
+    judge, skipping, absent, expected
+):
+    base = {"calc.py": ADD, "test_it.py": SKIPPING.format(skipping), "test_other.py": OTHER}
+
+    verdict = judge(SPEC, RIGHT, base, absent_paths=[absent])
+
+    assert conclusion(verdict) == expected
+    assert (absent in verdict.reason) == (expected == "unproven")
+
+
 def test_a_file_of_nothing_but_tests_is_one_under_any_name_and_source_with_tests_is_not(judge):
     inline = ADD + "def test_add():\n    assert add(3, 2) == 5\n"
     base = {

@@ -3,13 +3,14 @@
 Nothing here is read from a repository or the current folder, so a clone cannot redirect a key.
 """
 
-import os
+import pickle
 import re
+import socket
+import threading
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import platformdirs
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -26,6 +27,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from pydantic_settings import SettingsError as UnreadableVariableError
 
 from devfarm.core.errors import InputError
+from devfarm.core.home import home
 
 DEFAULT_MODEL = "ollama:qwen2.5-coder:3b-instruct"
 SEALED_HEADINGS = (
@@ -83,6 +85,7 @@ class Settings(BaseSettings):
     editor_model: ModelName | None = None
 
     ollama_host: str | None = _unprefixed("ollama_host")
+    ollama_api_key: SecretStr | None = _unprefixed("ollama_api_key")
     openai_base_url: str | None = _unprefixed("openai_base_url")
     openai_api_key: SecretStr | None = _unprefixed("openai_api_key")
     openrouter_base_url: str = "https://openrouter.ai/api/v1"
@@ -117,6 +120,10 @@ class Settings(BaseSettings):
         chosen: str | None = getattr(self, f"{role}_model")
         return chosen or self.model
 
+    def with_only_secret(self, kept: str) -> "Settings":
+        secrets = {name for name, value in self if isinstance(value, SecretStr)}
+        return self.model_copy(update=dict.fromkeys(secrets - {kept}))
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -129,14 +136,31 @@ class Settings(BaseSettings):
         return env_settings, dotenv_settings, init_settings
 
 
-def home() -> Path:
-    chosen = os.environ.get("DEVFARM_HOME")
-    return (
-        Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("devfarm")
-    )
+_line_to_gateway: socket.socket | None = None
+_asking = threading.Lock()
 
 
-def load_settings() -> Settings:
+def take_settings_from(line: socket.socket) -> None:
+    """For a process that the gateway runs, which is to hold no key that it has no use for."""
+    global _line_to_gateway
+    _line_to_gateway = line
+
+
+def load_settings(provider: str = "") -> Settings:
+    """The gateway tells a layer only the key of the `provider` that it is about to call."""
+    if not _line_to_gateway:
+        return _read_settings()
+    with _asking:
+        _line_to_gateway.send(f"{provider[:20]}:".encode())
+        if not (answer := _line_to_gateway.recv(1 << 18)):
+            raise ConnectionError("the gateway has ended")
+    told: Settings | Exception = pickle.loads(answer)
+    if isinstance(told, Exception):
+        raise told
+    return told
+
+
+def _read_settings() -> Settings:
     config_path, keys_path = home() / "config.toml", home() / ".env"
     config = read_toml(config_path.read_bytes(), str(config_path)) if config_path.exists() else {}
     if unknown := sorted(config.keys() - Settings.model_fields.keys()):

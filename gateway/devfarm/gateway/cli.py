@@ -38,6 +38,8 @@ models = typer.Typer(help="Get models.")
 app.add_typer(models, name="models")
 app.add_typer(harness_cli.app)
 
+_COMMANDS_WITH_LAYERS = {"run", "plan", "verify", "resume", "settle", "doctor", "improve"}
+
 LayerName = Literal["planning", "execution", "verification", "optimization", "editor"]
 
 
@@ -358,7 +360,7 @@ def serve(
     context: typer.Context,
 ) -> None:
     """Be one process of a farm; see `serve LAYER --help`."""
-    from devfarm.gateway.farm.processes import command_of
+    from devfarm.gateway.farm.launching import command_of
 
     os.execv(sys.executable, [*command_of(layer), *context.args])
 
@@ -370,6 +372,7 @@ def main() -> None:
             raise CannotRunError("devfarm runs on Linux, WSL 2 included")
         if not shutil.which("git"):
             raise CannotRunError("git is not installed; install it, and put it on PATH")
+        _start_launcher_if_needed()
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="devfarm", standalone_mode=False))
     except typer.TyperException as error:
         problem = " ".join(error.format_message().split()).rstrip(".")
@@ -395,6 +398,15 @@ def _prepare_environment() -> None:
     ):
         os.environ.pop(name, None)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _start_launcher_if_needed() -> None:
+    """First of all, so that its imports and this command's take the same time."""
+    if _COMMANDS_WITH_LAYERS.intersection(sys.argv[1:2]) and not os.environ.get("DEVFARM_SERVER"):
+        from devfarm.gateway.farm import daemon, launching
+
+        if not daemon.running_daemon():
+            launching.start_early()
 
 
 def _fail(message: str, status: int) -> None:

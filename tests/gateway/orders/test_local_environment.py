@@ -94,6 +94,7 @@ def test_of_what_git_ignores_only_what_a_build_is_known_to_write_is_lent(repo):
     pyproject = '[tool.hatch.build.hooks.vcs]\nversion-file = "app/_release.py"'
     repo.commit(dict.fromkeys(tracked, "") | {".gitignore": "*", "pyproject.toml": pyproject})
     lent = ["Cargo.lock", "app/_release.py", "app/_version.py", "app/a_pb2.py", "app/fast.abi3.so"]
+    lent.append("app/fr.mo")
     others = ["app/local_settings.py", "app/.env", "app/conversion.py", "spec.md", "web/version.js"]
     others += ["app/slow.abi3.so", "app/test_fast.abi3.so", "tests/_version.py", "app/slow.pyc"]
     others += ["build/lib/app/_version.py", "dist/index.js", "app/withheld_pb2.py"]

@@ -12,8 +12,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from devfarm.core.errors import CannotRunError, FarmError, OutageError
+from devfarm.core.home import home
 from devfarm.core.models.model import PromptTooLongError
-from devfarm.core.settings import home
 from devfarm.core.text import one_line
 
 _TOO_LONG = re.compile(

@@ -1,6 +1,5 @@
 """Ollama, through its own chat API: only that one can be told never to truncate a prompt."""
 
-import os
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -8,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import httpx
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.models.connections import connection_options
@@ -69,7 +68,9 @@ class OllamaModel:
     def __init__(self, name: str, settings: Settings) -> None:
         self._name = name
         self._settings = settings
-        self._endpoint = ollama_endpoint(settings.ollama_host or DEFAULT_HOST)
+        self._endpoint = ollama_endpoint(
+            settings.ollama_host or DEFAULT_HOST, settings.ollama_api_key
+        )
         self._description: _Description | None = None
 
     async def check(self) -> None:
@@ -173,8 +174,10 @@ class OllamaModel:
     async def _connect(self, seconds: float) -> AsyncIterator[tuple[Any, Callable[[], None]]]:
         import ollama
 
+        key = self._endpoint.key
         client = ollama.AsyncClient(
             self._endpoint.url,
+            headers={"Authorization": f"Bearer {key}"} if key else None,
             event_hooks={"response": [_raise_unless_success]},
             **connection_options(httpx.create_ssl_context),
         )
@@ -192,9 +195,9 @@ class OllamaModel:
         return self._endpoint.explain(error, self._name)
 
 
-def ollama_endpoint(host: str) -> Endpoint:
+def ollama_endpoint(host: str, key: SecretStr | None = None) -> Endpoint:
     """Call this before importing `ollama`, which raises on import if OLLAMA_HOST is malformed."""
-    key = os.environ.get("OLLAMA_API_KEY", "")  # the client sends it of its own accord
+    secret = key.get_secret_value().strip() if key else ""
     try:
         from ollama._client import _parse_host
 
@@ -203,7 +206,7 @@ def ollama_endpoint(host: str) -> Endpoint:
         raise CannotRunError(
             f"OLLAMA_HOST is not an address; set it to one such as {DEFAULT_HOST}"
         ) from None
-    return Endpoint("Ollama", url, "OLLAMA_HOST", "OLLAMA_API_KEY", key.strip())
+    return Endpoint("Ollama", url, "OLLAMA_HOST", "OLLAMA_API_KEY", secret)
 
 
 async def _raise_unless_success(response: httpx.Response) -> None:

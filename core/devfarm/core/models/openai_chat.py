@@ -10,11 +10,12 @@ import openai
 from pydantic import BaseModel, SecretStr
 
 from devfarm.core.errors import CannotRunError
+from devfarm.core.home import home
 from devfarm.core.models.connections import connection_options
 from devfarm.core.models.faults import Endpoint, ServerError
 from devfarm.core.models.model import Prompt, Reply
 from devfarm.core.models.usage import usage_of
-from devfarm.core.settings import Settings, home
+from devfarm.core.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
 HOSTED_WINDOW = 128_000

@@ -1,5 +1,6 @@
 """Git trees as values: read, changed, compared, packed and written out without a checkout."""
 
+import functools
 import hashlib
 import os
 import tempfile
@@ -15,6 +16,8 @@ from devfarm.v1.layer_pb2 import TreeChunk
 
 CHUNK_BYTES = 1 << 20
 MAX_PATCH_BYTES = 16 << 20
+_REMEMBERED_BYTES = 4 << 20
+_BYTES_OF_A_QUESTION = 500
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
@@ -33,9 +36,27 @@ class BadPatchError(InputError):
     pass
 
 
+class Answers:
+    """What git has said of objects, which never change. When it is full, it starts afresh."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, bytes] = {}
+        self._size = 0
+
+    def of(self, git: Git, *question: str, stdin: bytes = b"") -> bytes:
+        if (answer := self._known.get((question, stdin))) is None:
+            answer = git.run(*question, stdin=stdin)
+            self._known[question, stdin] = answer
+            self._size += len(answer) + len(stdin) + _BYTES_OF_A_QUESTION
+            if self._size > _REMEMBERED_BYTES:
+                self._known, self._size = {}, 0
+        return answer
+
+
 class Trees:
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, answers: Answers | None = None) -> None:
         self.git = git
+        self._ask = functools.partial((answers or Answers()).of, git)
         self._listings: dict[str, dict[str, Entry]] = {}
         # One step of a run derives the same tree several times, and each takes three commands.
         self._derived: dict[Hashable, str] = {}
@@ -43,7 +64,7 @@ class Trees:
     def entries(self, tree: str) -> Mapping[str, Entry]:
         if tree not in self._listings:
             listing = {}
-            for row in self.git.run("ls-tree", "-rzl", "--full-tree", tree).split(b"\0")[:-1]:
+            for row in self._ask("ls-tree", "-rzl", "--full-tree", tree).split(b"\0")[:-1]:
                 facts, path = row.split(b"\t", 1)
                 mode, _, object_id, size = facts.decode().split()
                 listing[os.fsdecode(path)] = Entry(mode, object_id, int(size.replace("-", "0")))
@@ -57,7 +78,7 @@ class Trees:
         if not found:
             return {}
         wanted = "".join(f"{entry.object_id}\n" for entry in found.values())
-        batch = self.git.run("cat-file", "--batch=", stdin=wanted.encode())
+        batch = self._ask("cat-file", "--batch=", stdin=wanted.encode())
         contents, start = {}, 0
         for path, entry in found.items():
             # Each object stands between two line feeds.
@@ -104,15 +125,15 @@ class Trees:
 
     def diff(self, old: str, new: str) -> bytes:
         options = ("--patch", "--binary", "--find-renames", "--no-ext-diff", "--no-textconv")
-        return self.git.run("diff-tree", "-r", *options, old, new)
+        return self._ask("diff-tree", "-r", *options, old, new)
 
     def changed_paths(self, old: str, new: str) -> list[str]:
-        names = self.git.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+        names = self._ask("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
         return [os.fsdecode(name) for name in names.split(b"\0")[:-1]]
 
     def containing(self, tree: str, text: str, patterns: Sequence[str]) -> list[str]:
         try:
-            names = self.git.run("grep", "-lzF", "-e", text, tree, "--", *patterns)
+            names = self._ask("grep", "-lzF", "-e", text, tree, "--", *patterns)
         except GitError as error:
             if error.cause:
                 raise
@@ -153,8 +174,10 @@ def private_repository(folder: Path) -> Git:
         folder,
         {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"},
     )
-    git.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
-    (folder / "info").mkdir()
+    for name in ("objects/info", "objects/pack", "refs", "info"):
+        (folder / name).mkdir(parents=True)
+    (folder / "HEAD").write_text("ref: refs/heads/main\n")
+    (folder / "config").write_text("[core]\nbare = true\n")
     # This outranks any .gitattributes in a tree, which could also hide a diff from the reviewer.
     (folder / "info/attributes").write_text(
         "* -text -filter -ident !eol !diff !working-tree-encoding\n"

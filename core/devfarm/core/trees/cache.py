@@ -7,14 +7,14 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import AsyncIterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from devfarm.core.errors import InputError, MissingTreeError
 from devfarm.core.scratch import held_folder, remove_folder, scratch_folder
-from devfarm.core.trees import Trees, private_repository
+from devfarm.core.trees import Answers, Trees, private_repository
 from devfarm.core.trees.git import GitError
 from devfarm.v1.layer_pb2 import TreeChunk
 
@@ -28,6 +28,7 @@ class TreeCache:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._answers = Answers()
 
     def has(self, tree: str) -> bool:
         return self._objects(tree).is_dir()
@@ -37,7 +38,7 @@ class TreeCache:
         with tempfile.TemporaryFile() as pack:
             async for chunk in chunks:
                 tree = chunk.tree_id
-                pack.write(chunk.data)
+                await asyncio.to_thread(pack.write, chunk.data)
             pack.seek(0)
             await asyncio.to_thread(self._add, tree, pack)
         return tree
@@ -55,7 +56,14 @@ class TreeCache:
             folder = stack.enter_context(scratch_folder())
             git = private_repository(folder)
             (folder / "objects/info/alternates").write_text(f"{objects}\n")
-            yield Trees(git)
+            yield Trees(git, self._answers)
+
+    @asynccontextmanager
+    async def opened(self, tree: str) -> AsyncIterator[Trees]:
+        """With the tree listed already, so that asking for its entries runs no git command."""
+        with self.open(tree) as trees:
+            await asyncio.to_thread(trees.entries, tree)
+            yield trees
 
     @functools.cached_property
     def _workspace(self) -> Path:

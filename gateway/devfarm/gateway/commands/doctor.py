@@ -1,6 +1,7 @@
 """`devfarm doctor`: asks the real processes whether a run could work now."""
 
-from devfarm.core.settings import home, load_settings
+from devfarm.core.home import home
+from devfarm.core.settings import load_settings
 from devfarm.gateway.farm.processes import LAYERS
 from devfarm.gateway.operations import farms, runs
 from devfarm.gateway.operations.records import word

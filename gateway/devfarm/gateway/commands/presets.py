@@ -5,7 +5,8 @@ import sys
 import tomlkit
 from rich.prompt import Prompt
 
-from devfarm.core.settings import DEFAULT_MODEL, home, load_settings, read_toml
+from devfarm.core.home import home
+from devfarm.core.settings import DEFAULT_MODEL, load_settings, read_toml
 from devfarm.gateway.views.terminal import say
 
 PRESETS = {

@@ -42,8 +42,7 @@ def connect(
         is_private = not address
         if not address:
             host = stack.enter_context(ollama_host(settings, install=False)) if ollama else None
-            environment = {"OLLAMA_HOST": host} if host else {}
-            address = stack.enter_context(running_farm(layers, environment, own_runs_only=True))
+            address = stack.enter_context(running_farm(layers, host, own_runs_only=True))
         credentials = transport.credentials_for(address, settings.tls_dir)
         if credentials:
             admit(credentials.holder, "reconciler")  # the handshake would fail without saying why

@@ -3,8 +3,9 @@ from collections.abc import AsyncIterator
 
 import grpc
 
-from devfarm.core.layer import Layer, serve_layer, with_heartbeats
+from devfarm.core.layer import Layer, serve_layer
 from devfarm.core.rpc.guard import Context
+from devfarm.core.rpc.heartbeats import with_heartbeats
 from devfarm.execution.worker import execute
 from devfarm.v1 import execution_pb2 as api
 from devfarm.v1 import execution_pb2_grpc as stubs
@@ -18,8 +19,11 @@ class ExecutionService(stubs.ExecutionServiceServicer):
     def Execute(
         self, request: api.ExecuteRequest, context: Context
     ) -> AsyncIterator[api.ExecuteResponse]:
-        work = functools.partial(execute, self._layer.model(request.model))
-        return with_heartbeats(api.ExecuteResponse, self._layer.at_workbench(work, request))
+        async def work() -> api.Execution:
+            model = await self._layer.model(request.model)
+            return await self._layer.benches.run(functools.partial(execute, model), request)
+
+        return with_heartbeats(api.ExecuteResponse, work())
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@ from collections.abc import AsyncIterator
 
 import grpc
 
-from devfarm.core.layer import Layer, serve_layer, with_heartbeats
+from devfarm.core.layer import Layer, serve_layer
 from devfarm.core.rpc.guard import Context
+from devfarm.core.rpc.heartbeats import with_heartbeats
 from devfarm.editor.editing import edit_harness
 from devfarm.v1 import editor_pb2 as api
 from devfarm.v1 import editor_pb2_grpc as stubs
@@ -17,7 +18,7 @@ class EditorService(stubs.EditorServiceServicer):
     def EditHarness(
         self, request: api.EditHarnessRequest, context: Context
     ) -> AsyncIterator[api.EditHarnessResponse]:
-        work = edit_harness(self._layer.model(request.model), request)
+        work = self._layer.with_model(request.model, edit_harness, request)
         return with_heartbeats(api.EditHarnessResponse, work)
 
 

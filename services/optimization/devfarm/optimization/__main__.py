@@ -3,8 +3,9 @@ from collections.abc import AsyncIterator
 
 import grpc
 
-from devfarm.core.layer import Layer, serve_layer, with_heartbeats
+from devfarm.core.layer import Layer, serve_layer
 from devfarm.core.rpc.guard import Context
+from devfarm.core.rpc.heartbeats import with_heartbeats
 from devfarm.optimization.procedure import advise
 from devfarm.v1 import optimization_pb2 as api
 from devfarm.v1 import optimization_pb2_grpc as stubs

@@ -3,9 +3,10 @@ from collections.abc import AsyncIterator
 import grpc
 
 from devfarm.core.context import Mapper
-from devfarm.core.layer import Layer, serve_layer, with_heartbeats
+from devfarm.core.home import home
+from devfarm.core.layer import Layer, serve_layer
 from devfarm.core.rpc.guard import Context
-from devfarm.core.settings import home
+from devfarm.core.rpc.heartbeats import with_heartbeats
 from devfarm.planning.checks import write_checks
 from devfarm.planning.rubric import write_rubric
 from devfarm.planning.tasks import write_tasks
@@ -23,8 +24,8 @@ class PlanningService(stubs.PlanningServiceServicer):
         self, request: api.WriteTasksRequest, context: Context
     ) -> AsyncIterator[api.WriteTasksResponse]:
         async def work() -> api.WrittenTasks:
-            model = self._layer.model(request.model) if request.model else None
-            with self._layer.trees.open(request.tree_id) as trees:
+            model = await self._layer.model(request.model) if request.model else None
+            async with self._layer.trees.opened(request.tree_id) as trees:
                 return await write_tasks(model, self._mapper, trees, request)
 
         return with_heartbeats(api.WriteTasksResponse, work())
@@ -32,16 +33,14 @@ class PlanningService(stubs.PlanningServiceServicer):
     def WriteChecks(
         self, request: api.WriteChecksRequest, context: Context
     ) -> AsyncIterator[api.WriteChecksResponse]:
-        return with_heartbeats(
-            api.WriteChecksResponse, write_checks(self._layer.model(request.model), request)
-        )
+        work = self._layer.with_model(request.model, write_checks, request)
+        return with_heartbeats(api.WriteChecksResponse, work)
 
     def WriteRubric(
         self, request: api.WriteRubricRequest, context: Context
     ) -> AsyncIterator[api.WriteRubricResponse]:
-        return with_heartbeats(
-            api.WriteRubricResponse, write_rubric(self._layer.model(request.model), request)
-        )
+        work = self._layer.with_model(request.model, write_rubric, request)
+        return with_heartbeats(api.WriteRubricResponse, work)
 
 
 if __name__ == "__main__":

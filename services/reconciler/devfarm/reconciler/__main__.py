@@ -7,8 +7,9 @@ from contextlib import aclosing, asynccontextmanager
 import grpc
 from prometheus_client import REGISTRY
 
+from devfarm.core.home import home
 from devfarm.core.rpc import serving
-from devfarm.core.settings import home, load_settings
+from devfarm.core.settings import load_settings
 from devfarm.core.trees.cache import TreeCache
 from devfarm.reconciler.api.backlog import Backlog
 from devfarm.reconciler.api.improvements import ImprovementService

@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator
 
 import grpc
 
-from devfarm.core.layer import Layer, serve_layer, with_heartbeats
+from devfarm.core.layer import Layer, serve_layer
 from devfarm.core.rpc.guard import Context
+from devfarm.core.rpc.heartbeats import with_heartbeats
 from devfarm.core.text import one_line
 from devfarm.v1 import verification_pb2 as api
 from devfarm.v1 import verification_pb2_grpc as stubs
@@ -26,34 +27,33 @@ class VerificationService(stubs.VerificationServiceServicer):
         news = deque([""], maxlen=1)
         verify = functools.partial(self._verifier.verify, show=news.append)
         return with_heartbeats(
-            api.VerifyResponse, self._layer.at_workbench(verify, request), lambda: one_line(news[0])
+            api.VerifyResponse, self._layer.benches.run(verify, request), lambda: one_line(news[0])
         )
 
     def ListTests(
         self, request: api.ListTestsRequest, context: Context
     ) -> AsyncIterator[api.ListTestsResponse]:
         return with_heartbeats(
-            api.ListTestsResponse, self._layer.at_workbench(self._verifier.list_tests, request)
+            api.ListTestsResponse, self._layer.benches.run(self._verifier.list_tests, request)
         )
 
     def AdmitChecks(
         self, request: api.AdmitChecksRequest, context: Context
     ) -> AsyncIterator[api.AdmitChecksResponse]:
-        return with_heartbeats(api.AdmitChecksResponse, self._layer.at_workbench(admit, request))
+        return with_heartbeats(api.AdmitChecksResponse, self._layer.benches.run(admit, request))
 
     def PrepareEnvironment(
         self, request: api.PrepareEnvironmentRequest, context: Context
     ) -> AsyncIterator[api.PrepareEnvironmentResponse]:
         return with_heartbeats(
-            api.PrepareEnvironmentResponse, self._layer.prepare_environment(request)
+            api.PrepareEnvironmentResponse, self._layer.benches.prepare_environment(request)
         )
 
     def Review(
         self, request: api.ReviewRequest, context: Context
     ) -> AsyncIterator[api.ReviewResponse]:
-        return with_heartbeats(
-            api.ReviewResponse, review(self._layer.model(request.reviewer), request)
-        )
+        work = self._layer.with_model(request.reviewer, review, request)
+        return with_heartbeats(api.ReviewResponse, work)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Verification's whole story: apply the patch, put the tests back, run the checks on both trees."""
 
 import asyncio
-import functools
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -33,7 +32,7 @@ from devfarm.verification.regressions.docstrings import broken_examples
 from devfarm.verification.regressions.excuses import Grounds, unknowns
 from devfarm.verification.regressions.nearness import Nearness
 from devfarm.verification.regressions.trial import Baseline, Files, Held, Trial
-from devfarm.verification.runners.causes import Causes
+from devfarm.verification.runners.causes import causes_of
 from devfarm.verification.runners.suite import Suite
 from devfarm.verification.tampering.escapes import escapes
 
@@ -63,7 +62,8 @@ class Verifier:
         self._bases: OrderedDict[Hashable, _Known] = OrderedDict()
 
     async def list_tests(self, bench: Workbench, request: ListTestsRequest) -> ListedTests:
-        survey, causes = await self._survey(bench, request), _causes(bench, request)
+        survey = await self._survey(bench, request)
+        causes = await asyncio.to_thread(causes_of, bench, request)
         obstacles = await import_obstacles(bench, request.tree_id, survey, request.checks, causes)
         test_paths = survey.with_named(request.checks) & bench.trees.entries(request.tree_id).keys()
         return ListedTests(
@@ -124,11 +124,13 @@ class Verifier:
         tree, suites = change.restored.tree_for_runner, list(survey.suites)
         named = [check.source for check in request.checks if check.form == FORM_MUST_PASS]
         grounds = Grounds(
-            _causes(bench, request),
+            await asyncio.to_thread(causes_of, bench, request),
             wanted.retired_tests,
             named,
             change.test_paths,
-            functools.cache(functools.partial(trees.text, change.patched)),
+            await asyncio.to_thread(
+                trees.read, change.patched, filter(language_of, change.test_paths)
+            ),
         )
         # Watching slows the tests down, so it is left to the files with lines still to reach.
         unreached = await asyncio.to_thread(list, unreached_lines(watching, base, tree))
@@ -165,7 +167,8 @@ class Verifier:
         patient = bench.allowing(self._suite_seconds)
         survey = await take_survey(patient, request.tree_id, request.suite, request.test_patterns)
         is_whole = all(listed.complete for listed in survey.suites.values())
-        if is_whole and not any(survey.obstacles(_causes(bench, request))):
+        causes = await asyncio.to_thread(causes_of, bench, request)
+        if is_whole and not any(survey.obstacles(causes)):
             known.survey = survey
         return survey
 
@@ -176,19 +179,6 @@ class Verifier:
         if len(self._bases) > _REMEMBERED_BASES:
             self._bases.popitem(last=False)
         return known
-
-
-def _causes(bench: Workbench, request: Request) -> Causes:
-    def code_mentions(word: str) -> bool:
-        return any(map(language_of, bench.trees.containing(request.tree_id, word, [])))
-
-    lent = request.environment.virtual_environment or request.environment.node_modules
-    return Causes(
-        request.suite.absent_paths,
-        bench.unmet_manifests,
-        bool(lent or request.environment.may_install),
-        functools.cache(code_mentions),
-    )
 
 
 def _refused(*findings: Finding) -> Verdict:

@@ -90,6 +90,8 @@ def _version_files(project: PythonProject) -> Iterator[str]:
 
 
 def _sources_of(path: str) -> Callable[[str], bool] | None:
+    if path.endswith(".mo"):
+        return lambda source: source.endswith(".po")
     if _is_protobuf(path):
         return lambda source: source.endswith(".proto")
     return _is_native_source if path.endswith(".so") else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError
-from devfarm.core.settings import home
+from devfarm.core.home import home
 from devfarm.core.workbench.runtime import Runtime
 
 

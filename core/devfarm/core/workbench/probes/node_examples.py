@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -57,8 +58,9 @@ class _Step(NamedTuple):
 async def check_node_examples(
     bench: Workbench, tree: str, check: Check, preamble: Sequence[str] = ()
 ) -> list[CheckResult]:
+    package = await asyncio.to_thread(bench.trees.text, tree, "package.json")
     language, paths = NODE_LANGUAGES[check.form], bench.trees.entries(tree)
-    modules = Modules(paths, bench.trees.text(tree, "package.json"))
+    modules = Modules(paths, package)
     examples = parse_node_examples(check.source, language)
     steps = [_step(each, code_of(each, language, modules), language) for each in examples]
     types = syntax.type_names(syntax.parsed(";\n".join(each.source for each in examples), language))

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import sqlalchemy as sa
 
 from devfarm.core.errors import InputError
-from devfarm.core.settings import Settings, home
+from devfarm.core.home import home
+from devfarm.core.settings import Settings
 
 
 class Dialect(Protocol):

@@ -1,6 +1,7 @@
 """Tries model-written checks before there is any code, so that a broken one blames nobody."""
 
 import ast
+import asyncio
 import builtins
 import re
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ _MISFIT = re.compile(
 
 
 async def admit(bench: Workbench, request: AdmitChecksRequest) -> Admission:
-    stubbed = _stubbed(bench.trees, request)
+    stubbed = await asyncio.to_thread(_stubbed, bench.trees, request)
     admission = Admission()
     for check in request.checks:
         try:

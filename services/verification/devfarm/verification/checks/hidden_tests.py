@@ -1,5 +1,6 @@
 """Checks a hidden pytest file: lifted asserts outside, and the rest by the runner's report."""
 
+import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -29,12 +30,13 @@ async def check_hidden_tests(
     bench: Workbench, tree: str, check: Check
 ) -> tuple[list[CheckResult], bool]:
     """The results, and whether the report was forged."""
-    entries = bench.trees.entries(tree)
+    entries = await asyncio.to_thread(bench.trees.entries, tree)
     # Beside the project's fixtures, if it has any.
     folder = next((each for each in ("tests/", "test/") if f"{each}conftest.py" in entries), "")
     path = f"{folder}test_devfarm_hidden.py"
-    lifted = lift(check.source)
-    with_file = bench.trees.changed(tree, {path: bench.trees.store(lifted.source.encode())})
+    lifted = await asyncio.to_thread(lift, check.source)
+    entry = await asyncio.to_thread(bench.trees.store, lifted.source.encode())
+    with_file = await asyncio.to_thread(bench.trees.changed, tree, {path: entry})
     async with open_session(bench, with_file, report := Report(), {}) as session:
         finished = await Pytest().probe([*_PLAIN, f"./{path}"]).run(session, Scope())
     judged = judge_lifted(path, lifted, report, list(observations(finished)))

@@ -16,7 +16,7 @@ from devfarm.verification.runners.pytest import Pytest
 
 async def find_suites(search: Search, wanted: Wanted) -> None:
     if wanted.command:
-        steps = runners_in(wanted.command, "", search.project.scripts)
+        steps = await asyncio.to_thread(runners_in, wanted.command, "", search.project.scripts)
         # A report gives the tests their ids, but pytest's own are better.
         if wanted.report and not (steps and all(isinstance(step, Pytest) for step in steps)):
             steps = [Command("", wanted.command, wanted.report)]

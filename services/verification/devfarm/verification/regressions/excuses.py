@@ -1,7 +1,7 @@
 """Sets a run on the patched tree against one on the base. An excuse needs the project's reason."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,12 +35,12 @@ class Grounds:
     # The must-pass tests, which have results of their own.
     covered: Sequence[str]
     test_paths: Collection[str]
-    text_of: Callable[[str], str]
+    # Of those that are code.
+    sources: Mapping[str, bytes]
 
     def cause(self, report: Report, test: str) -> Cause | None:
-        seen, file = report.of(test), file_of(test)
-        source = self.text_of(file) if file in self.test_paths else ""
-        return self.causes.of(seen, report.detail_of(test), source)
+        source = self.sources.get(file_of(test), b"").decode(errors="replace")
+        return self.causes.of(report.of(test), report.detail_of(test), source)
 
     def is_the_projects_own(self, report: Report) -> bool:
         """Whether the report says the same of any sandbox on any day, and so may be kept."""

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from devfarm.core.paths import is_key_file
+from devfarm.core.paths import is_key_file, language_of
 from devfarm.core.text import one_line
+from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.probes.results import Seen
 from devfarm.v1.verdict_pb2 import (
     FAILURE_NOT_REPORTED,
@@ -16,6 +17,7 @@ from devfarm.v1.verdict_pb2 import (
     FAILURE_TIMED_OUT,
     FAILURE_WRONG_VALUE,
 )
+from devfarm.v1.verification_pb2 import ListTestsRequest, VerifyRequest
 
 _INSTALL = "install it in the project's environment, or allow downloads with --install"
 _RETIRE = "leave the test out with `retires:` or test_command"
@@ -33,6 +35,10 @@ _MISSING = re.compile(
     r"|\b(describe|it|test|expect) is not defined|could not import '([\w.]+)'"
 )
 _TRIES_PACKAGES = re.compile(r"ImportError|NotFoundError|importorskip|find_spec|subprocess")
+_LOOKS_FOR_FILES = re.compile(
+    r"FileNotFoundError|\b(?:OS|IO)Error|ENOENT|IsNotExist|ErrNotExist"
+    r"|\b(?:exists|existsSync|is_?file|is_?dir|r?glob|listdir|gettext\.find|os\.Stat)\("
+)
 _ASKS_GIT = re.compile(r"""['"]git\W+(describe|log|tag|rev-list|remote|blame)""")
 _SANDBOX = {
     "it needs a network or a server, which the sandbox lacks": re.compile(
@@ -79,8 +85,8 @@ class Causes:
     unmet_manifests: Sequence[str] = ()
     # Whether it has the project's packages, lent or built.
     has_packages: bool = False
-    # Whether the project's code mentions a word.
-    code_mentions: Callable[[str], bool] = lambda _: False
+    # The absent files of keys that the project's code seems to read.
+    keys_read: Sequence[str] = ()
 
     def of(self, seen: Seen, detail: str, source: str = "") -> Cause | None:
         """None for a failure that the project has by itself. `source` is the test's own file."""
@@ -101,7 +107,8 @@ class Causes:
             or _limit(seen)
             or _sandbox(detail + "hindrance: it runs git" * bool(_ASKS_GIT.search(source)))
             or (self._unmet() if may_lack else None)
-            or (None if is_skip else self._keys_that_the_code_reads())
+            or (self._unnamed_file(detail, source) if is_skip else None)
+            or (None if is_skip else next(map(_needing, self.keys_read), None))
         )
 
     def _absent(self, text: str) -> Cause | None:
@@ -110,11 +117,13 @@ class Causes:
                 return _needing(path)
         return None
 
-    def _keys_that_the_code_reads(self) -> Cause | None:
-        for path in filter(is_key_file, self.absent_paths):
-            name = posixpath.basename(path)
-            if any(map(self.code_mentions, (f"'{name}'", f'"{name}"', f"/{name}", "dotenv"))):
-                return _needing(path)
+    def _unnamed_file(self, detail: str, source: str) -> Cause | None:
+        """What a build leaves among the source is seldom looked for by its whole name."""
+        for path in self.absent_paths:
+            ending = posixpath.splitext(path)[1]
+            is_meant = _LOOKS_FOR_FILES.search(source) or (ending and ending in detail)
+            if "/" in path and ending != ".md" and is_meant:
+                return Cause(f"it may be skipped for want of {path}, which git lacks; {_RETIRE}")
         return None
 
     def _unmet(self) -> Cause | None:
@@ -124,6 +133,22 @@ class Causes:
             f"the packages of {', '.join(self.unmet_manifests)} are missing; make a virtual "
             "environment or node_modules, or allow downloads with --install"
         )
+
+
+def causes_of(bench: Workbench, request: VerifyRequest | ListTestsRequest) -> Causes:
+    def is_read(path: str) -> bool:
+        name = posixpath.basename(path)
+        words = (f"'{name}'", f'"{name}"', f"/{name}", "dotenv")
+        found = (
+            file for word in words for file in bench.trees.containing(request.tree_id, word, [])
+        )
+        return any(map(language_of, found))
+
+    absent = [path for path in request.suite.absent_paths if path not in bench.runtime.generated]
+    wanted = request.environment
+    has_packages = bool(wanted.virtual_environment or wanted.node_modules or wanted.may_install)
+    keys = [path for path in absent if is_key_file(path) and is_read(path)]
+    return Causes(absent, bench.unmet_manifests, has_packages, keys)
 
 
 def _needing(path: str) -> Cause:

@@ -81,8 +81,11 @@ class NodeTool(Runner):
         session.report.test_files |= session.report.files.keys() - set(source)
 
     async def _start(self, session: Session, arguments: Sequence[str], orders: object) -> Finished:
-        script = f'{LOCAL_PROGRAMS}\n{_OVERRIDDEN.sub("", self.command)} "$@"'
-        return await session.run(self.folder, script, arguments, orders=orders)
+        return await session.run(self.folder, f'{self._script} "$@"', arguments, orders=orders)
+
+    @property
+    def _script(self) -> str:
+        return f"{LOCAL_PROGRAMS}\n{_OVERRIDDEN.sub('', self.command)}"
 
 
 def _has_finished(finished: Finished) -> bool:
@@ -147,7 +150,7 @@ class Mocha(NodeTool):
     protected = (".mocharc.*", "mocha.opts")
     options = ("--reporter", str(PROBES / "mocha_reporter.cjs"))
 
-    async def _start(self, session: Session, arguments: Sequence[str], orders: object) -> Finished:
+    @property
+    def _script(self) -> str:
         # As a variable, since older versions refuse the option.
-        script = f'export MOCHA_OPTIONS=--no-parallel {LOCAL_PROGRAMS}\n{self.command} "$@"'
-        return await session.run(self.folder, script, arguments, orders=orders)
+        return f"export MOCHA_OPTIONS=--no-parallel {LOCAL_PROGRAMS}\n{self.command}"

@@ -1,6 +1,7 @@
 """pytest, through a plugin of ours that reports each test as it ends."""
 
 import ast
+import asyncio
 import configparser
 import tomllib
 from collections.abc import Callable, Sequence
@@ -12,9 +13,7 @@ from devfarm.verification.lifting import tests_in
 from devfarm.verification.runners.python_probes import PythonProbe
 from devfarm.verification.runners.report import file_of, is_among, names_for
 from devfarm.verification.runners.runner import Runner, Scope
-from devfarm.verification.runners.session import (
-    Session,
-)
+from devfarm.verification.runners.session import Session
 
 _ALWAYS = ("--rootdir=.", "--continue-on-collection-errors", "--tb=line", "--no-header")
 _UNFILTERED = ("-k", "", "-m", "")
@@ -73,7 +72,7 @@ class Pytest(Runner):
         named = dict.fromkeys(file_of(name).rstrip("/") for name in scope.named)
         if present := [name for name in named if name in known]:
             await self.probe(self.naming(present)).run(session, scope)
-            self._expect_all(session, present, scope.named)
+            await asyncio.to_thread(self._expect_all, session, present, scope.named)
 
     def naming(self, files: Sequence[str]) -> list[str]:
         """Arguments that run these files, even where the project's options deselect them."""

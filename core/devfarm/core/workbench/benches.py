@@ -1,0 +1,100 @@
+"""Sets up a workbench for each request: its tree, its packages and the sandbox."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from devfarm.core.errors import InputError
+from devfarm.core.paths import is_inside_tree
+from devfarm.core.settings import Settings
+from devfarm.core.trees import Trees
+from devfarm.core.trees.cache import TreeCache
+from devfarm.core.workbench.bench import Workbench
+from devfarm.core.workbench.environments.assembly import Assembly
+from devfarm.core.workbench.environments.cache import FolderCache
+from devfarm.core.workbench.environments.manifests import Manifests
+from devfarm.core.workbench.environments.toolchains import toolchains_runtime
+from devfarm.core.workbench.environments.workshop import Workshop
+from devfarm.core.workbench.runtime import Runtime
+from devfarm.core.workbench.sandbox import Limits, Sandbox, open_sandbox
+from devfarm.core.workbench.sandbox.counting import CountingSandbox
+from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
+
+
+class NamesTree(Protocol):
+    tree_id: str
+
+    @property
+    def environment(self) -> Environment: ...
+
+
+Request = TypeVar("Request", bound=NamesTree)
+Result = TypeVar("Result")
+
+
+class Benches:
+    def __init__(
+        self, settings: Settings, trees: TreeCache, cache: Path, *, may_lend: bool
+    ) -> None:
+        self._settings, self._trees, self._may_lend = settings, trees, may_lend
+        self._environments = FolderCache(cache)
+        self._sandbox: Sandbox | None = None
+
+    async def sandbox(self) -> Sandbox:
+        self._sandbox = self._sandbox or CountingSandbox(await open_sandbox(self._settings.sandbox))
+        return self._sandbox
+
+    async def run(
+        self, work: Callable[[Workbench, Request], Awaitable[Result]], request: Request
+    ) -> Result:
+        limits = Limits(
+            seconds=self._settings.check_seconds, memory_bytes=self._settings.check_memory_mib << 20
+        )
+        base = request.tree_id
+        async with (
+            self._trees.opened(base) as trees,
+            self._environment(request, trees) as (runtime, prepared),
+        ):
+            unmet = prepared.unmet_manifests
+            bench = Workbench(await self.sandbox(), runtime, trees, limits, base, unmet)
+            return await work(bench, request)
+
+    async def prepare_environment(self, request: NamesTree) -> PreparedEnvironment:
+        async with (
+            self._trees.opened(request.tree_id) as trees,
+            self._environment(request, trees) as (_, prepared),
+        ):
+            return prepared
+
+    @asynccontextmanager
+    async def _environment(
+        self, request: NamesTree, trees: Trees
+    ) -> AsyncIterator[tuple[Runtime, PreparedEnvironment]]:
+        wanted = request.environment
+        loans = [*wanted.more_node_modules, *wanted.generated_files]
+        if (wanted.virtual_environment or wanted.node_modules or loans) and not self._may_lend:
+            raise InputError(
+                "this farm lends none of its own folders; let it build the packages: --install"
+            )
+        if outside := [loan.path for loan in loans if not is_inside_tree(loan.path)]:
+            raise InputError(f"{outside[0]!r} cannot be lent, since it is no path in the tree")
+        if wanted.may_install and not wanted.tree_id:
+            raise InputError("an environment that may be installed must name its own tree")
+        tools = await asyncio.to_thread(toolchains_runtime, self._settings.toolchains)
+        tree = wanted.tree_id or request.tree_id
+        async with AsyncExitStack() as stack:
+            if tree != request.tree_id:
+                trees = await stack.enter_async_context(self._trees.opened(tree))
+            shop = Workshop(
+                stack,
+                self._environments,
+                await self.sandbox(),
+                await asyncio.to_thread(Manifests, trees, tree),
+                wanted,
+                may_lend=self._may_lend,
+                tools=tools,
+            )
+            assembly = await asyncio.to_thread(Assembly, shop)
+            yield await assembly.runtime(), shop.prepared
