@@ -11,19 +11,8 @@ import typer
 from typer import Argument, Option
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
-from devfarm.gateway.commands import harness_cli
-from devfarm.gateway.commands.flags import (
-    Detach,
-    Install,
-    Json,
-    PlanMode,
-    Repo,
-    Review,
-    RunId,
-    Seconds,
-    Tokens,
-    Usd,
-)
+from devfarm.gateway.commands import flags, harness_cli
+from devfarm.gateway.commands.flags import Install, Json, Repo, Review, RunId, taking
 from devfarm.gateway.orders.choices import Change, Choices
 
 app = typer.Typer(
@@ -64,20 +53,20 @@ def _before_any_command(
 def run(
     specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Specs or plan files.")],
     repo: Repo = Path(),
-    plan: PlanMode = "model",
+    plan: flags.PlanMode = "model",
     review: Review = "gate",
     attempts: Annotated[int, Option(min=1, max=1000, help="Attempts for each task.")] = 4,
-    usd: Usd = None,
-    tokens: Tokens = None,
-    seconds: Seconds = None,
+    usd: flags.Usd = None,
+    tokens: flags.Tokens = None,
+    seconds: flags.Seconds = None,
     install: Install = False,
-    detach: Detach = False,
+    detach: flags.Detach = False,
     as_json: Json = False,
 ) -> int:
     """Write and verify the code for a spec, and make a branch of it."""
     from devfarm.gateway.commands import running
 
-    choices = Choices(plan, review, attempts, install, usd, tokens, seconds, detach, as_json)
+    choices = Choices(attempts, install, usd, tokens, seconds, detach, as_json, plan, review)
     return running.run(specs, repo, choices)
 
 
@@ -85,7 +74,7 @@ def run(
 def plan_spec(
     spec: Annotated[Path, Argument(metavar="SPEC", help="A Markdown spec.")],
     output: Annotated[
-        Path | None, Option(metavar="FILE", help="Where to write.  [default: SPEC.plan.toml]")
+        Path | None, taking("FILE", "Where to write.  [default: SPEC.plan.toml]")
     ] = None,
     repo: Repo = Path(),
     install: Install = False,
@@ -94,27 +83,21 @@ def plan_spec(
     """Write a spec's tasks and checks to a file that you can edit and run."""
     from devfarm.gateway.commands import running
 
-    return running.plan(spec, repo, output, Choices(attempts=1, install=install, as_json=as_json))
+    return running.plan(spec, repo, output, Choices(install=install, as_json=as_json))
 
 
 @app.command()
 def verify(
     spec: Annotated[Path, Argument(metavar="SPEC", help="The spec whose checks decide.")],
-    patch: Annotated[
-        Path | None, Option(metavar="FILE", help="A patch; - for standard input.")
-    ] = None,
-    branch: Annotated[
-        str | None, Option(metavar="NAME", help="A branch, as merged into the base.")
-    ] = None,
+    patch: Annotated[Path | None, taking("FILE", "A patch; - for standard input.")] = None,
+    branch: Annotated[str | None, taking("NAME", "A branch, as merged into the base.")] = None,
     base: Annotated[
-        str | None, Option(metavar="REV", help="What the change is against.  [default: HEAD]")
+        str | None, taking("REV", "What the change is against.  [default: HEAD]")
     ] = None,
     repo: Repo = Path(),
     review: Review = "gate",
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
-    summary: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a Markdown summary.")
-    ] = None,
+    junit: Annotated[Path | None, taking("FILE", "Write JUnit XML.")] = None,
+    summary: Annotated[Path | None, taking("FILE", "Write a Markdown summary.")] = None,
     install: Install = False,
     as_json: Json = False,
 ) -> int:
@@ -198,28 +181,18 @@ def resume(
     attempts: Annotated[
         int | None, Option(min=1, max=1000, help="Allow this many more attempts.")
     ] = None,
-    model: Annotated[
-        str | None, Option(metavar="PROVIDER:NAME", help="Another model for the worker.")
-    ] = None,
-    usd: Usd = None,
-    tokens: Tokens = None,
-    seconds: Seconds = None,
+    model: Annotated[str | None, taking("PROVIDER:NAME", "Another model for the worker.")] = None,
+    usd: flags.Usd = None,
+    tokens: flags.Tokens = None,
+    seconds: flags.Seconds = None,
     install: Install = False,
-    detach: Detach = False,
+    detach: flags.Detach = False,
     as_json: Json = False,
 ) -> int:
     """Go on with a run that stopped or failed."""
     from devfarm.gateway.commands import running
 
-    choices = Choices(
-        attempts=attempts or 0,
-        install=install,
-        usd=usd,
-        tokens=tokens,
-        seconds=seconds,
-        detach=detach,
-        as_json=as_json,
-    )
+    choices = Choices(attempts or 0, install, usd, tokens, seconds, detach, as_json)
     return running.resume(run_id, model or "", choices)
 
 
@@ -244,15 +217,11 @@ def gc(
 @app.command()
 def settle(
     run_id: RunId,
-    uphold: Annotated[
-        list[str] | None, Option(metavar="CHECK", help="The disputed check is right.")
-    ] = None,
+    uphold: Annotated[list[str] | None, taking("CHECK", "The disputed check is right.")] = None,
     correct: Annotated[
-        list[str] | None, Option(metavar="CHECK=VALUE", help="It should expect this instead.")
+        list[str] | None, taking("CHECK=VALUE", "It should expect this instead.")
     ] = None,
-    checks: Annotated[
-        Path | None, Option(metavar="SPEC", help="Add this spec's sealed checks.")
-    ] = None,
+    checks: Annotated[Path | None, taking("SPEC", "Add this spec's sealed checks.")] = None,
     as_json: Json = False,
 ) -> int:
     """Decide a run that needs review, and let it go on."""
@@ -332,10 +301,10 @@ def down() -> None:
 def certs(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the farm's authority is kept.")],
     user: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Someone who may start and read runs.")
+        list[str] | None, taking("NAME", "Someone who may start and read runs.")
     ] = None,
     maintainer: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Someone who may also approve a harness.")
+        list[str] | None, taking("NAME", "Someone who may also approve a harness.")
     ] = None,
     days: Annotated[int, Option(min=1, max=3650, help="How long they hold.")] = 365,
     renew: Annotated[bool, Option("--renew", help="Replace the processes' certificates.")] = False,
@@ -388,15 +357,11 @@ def _prepare_environment() -> None:
     # Without the first, a child of a process that has gRPC running can crash as it starts.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Pydantic would otherwise read the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Started from a git hook, these would point every git command at the user's own index.
-    for name in (
-        "GIT_DIR",
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_COMMON_DIR",
-        "GIT_OBJECT_DIRECTORY",
-    ):
-        os.environ.pop(name, None)
+    for name in ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY"):
+        os.environ.pop(f"GIT_{name}", None)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 

@@ -3,9 +3,12 @@ import sys
 import pytest
 
 from devfarm.core.errors import CannotRunError
+from devfarm.core.settings import load_settings
+from devfarm.gateway.orders.choices import Choices
+from devfarm.gateway.orders.drafting import Drafter
 from devfarm.gateway.orders.local_environment import generated_files, local_environment
 from devfarm.gateway.repository import Repository
-from devfarm.v1.run_pb2 import Project
+from devfarm.v1.run_pb2 import Order, Project
 
 VENV = "home = /usr/bin\n"
 
@@ -70,9 +73,11 @@ def test_an_activated_environment_is_lent_unless_it_is_only_devfarms(repo, tmp_p
 
 def test_a_toolchain_may_not_hold_the_checkout(repo, monkeypatch):
     monkeypatch.setenv("DEVFARM_TOOLCHAINS", f'["{repo.path.parent}"]')
+    repo.commit({})
+    drafter = Drafter(load_settings(), Repository(repo.path), Choices())
 
     with pytest.raises(CannotRunError, match="name a narrower folder"):
-        found(repo.path)
+        drafter.to_write(repo.path / "spec.md", Order())
 
 
 def test_a_subproject_may_hold_the_only_virtual_environment(repo):

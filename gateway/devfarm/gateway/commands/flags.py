@@ -1,12 +1,17 @@
 """The arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+
+def taking(what: str, meaning: str) -> Any:
+    return Option(metavar=what, help=meaning)
+
+
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
-Repo = Annotated[Path, Option(metavar="DIR", help="The repository.")]
+Repo = Annotated[Path, taking("DIR", "The repository.")]
 Review = Annotated[
     Literal["gate", "advise", "off"],
     Option(help="Whether a model's review can veto, only advises, or is left out."),

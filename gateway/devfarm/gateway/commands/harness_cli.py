@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from devfarm.gateway.commands.flags import Install, Json, PlanMode, Repo, Review, RunId
+from devfarm.gateway.commands.flags import Install, Json, PlanMode, Repo, Review, RunId, taking
 from devfarm.gateway.orders.choices import Choices
 
 app = typer.Typer()
@@ -24,12 +24,9 @@ def improve(
         Path | None,
         Option("--cases", metavar="DIR", help="Specs to train on.  [default: your failed runs]"),
     ] = None,
-    holdout: Annotated[
-        Path | None, Option(metavar="DIR", help="Specs that must not get worse.")
-    ] = None,
+    holdout: Annotated[Path | None, taking("DIR", "Specs that must not get worse.")] = None,
     label: Annotated[
-        list[str] | None,
-        Option(metavar="CASE=TEXT", help="Tell the editors what requirement a case is about."),
+        list[str] | None, taking("CASE=TEXT", "Tell the editors what requirement a case is about.")
     ] = None,
     repeats: Annotated[int, Option(min=2, max=100, help="Runs of a case under a harness.")] = 3,
     max_cost_increase: Annotated[
@@ -50,24 +47,24 @@ def improve(
     from devfarm.gateway.operations.improvements import Search
 
     search = Search(training, holdout, label or [], repeats, max_cost_increase)
-    choices = Choices(plan, review, 1, install, tokens=max_tokens, as_json=as_json)
+    choices = Choices(1, install, tokens=max_tokens, as_json=as_json, plan=plan, review=review)
     return improving.improve(search, repo, choices)
 
 
 @app.command()
 def stats(as_json: Json = False) -> None:
     """Show how runs have gone under each version of the harness."""
-    from devfarm.gateway.commands import listing
+    from devfarm.gateway.commands import improving
 
-    listing.show_stats(as_json)
+    improving.show_stats(as_json)
 
 
 @proposals.command("list")
 def list_proposals(as_json: Json = False) -> None:
     """List proposals, newest first."""
-    from devfarm.gateway.commands import listing
+    from devfarm.gateway.commands import improving
 
-    listing.list_proposals(as_json)
+    improving.list_proposals(as_json)
 
 
 @proposals.command()
@@ -105,9 +102,9 @@ def rollback(proposal: ProposalId = "", as_json: Json = False) -> None:
 @cases.command("list")
 def list_cases(as_json: Json = False) -> None:
     """List the failed runs to train on, and the protected ones."""
-    from devfarm.gateway.commands import listing
+    from devfarm.gateway.commands import improving
 
-    listing.list_cases(as_json)
+    improving.list_cases(as_json)
 
 
 @cases.command()

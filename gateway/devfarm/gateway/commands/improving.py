@@ -8,14 +8,19 @@ from devfarm.gateway.farm.client import Client
 from devfarm.gateway.farm.processes import ALL_LAYERS, LAYERS
 from devfarm.gateway.operations import improvements
 from devfarm.gateway.operations.farms import connected
+from devfarm.gateway.operations.records import word
 from devfarm.gateway.orders.choices import Choices
+from devfarm.gateway.views import words
 from devfarm.gateway.views.card import review_card
-from devfarm.gateway.views.report_json import decision_json, report_json
-from devfarm.gateway.views.run_json import answer
-from devfarm.gateway.views.terminal import note
-from devfarm.v1.improvements_pb2 import ImprovementReport
+from devfarm.gateway.views.report_json import case_json, decision_json, report_json, stats_json
+from devfarm.gateway.views.run_json import answer, print_json
+from devfarm.gateway.views.terminal import note, say, say_table
+from devfarm.v1 import improvements_pb2 as api
 from devfarm.v1.optimization_pb2 import IMPROVEMENT_OUTCOME_BUDGET_EXCEEDED
 from devfarm.v1.run_pb2 import OUTCOME_ERROR, OUTCOME_PASSED, Run
+from devfarm.v1.task_pb2 import Hint
+
+_MOST_HINTS = 3
 
 
 def improve(search: improvements.Search, folder: Path, choices: Choices) -> int:
@@ -59,6 +64,52 @@ def unprotect(run_id: str, as_json: bool) -> None:
     answer(as_json, {"case": case.run_id, "protected": False}, text)
 
 
+def list_proposals(as_json: bool) -> None:
+    with connected() as client:
+        found = improvements.proposals(client)
+    if as_json:
+        print_json(list(map(report_json, found.proposals)))
+        return
+    if found.proposals:
+        headings = ["proposal", "made", "state", "against", "decided by"]
+        say_table(headings, map(_proposal_row, found.proposals))
+    else:
+        say("There are no proposals; `devfarm improve` looks for one.")
+    say(f"Harness {found.in_force.version} is in force.")
+
+
+def list_cases(as_json: bool) -> None:
+    with connected() as client:
+        cases = improvements.cases(client)
+    if as_json:
+        print_json(list(map(case_json, cases)))
+    elif cases:
+        say_table(["run", "use", "spec", "repository"], map(_case_row, cases))
+    else:
+        say("There are no cases: no run has failed, and none is protected.")
+
+
+def show_stats(as_json: bool) -> None:
+    with connected() as client:
+        found = improvements.stats(client)
+    if as_json:
+        print_json(
+            {
+                "harness_version": found.version_in_force,
+                "by_version": list(map(stats_json, found.by_version)),
+                "by_day": list(map(stats_json, found.by_day)),
+            }
+        )
+    elif found.by_version:
+        say_table(
+            ["harness", "runs", "passed", "attempts", "time", "cost", "commonest hints"],
+            map(_stats_row, found.by_version),
+        )
+        say(f"Attempts and time are per run. Harness {found.version_in_force} is in force.")
+    else:
+        say("No run has finished yet.")
+
+
 def see_through(client: Client, run_id: str, seen: int, as_json: bool) -> int:
     follow(client, {run_id: seen})
     return close(client, client.get_run(run_id).run, as_json)
@@ -79,7 +130,7 @@ def close(client: Client, run: Run, as_json: bool) -> int:
     return status
 
 
-def _print_report(report: ImprovementReport, as_json: bool) -> None:
+def _print_report(report: api.ImprovementReport, as_json: bool) -> None:
     answer(as_json, report_json(report), review_card(report))
 
 
@@ -89,3 +140,28 @@ def _print_protection(run: Run, as_json: bool) -> None:
     standing = "protected" if protected else "not protected"
     text = f"Run {case} is {standing}: {run.reason or 'its fresh runs have not ended'}"
     answer(as_json, facts | {"reason": run.reason or None, "mark": SEALED_MARK}, text)
+
+
+def _proposal_row(report: api.ImprovementReport) -> list[str]:
+    made = report.created_at.ToDatetime().date().isoformat()
+    state, against = word(api.ProposalState, report.state), f"harness {report.base.version}"
+    decided_by = report.decisions[-1].decided_by if report.decisions else ""
+    return [report.run_id, made, state, against, decided_by]
+
+
+def _case_row(case: api.CaseSummary) -> list[str]:
+    use = "held out" if case.held_out else "training"
+    return [case.run_id, use, case.spec_path, case.repository]
+
+
+def _stats_row(stats: api.Stats) -> list[str]:
+    scored = stats.passed + stats.failed
+    return [
+        str(stats.harness_version),
+        str(stats.runs),
+        f"{stats.passed} of {scored} ({stats.passed / scored:.0%})" if scored else "none scored",
+        f"{stats.attempts / stats.runs:.1f}",
+        f"{stats.seconds / stats.runs:.1f} s",
+        words.cost(stats.usage),
+        ", ".join(f"{word(Hint, h.hint)} ({h.attempts})" for h in stats.hints[:_MOST_HINTS]),
+    ]

@@ -25,23 +25,18 @@ def pull(source: str) -> None:
 
 
 def pull_showing_progress(host: str, source: str) -> str:
-    columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        DownloadColumn(),
-    )
+    status_column = TextColumn("{task.description}", markup=False)
+    columns = (SpinnerColumn(), status_column, BarColumn(), DownloadColumn())
     told: set[str] = set()
-    with Progress(
-        *columns, console=console(ERR), transient=True, disable=not is_terminal(ERR)
-    ) as progress:
+    is_piped = not is_terminal(ERR)
+    with Progress(*columns, console=console(ERR), transient=True, disable=is_piped) as progress:
         task = progress.add_task(source, total=None)
 
         def on_progress(status: str, completed: int | None, total: int | None) -> None:
             progress.update(
                 task, description=harmless(status), completed=completed or 0, total=total
             )
-            if not is_terminal(ERR) and status not in told and "sha256" not in status:
+            if is_piped and status not in told and "sha256" not in status:
                 told.add(status)
                 note(status)
 

@@ -31,10 +31,10 @@ EXIT_STATUSES = {
 
 
 def run(specs: Sequence[Path], folder: Path, choices: Choices) -> int:
-    draft = starting.draft_runs(specs, folder, choices)
+    draft = starting.draft(specs, folder, choices)
     for surprise in starting.surprises(draft, folder):
         remark(surprise)
-    with connected(LAYERS, ollama=draft.uses_ollama, detach=choices.detach) as client:
+    with starting.farm_for(draft) as client:
         runs = dict.fromkeys(starting.start(client, draft), 0)
         return _see_through(client, runs, choices, folder)
 
@@ -42,7 +42,7 @@ def run(specs: Sequence[Path], folder: Path, choices: Choices) -> int:
 def plan(spec: Path, folder: Path, output: Path | None, choices: Choices) -> int:
     from devfarm.gateway.views.plan_text import plan_text  # slow to load
 
-    draft = starting.draft_runs([spec], folder, choices, plan_only=True)
+    draft = starting.draft([spec], folder, choices._replace(attempts=1, plan_only=True))
     output = output or spec.with_suffix(PLAN_SUFFIX)
     if not is_plan_file(output) or not output.absolute().parent.is_dir():
         raise InputError(f"cannot write {output}; name a .toml file in a folder that exists")
@@ -50,7 +50,7 @@ def plan(spec: Path, folder: Path, output: Path | None, choices: Choices) -> int
         raise InputError(f"{output} exists and may hold your edits; remove it, or use --output")
     for surprise in starting.surprises(draft, folder):
         remark(surprise)
-    found = _outcome_of(draft, LAYERS, folder)
+    (found,) = _start_and_follow(draft, folder)
     if found.run.outcome != run_pb2.OUTCOME_NEEDS_REVIEW or found.run.plan.questions:
         return _close([found], choices.as_json)
     output.write_text(plan_text(found.run), encoding="utf-8")
@@ -72,8 +72,8 @@ def verify(
     for path in filter(None, [junit, summary]):
         if path.is_dir() or not path.absolute().parent.is_dir():
             raise InputError(f"cannot write the report {path}; name a file in a folder that exists")
-    draft = starting.draft_verification(spec, folder, choices, change)
-    found = _outcome_of(draft, ["verification"], folder)
+    draft = starting.draft([spec], folder, choices, change)
+    (found,) = _start_and_follow(draft, folder)
     if junit or summary:
         from devfarm.gateway.views import reports  # slow to load
 
@@ -110,12 +110,10 @@ def settle(
 def watch(run_id: str, as_json: bool) -> int:
     with connected() as client:
         found = client.get_run(run_id)
-        run = found.run
+        run_id = found.run.run_id
         if found.summary.paused and client.is_private:
-            raise InputError(
-                f"run {run.run_id} is paused; go on with `devfarm resume {run.run_id}`"
-            )
-        return _rejoin(client, run, 0, Choices(as_json=as_json))
+            raise InputError(f"run {run_id} is paused; go on with `devfarm resume {run_id}`")
+        return _rejoin(client, found.run, 0, Choices(as_json=as_json))
 
 
 def _rejoin(client: Client, run: run_pb2.Run, seen: int, choices: Choices) -> int:
@@ -126,9 +124,9 @@ def _rejoin(client: Client, run: run_pb2.Run, seen: int, choices: Choices) -> in
     return _see_through(client, {run.run_id: seen}, choices)
 
 
-def _outcome_of(draft: starting.Draft, layers: Sequence[str], folder: Path) -> api.GetRunResponse:
-    with connected(layers, ollama=draft.uses_ollama) as client:
-        return _outcomes(client, dict.fromkeys(starting.start(client, draft), 0), folder)[0]
+def _start_and_follow(draft: starting.Draft, folder: Path) -> list[api.GetRunResponse]:
+    with starting.farm_for(draft) as client:
+        return _outcomes(client, dict.fromkeys(starting.start(client, draft), 0), folder)
 
 
 def _see_through(

@@ -2,7 +2,6 @@
 
 import functools
 from datetime import UTC
-from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import jinja2
@@ -62,8 +61,8 @@ def _visible(value: object) -> object:
 def _word(message: Message, field: str) -> str:
     """The value of an enum field, or the values of a repeated one."""
     described, value = message.DESCRIPTOR.fields_by_name[field], getattr(message, field)
-    enum = SimpleNamespace(DESCRIPTOR=described.enum_type)
-    return ", ".join(word(enum, each) for each in (value if described.is_repeated else [value]))
+    values = value if described.is_repeated else [value]
+    return ", ".join(word(described.enum_type, each) for each in values)
 
 
 def _local(time: Timestamp, form: str = "%Y-%m-%d %H:%M") -> str:

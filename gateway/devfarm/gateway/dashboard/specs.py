@@ -69,7 +69,7 @@ def run(visit: Visit) -> Reply:
     choices, saved = Choices(**visit.read(_Options).model_dump()), save(visit)
     path = root_of(visit.folder) / saved.fields["path"]
     try:
-        draft = starting.draft_runs([path], visit.folder, choices)
+        draft = starting.draft([path], visit.folder, choices)
         saved.go = f"/runs/{starting.start(visit.client, draft)[0]}"
     except FarmError as error:
         saved.problem = f"Saved, but not started: {error}"

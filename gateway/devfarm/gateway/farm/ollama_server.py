@@ -8,7 +8,6 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import IO
 
@@ -121,6 +120,8 @@ def _wait_until_ready(server: subprocess.Popen[bytes], port: int, log_path: Path
 
 
 def _answers(port: int) -> bool:
+    from http.client import HTTPConnection, HTTPException  # slow to load
+
     connection = HTTPConnection("127.0.0.1", port, timeout=3)
     try:
         connection.request("GET", "/api/version")

@@ -14,7 +14,7 @@ _STATUSES = ("passed", "failed", "excused", "unknown")
 
 def word(enum: Any, value: int) -> str:
     """`needs_review` for OUTCOME_NEEDS_REVIEW, and nothing for an unspecified value."""
-    names = enum.DESCRIPTOR.values_by_number
+    names = getattr(enum, "DESCRIPTOR", enum).values_by_number
     prefix = names[0].name.removesuffix("UNSPECIFIED")
     return str(names[value].name).removeprefix(prefix).lower() if value else ""
 

@@ -1,80 +1,96 @@
 """Setting runs going: new ones, and those that have stopped or wait for a person."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from devfarm.core.errors import InputError
-from devfarm.core.settings import load_settings
+from devfarm.core.errors import FarmError, InputError
+from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
-from devfarm.gateway.farm.client import Client
+from devfarm.gateway.farm.client import Client, connect
+from devfarm.gateway.farm.daemon import running_daemon
+from devfarm.gateway.farm.processes import LAYERS
+from devfarm.gateway.operations.farms import keep_up
 from devfarm.gateway.operations.runs import cancel
 from devfarm.gateway.orders import project
 from devfarm.gateway.orders.choices import Change, Choices
-from devfarm.gateway.orders.drafting import Drafter, budget_of, read_spec_file
+from devfarm.gateway.orders.drafting import Drafter, budget_of, is_plan_file, read_spec_file
 from devfarm.gateway.repository import Repository
 from devfarm.v1.run_pb2 import Order
 from devfarm.v1.runs_pb2 import ResumeRunRequest, SettleRunRequest
+
+_SMALL_SPEC_BYTES = 1 << 16
 
 # By a disputed check's id and line: what it should expect, or None to uphold it.
 Rulings = Mapping[tuple[str, int], str | None]
 
 
 class Draft(NamedTuple):
-    """Orders that have been checked, and that no farm has seen yet."""
+    """Orders that no farm has seen yet."""
 
     orders: list[Order]
-    repository: Repository
-
-    @property
-    def uses_ollama(self) -> bool:
-        order = self.orders[0]
-        models = (order.planning_model, order.execution_model, order.verification_model)
-        return any(model.startswith("ollama:") for model in models)
+    drafter: Drafter
+    # Raises what is wrong with a spec that has not been parsed here.
+    check_specs: Callable[[], object]
 
 
-def draft_runs(
-    specs: Sequence[Path], folder: Path, choices: Choices, *, plan_only: bool = False
+def draft(
+    specs: Sequence[Path], folder: Path, choices: Choices, change: Change | None = None
 ) -> Draft:
+    """With a change, the order is to verify that, and nothing is written."""
     settings = load_settings()
-    texts = [read_spec_file(spec, settings, or_plan=not plan_only) for spec in specs]
-    drafter = Drafter(settings, Repository(folder), choices)
-    orders = list(map(drafter.to_write, specs, texts))
-    for order in orders:
-        order.plan_only = plan_only
-    return Draft(orders, drafter.repository)
+    unread = None if choices.plan_only else _left_to_the_farm(specs, settings)
+    or_plan = not change and not choices.plan_only
+
+    def read_specs() -> list[Order]:
+        return [read_spec_file(spec, settings, or_plan=or_plan) for spec in specs]
+
+    texts, check = ([unread], read_specs) if unread else (read_specs(), lambda: None)
+    with _spec_first(check):
+        drafter = Drafter(settings, Repository(folder), choices)
+        if change:
+            orders = [drafter.to_verify(specs[0], texts[0], change)]
+        else:
+            orders = list(map(drafter.to_write, specs, texts))
+    return Draft(orders, drafter, check)
 
 
-def draft_verification(spec: Path, folder: Path, choices: Choices, change: Change) -> Draft:
-    settings = load_settings()
-    written = read_spec_file(spec, settings)
-    drafter = Drafter(settings, Repository(folder), choices)
-    return Draft([drafter.to_verify(spec, written, change)], drafter.repository)
-
-
-def surprises(draft: Draft, folder: Path) -> Iterator[str]:
+def surprises(drafted: Draft, folder: Path) -> list[str]:
     """Where the runs will not start from what the person sees in the folder."""
-    repository = draft.repository
+    repository, found = drafted.drafter.repository, []
     if folder.resolve() != repository.root:
-        yield f"the spec's paths are taken from the repository's root, {repository.root}"
-    used = {project.FILE_NAME, *(order.spec_path for order in draft.orders)}
+        found.append(f"the spec's paths are taken from the repository's root, {repository.root}")
+    used = {project.FILE_NAME, *(order.spec_path for order in drafted.orders)}
     if left_out := [path for path in repository.uncommitted_paths() if path not in used]:
         changes = counted(len(left_out), "uncommitted change")
-        yield f"the run starts from HEAD, without your {changes}"
+        found.append(f"the run starts from HEAD, without your {changes}")
+    if found:
+        drafted.check_specs()  # a bad spec gets its error alone
+    return found
 
 
-def start(client: Client, draft: Draft) -> list[str]:
+def farm_for(drafted: Draft) -> AbstractContextManager[Client]:
+    order, drafter = drafted.orders[0], drafted.drafter
+    models = (order.planning_model, order.execution_model, order.verification_model)
+    if drafter.choices.detach:
+        keep_up(drafter.settings)
+    layers = ["verification"] if order.HasField("patch") else LAYERS
+    return connect(drafter.settings, layers, ollama=any(m.startswith("ollama:") for m in models))
+
+
+def start(client: Client, drafted: Draft) -> list[str]:
     """All of the runs, or none. Returns their ids."""
     created: list[str] = []
-    for order in draft.orders:
+    for order in drafted.orders:
         try:
-            created.append(client.create_run(order, draft.repository.trees))
+            with _spec_first(drafted.check_specs):
+                created.append(client.create_run(order, drafted.drafter.repository.trees))
         except InputError as refusal:
             for run_id in created:
                 with suppress(InputError):  # it has ended already
                     cancel(client, run_id)
-            if len(draft.orders) == 1:
+            if len(drafted.orders) == 1:
                 raise
             raise InputError(f"{order.spec_path}: {refusal}") from refusal
     return created
@@ -97,3 +113,22 @@ def settle(client: Client, run_id: str, rulings: Rulings, spec_text: str) -> int
     for (check_id, line), correction in rulings.items():
         request.rulings.add(check_id=check_id, line=line, correction=correction)
     return client.call(client.api.SettleRun, request).sequence
+
+
+def _left_to_the_farm(specs: Sequence[Path], settings: Settings) -> Order | None:
+    """The parser is slow to load, and a farm that is up refuses one bad spec just as soon."""
+    spec, *others = specs
+    if not (others or is_plan_file(spec) or settings.server) and running_daemon():
+        with suppress(OSError, UnicodeDecodeError):
+            if spec.is_file() and spec.stat().st_size < _SMALL_SPEC_BYTES:
+                return Order(spec_text=spec.read_bytes().decode("utf-8-sig"))
+    return None
+
+
+@contextmanager
+def _spec_first(check_specs: Callable[[], object]) -> Iterator[None]:
+    try:
+        yield
+    except (FarmError, OSError):
+        check_specs()
+        raise

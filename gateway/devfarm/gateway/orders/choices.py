@@ -1,13 +1,10 @@
 """What the flags of the commands that start or resume a run come to."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Choices:
-    plan: str = "model"
-    review: str = "gate"
+class Choices(NamedTuple):
     attempts: int = 0
     install: bool = False
     usd: float | None = None
@@ -15,10 +12,12 @@ class Choices:
     seconds: float | None = None
     detach: bool = False
     as_json: bool = False
+    plan: str = "model"
+    review: str = "gate"
+    plan_only: bool = False
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """What to verify: a patch or a branch, against the base or else HEAD."""
 
     patch: Path | None = None

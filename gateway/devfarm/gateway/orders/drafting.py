@@ -1,12 +1,11 @@
 """Drafts an order from a spec, the repository, and the person's settings and choices."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from devfarm.core.errors import InputError
 from devfarm.core.settings import Settings
-from devfarm.core.spec import MAX_SPEC_BYTES, decode_spec, read_spec
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.core.trees.git import GitError
@@ -25,6 +24,8 @@ def is_plan_file(path: Path) -> bool:
 
 def read_spec_file(path: Path, settings: Settings, *, or_plan: bool = False) -> Order:
     """The part of an order that the file holds."""
+    from devfarm.core.spec import MAX_SPEC_BYTES, decode_spec, read_spec  # slow to load
+
     content = read_file(path, "spec", MAX_SPEC_BYTES)
     try:
         text = decode_spec(content)
@@ -52,8 +53,7 @@ def read_file(path: Path, what: str, most_bytes: int) -> bytes:
         ) from error
 
 
-@dataclass
-class Drafter:
+class Drafter(NamedTuple):
     """`written` is what `read_spec_file` made of the spec."""
 
     settings: Settings
@@ -66,7 +66,7 @@ class Drafter:
         if self.choices.plan == "model":
             order.planning_model = self.settings.model_for("planning")
         order.execution_model = self.settings.model_for("execution")
-        order.attempts = self.choices.attempts
+        order.attempts, order.plan_only = self.choices.attempts, self.choices.plan_only
         return order
 
     def to_verify(self, spec: Path, written: Order, change: Change) -> Order:
@@ -94,7 +94,7 @@ class Drafter:
         tree, facts = repository.snapshot(commit), project.read_project(project_file)
         environment = Environment()
         if not settings.server:
-            environment = local_environment(repository.root)
+            environment = local_environment(repository.root, settings.toolchains)
             environment.generated_files.extend(generated_files(repository, commit, facts))
         environment.may_install = choices.install
         return Order(

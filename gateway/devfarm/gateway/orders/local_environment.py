@@ -1,4 +1,7 @@
-"""Finds the packages that the user has already installed for a repository."""
+"""Finds the packages that the user has already installed for a repository.
+
+The workbench is slow to load, so each part of it is imported only where it has something to do.
+"""
 
 import os
 import sys
@@ -6,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from devfarm.core.paths import is_inside_tree, matcher
-from devfarm.core.settings import load_settings
 from devfarm.core.trees.git import Git, GitError
 from devfarm.gateway.repository import Repository, common_folder
 from devfarm.v1.environment_pb2 import Environment, Loan
@@ -16,16 +18,12 @@ _USUAL_NAMES = (".venv", "venv", "env", ".env", ".virtualenv")
 _VARIABLES = ("UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV")
 
 
-# The workbench is slow to load, so each part of it is imported only where it has something to do.
-
-
-def local_environment(root: Path) -> Environment:
+def local_environment(root: Path, toolchains: Sequence[Path] = ()) -> Environment:
     # A linked worktree often has no packages of its own.
     common = common_folder(root)
-    checkouts = list(
-        dict.fromkeys([root, common.resolve().parent if common.name == ".git" else root])
-    )
-    for toolchain in load_settings().toolchains:
+    main = common.resolve().parent if common.name == ".git" else root
+    checkouts = list(dict.fromkeys([root, main]))
+    for toolchain in toolchains:
         from devfarm.core.workbench.environments.toolchains import refuse_toolchain_around
 
         refuse_toolchain_around(toolchain, *checkouts)
@@ -71,9 +69,8 @@ def generated_files(repository: Repository, commit: str, project: Project) -> li
 
 
 def _subprojects(paths: Sequence[str], manifests: Sequence[str]) -> list[str]:
-    folders = {
-        folder for folder, _, name in (p.rpartition("/") for p in paths) if name in manifests
-    }
+    split = (path.rpartition("/") for path in paths)
+    folders = {folder for folder, _, name in split if name in manifests}
     return sorted(filter(is_inside_tree, folders))
 
 
@@ -95,9 +92,8 @@ def _venv_folders(checkouts: list[Path], nested: Sequence[str]) -> Iterator[Path
     from devfarm.core.workbench.environments.manifests import is_aside
     from devfarm.core.workbench.environments.python_projects import PROJECT_FILES
 
-    for subproject in sorted(
-        _subprojects(nested, [*PROJECT_FILES, "requirements.txt"]), key=is_aside
-    ):
+    subprojects = _subprojects(nested, [*PROJECT_FILES, "requirements.txt"])
+    for subproject in sorted(subprojects, key=is_aside):
         yield from (checkout / subproject / name for checkout in checkouts for name in _USUAL_NAMES)
 
 

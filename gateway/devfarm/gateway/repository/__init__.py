@@ -17,6 +17,7 @@ MAX_SNAPSHOT_BYTES = 1 << 30
 MAX_SNAPSHOT_FILES = 200_000
 
 _MOST_UNTRACKED = 200
+_PARSE = ("rev-parse", "--verify", "--quiet", "--end-of-options")
 _is_a_tools = matcher([".*/", "__pycache__/", "*.egg-info/", "node_modules/", "venv/", "target/"])
 _FALLBACK_IDENTITY = {"NAME": "Developer Farm", "EMAIL": "devfarm@localhost"}
 
@@ -53,9 +54,7 @@ class Repository:
 
     def commit(self, revision: str) -> str | None:
         try:
-            return self.git.line(
-                "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
-            )
+            return self.git.line(*_PARSE, f"{revision}^{{commit}}")
         except GitError:
             return None
 
@@ -70,7 +69,7 @@ class Repository:
 
     def tree(self, commit: str) -> str:
         if commit not in self._tree_of:
-            self._tree_of[commit] = self.git.line("rev-parse", f"{commit}^{{tree}}")
+            self._tree_of[commit] = self.git.line(*_PARSE, f"{commit}^{{tree}}")
         return self._tree_of[commit]
 
     def current_branch(self) -> str:

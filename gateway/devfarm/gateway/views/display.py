@@ -96,10 +96,8 @@ def show_list(summaries: Sequence[RunSummary]) -> None:
 
 
 def _show_attempt(attempt: Attempt) -> None:
-    say(
-        f"Attempt {attempt.number} at {attempt.task_id}: {word(AttemptState, attempt.state)}",
-        "bold",
-    )
+    state = word(AttemptState, attempt.state)
+    say(f"Attempt {attempt.number} at {attempt.task_id}: {state}", "bold")
     rows: list[Row] = [("files", ", ".join(attempt.artifact.files_changed) or "none")]
     rows += (
         ("redrafted", one_line(each.problems[0])) for each in attempt.drafts[:-1] if each.problems

@@ -32,7 +32,7 @@ def console(stream: int) -> "rich.console.Console":
 
 
 def is_terminal(stream: int) -> bool:
-    may_be = os.isatty(stream) or "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
+    may_be = os.isatty(stream) or any(map(os.environ.get, ("FORCE_COLOR", "TTY_COMPATIBLE")))
     return may_be and console(stream).is_terminal
 
 
