@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from types import SimpleNamespace
 
 from devfarm.core.text import valid
 from devfarm.gateway.farm.client import Client
@@ -80,4 +81,4 @@ def _spinning(steps: Mapping[str, tuple[Text, float]]) -> AbstractContextManager
             table.add_row(styled(line), spinner, styled(clock))
         return table
 
-    return Live(get_renderable=drawn, console=console(ERR), transient=True)
+    return Live(SimpleNamespace(__rich__=drawn), console=console(ERR), transient=True)
