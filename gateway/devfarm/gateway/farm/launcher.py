@@ -4,6 +4,7 @@ It is a new program with a bare environment, and is told of nothing but names an
 process that it forks has no spec and no key in its memory.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -63,5 +64,8 @@ def _become(orders: dict[str, Any], line: socket.socket) -> None:
     runpy.run_module(module, run_name="__main__")
 
 
-if __name__ == "__main__" and (child := _fork_on_request(socket.socket(fileno=0))):
-    _become(*child)
+if __name__ == "__main__":
+    # Registered first, so it runs last: the command need not wait while modules are torn down.
+    atexit.register(lambda: os._exit(0))
+    if child := _fork_on_request(socket.socket(fileno=0)):
+        _become(*child)
