@@ -37,6 +37,13 @@ def test_a_model_in_the_environment_beats_a_role_in_the_config(home, monkeypatch
     assert load_settings().model_for("planning") == "ollama:small"
 
 
+def test_prices_from_every_source_add_up(home, monkeypatch):
+    (home / "config.toml").write_text("prices = {'openai:a' = {input = 1, output = 2}}")
+    monkeypatch.setenv("devfarm_prices", '{"openai:b": {"input": 3, "output": 4}}')
+
+    assert load_settings().prices.keys() == {"openai:a", "openai:b"}
+
+
 def test_nothing_is_read_from_the_current_folder(home, monkeypatch):
     (home / "clone").mkdir()
     (home / "clone/.env").write_text("OPENAI_BASE_URL=http://127.0.0.1:1\n")

@@ -6,7 +6,7 @@ import pytest
 from devfarm.core.errors import CannotRunError
 from devfarm.core.harness import skills_for
 from devfarm.core.models import estimate_tokens, open_model
-from devfarm.core.settings import Settings
+from devfarm.core.settings import load_settings
 from devfarm.editor.editing import edit_harness
 from devfarm.v1.editor_pb2 import Edit, EditHarnessRequest, TrainingCase, TriedEdit
 from devfarm.v1.harness_pb2 import (
@@ -53,7 +53,7 @@ def edit(server, monkeypatch):
         text = reply if isinstance(reply, str) else json.dumps(reply)
         server.script("editor", text, trained_length=4096)
         request = EditHarnessRequest(editor=editor, harness=harness, cases=cases, tried=tried)
-        return asyncio.run(edit_harness(open_model("ollama:editor", Settings()), request))
+        return asyncio.run(edit_harness(open_model("ollama:editor", load_settings()), request))
 
     return edit
 

@@ -26,7 +26,7 @@ def reviewed(server, judge):
 
     def reviewed(files, *replies, part=0):
         server.script("reviewer", *replies)
-        model = open_model("ollama:reviewer", Settings(OLLAMA_HOST=server.url))
+        model = open_model("ollama:reviewer", Settings(ollama_host=server.url))
         diff = judge.trees.diff(judge.tree({}), judge.tree(files))
         request = ReviewRequest(
             artifact={"git_diff": diff}, rubric={"criteria": ["It is documented."]}, part=part

@@ -1,5 +1,6 @@
 """What a path in a repository is: a file of keys, or source in some language."""
 
+import functools
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
@@ -36,7 +37,10 @@ _LANGUAGES = {
 
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    return GitIgnoreSpec.from_lines(patterns).match_file
+    """Compiled at its first use, since most are made on import and few are needed."""
+    lines = list(patterns)
+    compiled = functools.cache(lambda: GitIgnoreSpec.from_lines(lines))
+    return lambda path: compiled().match_file(path)
 
 
 is_key_file = matcher(_KEY_FILES)

@@ -3,17 +3,19 @@
 Nothing here is read from a repository or the current folder, so a clone cannot redirect a key.
 """
 
+import json
+import os
 import pickle
 import re
 import socket
 import threading
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
-    AliasChoices,
     BaseModel,
     ConfigDict,
     Field,
@@ -23,8 +25,6 @@ from pydantic import (
     SecretStr,
     ValidationError,
 )
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
-from pydantic_settings import SettingsError as UnreadableVariableError
 
 from devfarm.core.errors import InputError
 from devfarm.core.home import home
@@ -38,6 +38,10 @@ SEALED_HEADINGS = (
     "Tests",
     "Hidden tests",
 )
+
+# Their variables are the providers' usual ones, with no DEVFARM_ before them.
+_UNPREFIXED = re.compile(r"ollama_host|openai_base_url|\w+_api_key")
+_WRITTEN_AS_JSON = ("prices", "sealed_headings", "toolchains")
 
 Role = Literal["planning", "execution", "verification", "editor"]
 
@@ -63,20 +67,8 @@ class Price(BaseModel):
     output: NonNegativeFloat
 
 
-def _unprefixed(name: str, default: str | None = None) -> Any:
-    """A setting whose variable is the provider's usual one, with no DEVFARM_ before it."""
-    return Field(default=default, validation_alias=AliasChoices(name))
-
-
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="DEVFARM_",
-        env_ignore_empty=True,
-        env_file_encoding="utf-8-sig",
-        extra="ignore",
-        allow_inf_nan=False,
-        hide_input_in_errors=True,
-    )
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
 
     model: ModelName = DEFAULT_MODEL
     planning_model: ModelName | None = None
@@ -84,14 +76,14 @@ class Settings(BaseSettings):
     verification_model: ModelName | None = None
     editor_model: ModelName | None = None
 
-    ollama_host: str | None = _unprefixed("ollama_host")
-    ollama_api_key: SecretStr | None = _unprefixed("ollama_api_key")
-    openai_base_url: str | None = _unprefixed("openai_base_url")
-    openai_api_key: SecretStr | None = _unprefixed("openai_api_key")
+    ollama_host: str | None = None
+    ollama_api_key: SecretStr | None = None
+    openai_base_url: str | None = None
+    openai_api_key: SecretStr | None = None
     openrouter_base_url: str = "https://openrouter.ai/api/v1"
-    openrouter_api_key: SecretStr | None = _unprefixed("openrouter_api_key")
+    openrouter_api_key: SecretStr | None = None
     anthropic_base_url: str = "https://api.anthropic.com/v1/"
-    anthropic_api_key: SecretStr | None = _unprefixed("anthropic_api_key")
+    anthropic_api_key: SecretStr | None = None
     prices: dict[ModelName, Price] = Field(default_factory=dict)
     context_tokens: PositiveInt | None = None
     model_silence_seconds: PositiveFloat = 600
@@ -124,17 +116,6 @@ class Settings(BaseSettings):
         secrets = {name for name, value in self if isinstance(value, SecretStr)}
         return self.model_copy(update=dict.fromkeys(secrets - {kept}))
 
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, dotenv_settings, init_settings
-
 
 _line_to_gateway: socket.socket | None = None
 _asking = threading.Lock()
@@ -165,18 +146,40 @@ def _read_settings() -> Settings:
     config = read_toml(config_path.read_bytes(), str(config_path)) if config_path.exists() else {}
     if unknown := sorted(config.keys() - Settings.model_fields.keys()):
         raise InputError(f"{config_path}: there is no setting called {unknown[0]!r}")
+    sources = [_settings_among(_variables_in(keys_path)), _settings_among(os.environ)]
+    if any("model" in source for source in sources):
+        # The environment comes first, so its model for every role beats a role in the file.
+        config = {name: value for name, value in config.items() if not name.endswith("_model")}
+    for name, value in (item for source in sources for item in source.items()):
+        is_table = isinstance(value, dict) and isinstance(config.get(name), dict)
+        config[name] = config[name] | value if is_table else value
     try:
-        overrides = Settings(_env_file=keys_path)
-        if "model" in overrides.model_fields_set:
-            # The environment comes first, so its model for every role beats a role in the file.
-            config = {name: value for name, value in config.items() if not name.endswith("_model")}
-        return Settings(_env_file=keys_path, **config) if config else overrides
+        return Settings(**config)
     except ValidationError as error:
         raise InputError(f"bad setting {first_problem(error)}") from error
-    except UnreadableVariableError as error:
-        raise InputError(f"bad setting: {error}; write a list or a table as JSON") from error
+
+
+def _variables_in(path: Path) -> Mapping[str, str | None]:
+    if not path.exists():
+        return {}
+    from dotenv import dotenv_values
+
+    try:
+        return dotenv_values(path, encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{keys_path} is not UTF-8 text; save it as UTF-8") from error
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def _settings_among(variables: Mapping[str, str | None]) -> dict[str, Any]:
+    given = {name.lower(): value for name, value in variables.items() if value}
+    found = {}
+    for name in Settings.model_fields:
+        if value := given.get(name if _UNPREFIXED.fullmatch(name) else f"devfarm_{name}"):
+            try:
+                found[name] = json.loads(value) if name in _WRITTEN_AS_JSON else value
+            except ValueError:
+                raise InputError(f"bad setting {name}: write a list or a table as JSON") from None
+    return found
 
 
 def read_toml(content: bytes, name: str) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def connect(server):
     """Opens a provider's model on the scripted server. Its key is `secret-of-PROVIDER`."""
 
     def connect(provider, name="coder", url=server.url, **settings):
-        chosen = {"ollama_host": url}
+        chosen = {"ollama_host": url, "ollama_api_key": "secret-of-ollama"}
         for other in ("openai", "openrouter", "anthropic"):
             chosen |= {f"{other}_base_url": f"{url}/v1", f"{other}_api_key": f"secret-of-{other}"}
         return open_model(f"{provider}:{name}", Settings(**chosen | settings))

@@ -183,8 +183,7 @@ def test_cancelling_closes_the_connection(server, connect, provider):
 @pytest.mark.parametrize(
     "echo", [lambda key: Status(401, key), lambda key: ErrorMidStream("", message=key)]
 )
-def test_a_key_that_the_server_echoes_is_in_no_error(ask, monkeypatch, echo):
-    monkeypatch.setenv("OLLAMA_API_KEY", "secret-of-ollama")
+def test_a_key_that_the_server_echoes_is_in_no_error(ask, echo):
     with pytest.raises((CannotRunError, OutageError), match=r"Bearer \[key\]") as caught:
         ask(lambda request: echo(request.headers["authorization"]))
     assert "secret-of" not in "".join(traceback.format_exception(caught.value))

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from devfarm.core.errors import InputError
+from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.models import open_model
+from devfarm.core.models.ollama_chat import ollama_endpoint
 from devfarm.core.settings import Settings
 
 
@@ -26,16 +27,26 @@ def test_an_sdk_is_imported_only_when_its_provider_is_opened():
         "print({'ollama', 'openai', 'httpx', 'pydantic'} & sys.modules.keys())\n"
         "from devfarm.core.settings import Settings\n"
         "open_model('ollama:coder', Settings())\n"
-        "print({'ollama', 'openai'} & sys.modules.keys())"
+        "print({'ollama', 'openai', 'httpx'} & sys.modules.keys())"
     )
-    assert result.stdout.splitlines() == ["set()", "{'ollama'}"]
+    assert result.stdout.splitlines() == ["set()", "{'httpx'}"]
 
 
-def test_a_host_that_breaks_the_import_of_the_sdk_is_named():
-    result = run_python(
-        "from devfarm.core.models import open_model\n"
-        "from devfarm.core.settings import Settings\n"
-        "open_model('ollama:coder', Settings())",
-        OLLAMA_HOST="127.0.0.1:port",
-    )
-    assert "CannotRunError: OLLAMA_HOST is not an address" in result.stderr
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("box", "http://box:11434"),
+        (":8080", "http://127.0.0.1:8080"),
+        ("[::1]", "http://[::1]:11434"),
+        ("http://box", "http://box"),
+        ("https://box/ollama/", "https://box/ollama"),
+        ("box:80/ollama", "http://box/ollama"),
+    ],
+)
+def test_a_host_is_read_as_ollama_reads_it(host, url):
+    assert ollama_endpoint(host).url == url
+
+
+def test_a_malformed_host_is_named():
+    with pytest.raises(CannotRunError, match="OLLAMA_HOST is not an address"):
+        open_model("ollama:coder", Settings(ollama_host="127.0.0.1:port"))

@@ -83,6 +83,10 @@ class Endpoint:
     key_variable: str
     key: str = field(repr=False)
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+
     def __str__(self) -> str:
         without_credentials = re.sub(r"[^/]*@|\?.*", "", self.url)
         return f"{self.title} at {without_credentials}"

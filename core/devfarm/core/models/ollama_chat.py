@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 from pydantic import BaseModel, SecretStr
@@ -58,6 +59,7 @@ class _Message(BaseModel):
 
 class _Part(BaseModel):
     message: _Message | None = None
+    error: Any = None
     done: bool = False
     done_reason: str | None = None
     prompt_eval_count: int | None = None
@@ -125,16 +127,17 @@ class OllamaModel:
     async def _generate(self, request: dict[str, Any]) -> Reply:
         pieces, last = [], _Part()
         try:
-            async with self._connect(self._settings.model_silence_seconds) as (client, heard):
-                # The client's public chat() has no way to send truncate and shift.
-                parts = await client._request(_Part, "POST", "/api/chat", json=request, stream=True)
-                async for last in parts:
+            silence = self._settings.model_silence_seconds
+            async with self._post("/api/chat", request, silence) as (response, heard):
+                async for line in response.aiter_lines():
                     heard()
+                    if (last := _Part.model_validate_json(line)).error:
+                        raise ServerError(last.error)
                     if last.message:
                         pieces.append(last.message.content or "")
-        except (ConnectionError, httpx.RequestError) as error:
+        except httpx.RequestError as error:
             raise self._endpoint.unreachable(error) from None
-        except (ValueError, AttributeError):  # not JSON, or not an object
+        except ValueError:  # not JSON, or not an object
             raise self._endpoint.unreadable() from None
         if not (pieces or last.done):
             raise self._endpoint.unreadable()
@@ -158,34 +161,37 @@ class OllamaModel:
 
     async def _show(self) -> _Description:
         try:
-            async with self._connect(min(30, self._settings.model_silence_seconds)) as (client, _):
-                shown = await client._request(dict, "POST", "/api/show", json={"model": self._name})
-                return _Description.model_validate(shown)
+            silence = min(30, self._settings.model_silence_seconds)
+            async with self._post("/api/show", {"model": self._name}, silence) as (response, _):
+                return _Description.model_validate_json(await response.aread())
         except ServerError as error:
             if error.mentions(ABSENT_MODEL):
                 raise self._explain(error) from None
-        except (ConnectionError, httpx.ProxyError, httpx.UnsupportedProtocol) as error:
-            raise self._endpoint.unreachable(error.__context__ or error) from None
-        except (httpx.RequestError, ValueError, TypeError):
+        except (httpx.ConnectError, httpx.ProxyError, httpx.UnsupportedProtocol) as error:
+            raise self._endpoint.unreachable(error) from None
+        except (httpx.RequestError, ValueError):
             pass  # something is there, and it may still know how to chat
         return _Description()
 
     @asynccontextmanager
-    async def _connect(self, seconds: float) -> AsyncIterator[tuple[Any, Callable[[], None]]]:
-        import ollama
-
-        key = self._endpoint.key
-        client = ollama.AsyncClient(
-            self._endpoint.url,
-            headers={"Authorization": f"Bearer {key}"} if key else None,
-            event_hooks={"response": [_raise_unless_success]},
-            **connection_options(httpx.create_ssl_context),
-        )
-        try:
-            async with client, self._endpoint.silence_limit(seconds) as heard:
-                yield client, heard
-        except ollama.ResponseError as error:
-            raise ServerError(error.error) from None
+    async def _post(
+        self, path: str, body: object, silence: float
+    ) -> AsyncIterator[tuple[httpx.Response, Callable[[], None]]]:
+        """Not through Ollama's client, which cannot send `truncate` and is slow to import."""
+        url, headers = self._endpoint.url + path, self._endpoint.headers
+        async with (
+            httpx.AsyncClient(
+                timeout=None, **connection_options(httpx.create_ssl_context)
+            ) as client,
+            self._endpoint.silence_limit(silence) as heard,
+            client.stream("POST", url, json=body, headers=headers) as response,
+        ):
+            if not response.is_success:
+                await response.aread()
+                raise ServerError.from_response(
+                    response.status_code, response.headers, response.text
+                )
+            yield response, heard
 
     def _explain(self, error: ServerError) -> Exception:
         if error.mentions(ABSENT_MODEL):
@@ -196,21 +202,19 @@ class OllamaModel:
 
 
 def ollama_endpoint(host: str, key: SecretStr | None = None) -> Endpoint:
-    """Call this before importing `ollama`, which raises on import if OLLAMA_HOST is malformed."""
-    secret = key.get_secret_value().strip() if key else ""
+    """As Ollama reads OLLAMA_HOST: with no scheme, the port is its own and not that of HTTP."""
+    has_scheme = "://" in host
     try:
-        from ollama._client import _parse_host
-
-        url = str(httpx.URL(_parse_host(host)))
+        parts = urlsplit(host if has_scheme else f"http://{host}")
+        url = httpx.URL(
+            scheme=parts.scheme,
+            host=parts.hostname or "127.0.0.1",
+            port=parts.port or (None if has_scheme else 11434),
+            path=parts.path.rstrip("/"),
+        )
     except (ValueError, httpx.InvalidURL):
         raise CannotRunError(
             f"OLLAMA_HOST is not an address; set it to one such as {DEFAULT_HOST}"
         ) from None
-    return Endpoint("Ollama", url, "OLLAMA_HOST", "OLLAMA_API_KEY", secret)
-
-
-async def _raise_unless_success(response: httpx.Response) -> None:
-    """The client's own error would lose the Retry-After header."""
-    if not response.is_success:
-        await response.aread()
-        raise ServerError.from_response(response.status_code, response.headers, response.text)
+    secret = key.get_secret_value().strip() if key else ""
+    return Endpoint("Ollama", str(url), "OLLAMA_HOST", "OLLAMA_API_KEY", secret)

@@ -18,7 +18,11 @@ from typing import Any
 
 _MESSAGE_BYTES = 1 << 20
 _OF_EVERY_PROCESS = ("devfarm.core.rpc.serving", "devfarm.core.trees.cache")
-_OF_EVERY_LAYER = ("devfarm.core.layer", "devfarm.core.spec", "devfarm.core.templates")
+_OF_EVERY_LAYER = (
+    *("devfarm.core.layer", "devfarm.core.templates", "devfarm.core.models.ollama_chat"),
+    *("devfarm.core.workbench.probes.commands", "devfarm.core.workbench.probes.examples"),
+    "devfarm.core.spec",
+)
 
 
 def _fork_on_request(gateway: socket.socket) -> tuple[dict[str, Any], socket.socket] | None:

@@ -19,6 +19,7 @@ from devfarm.core import programs
 from devfarm.core.errors import CannotRunError, InputError, OutageError
 from devfarm.core.models.connections import connection_options
 from devfarm.core.models.ollama_chat import ABSENT_MODEL, ollama_endpoint
+from devfarm.core.settings import load_settings
 from devfarm.core.text import one_line
 
 if TYPE_CHECKING:
@@ -120,13 +121,16 @@ def _checked_gguf(source: str) -> Path:
 
 @contextmanager
 def _connect(host: str, silence_seconds: float | None = None) -> Iterator[ollama.Client]:
-    endpoint = ollama_endpoint(host)
+    endpoint = ollama_endpoint(host, load_settings().ollama_api_key)
+    # Only now, since it raises on import if OLLAMA_HOST is malformed.
     import ollama
 
     timeout = httpx.Timeout(silence_seconds, connect=30)
     options = connection_options(httpx.create_ssl_context)
     try:
-        with ollama.Client(endpoint.url, timeout=timeout, **options) as client:
+        with ollama.Client(
+            endpoint.url, headers=endpoint.headers, timeout=timeout, **options
+        ) as client:
             yield client
     except (ConnectionError, httpx.RequestError) as error:
         raise endpoint.unreachable(error.__context__ or error) from None

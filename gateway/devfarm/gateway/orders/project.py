@@ -20,7 +20,7 @@ def _pattern(text: str) -> str:
     if re.search(r"\\\w", text):
         raise ValueError("separate folders with /, not with \\")
     pattern = re.sub(r"^(!?)\./", r"\1/", text.strip())
-    matcher([pattern])
+    matcher([pattern])("")  # refuses a malformed one
     return pattern
 
 
