@@ -51,7 +51,7 @@ def test_nothing_meant_for_openai_goes_to_another_provider(ask, server, monkeypa
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", headers)
     ask("4", provider=provider)
     secrets = [value for value in server.requests()[0].headers.values() if "secret" in value]
-    assert secrets == ([] if provider == "ollama" else [f"Bearer secret-of-{provider}"])
+    assert secrets == [f"Bearer secret-of-{provider}"]
 
 
 @pytest.mark.parametrize(
