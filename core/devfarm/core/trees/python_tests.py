@@ -7,6 +7,7 @@ import warnings
 from dataclasses import dataclass
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = ast.ClassDef | Function
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def python_tests(source: bytes) -> PythonTests:
         found = bool(re.search(rb"(?m)^\s*(async +)?def test", source))
         return PythonTests(functions=found, suits_pytest=True, is_sure=found, has_source=not found)
     nodes = [each for node in module.body for each in _unconditional(node)]
-    defined = [node for node in nodes if isinstance(node, ast.ClassDef | Function)]
+    defined = [node for node in nodes if isinstance(node, Definition)]
     functions = [node for node in defined if is_test_function(node)]
     cases = [node for node in defined if _is_case(node)]
     plain = [node for node in defined if _has_tests(node) and node not in cases]
@@ -91,6 +92,6 @@ def _is_call(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
 
 
-def _is_fixture(node: ast.ClassDef | Function) -> bool:
+def _is_fixture(node: Definition) -> bool:
     is_hook = node.name.lower().startswith(("setup", "teardown"))
     return is_hook or "fixture" in "".join(map(ast.unparse, node.decorator_list))

@@ -1,5 +1,6 @@
 """Has a model score a diff, a part at a time, as data that it must not obey."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Iterator
@@ -41,10 +42,10 @@ async def review(model: Model, request: ReviewRequest) -> Reviewed:
     marker = "diff-" + hashlib.sha256(diff.encode()).hexdigest()[:12]
     system = render(__package__, "reviewer")
     frame = {"criteria": request.rubric.criteria, "marker": marker, "concerns": list(_CONCERNS)}
+    framed = functools.partial(render, __package__, "review", **frame)
     window = await model.window()
     reply_tokens = window // 16
-    empty = render(__package__, "review", diff="", part=0, parts=2, **frame)
-    room = window - reply_tokens - estimate_tokens(system + empty)
+    room = window - reply_tokens - estimate_tokens(system + framed(diff="", part=0, parts=2))
     if room < _SMALLEST_PART_TOKENS:
         raise CannotRunError(
             f"the rubric leaves no room for the diff in {request.reviewer}'s {window} tokens; "
@@ -53,14 +54,7 @@ async def review(model: Model, request: ReviewRequest) -> Reviewed:
     parts = list(_parts(diff, room))
     if not 0 <= request.part < len(parts):
         raise InputError(f"the diff has no part {request.part}")
-    user = render(
-        __package__,
-        "review",
-        diff=parts[request.part],
-        part=request.part,
-        parts=len(parts),
-        **frame,
-    )
+    user = framed(diff=parts[request.part], part=request.part, parts=len(parts))
     temperature = 0.4 if request.retry else 0.0
     reply = await model.ask(
         Prompt(system, user, max(reply_tokens, 200), temperature, request.retry, _SCHEMA)

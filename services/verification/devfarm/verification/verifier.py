@@ -2,14 +2,16 @@
 
 import asyncio
 import os
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from devfarm.core.paths import language_of
 from devfarm.core.text import valid
 from devfarm.core.trees import BadPatchError
 from devfarm.core.workbench.bench import Workbench
+from devfarm.core.workbench.probes.results import finding_of
 from devfarm.v1.checks_pb2 import FORM_MUST_PASS
 from devfarm.v1.verdict_pb2 import (
     CONCLUSION_FAILED,
@@ -59,7 +61,7 @@ class _Known:
 class Verifier:
     def __init__(self, suite_seconds: float) -> None:
         self._suite_seconds = suite_seconds
-        self._bases: OrderedDict[Hashable, _Known] = OrderedDict()
+        self._bases = lru_cache(_REMEMBERED_BASES)(lambda *_key: _Known())
 
     async def list_tests(self, bench: Workbench, request: ListTestsRequest) -> ListedTests:
         survey = await self._survey(bench, request)
@@ -79,13 +81,11 @@ class Verifier:
         try:
             patched = await asyncio.to_thread(trees.patched, base, request.artifact.git_diff)
         except BadPatchError as error:
-            return _refused(Finding(kind=FINDING_KIND_REFUSED_PATCH, detail=valid(str(error))))
+            return conclude([], [finding_of(FINDING_KIND_REFUSED_PATCH, str(error))])
         if not (changed := await asyncio.to_thread(trees.changed_paths, base, patched)):
-            return _refused(
-                Finding(kind=FINDING_KIND_NO_CHANGE, detail="the patch changes nothing")
-            )
+            return conclude([], [finding_of(FINDING_KIND_NO_CHANGE, "the patch changes nothing")])
         if refusals := await asyncio.to_thread(list, escapes(trees, patched, changed)):
-            return _refused(*refusals)
+            return conclude([], refusals)
 
         survey = await self._survey(bench, request)
         change = await asyncio.to_thread(read_change, bench, request, survey, patched, changed)
@@ -137,12 +137,9 @@ class Verifier:
         watching = replace(watching, limits=patient.limits, watched=[e.path for e in unreached])
         nearness = Nearness(trees, base, tree, change.code)
 
-        async with SecondRuns(patient, base, tree, known.unliftable) as second_runs:
-            if not held.has_failed:
-                second_runs.allow()
-            trial = Trial(
-                patient, watching, base, tree, grounds, known.baselines, show, second_runs.start
-            )
+        async with aclosing(SecondRuns(patient, base, tree, known.unliftable)) as second_runs:
+            on_start = None if held.has_failed else second_runs.start
+            trial = Trial(patient, watching, base, tree, grounds, known.baselines, show, on_start)
             held.add(await trial.hold(suites, nearness, near_only=wanted.near_only))
             if change.brought and not held.has_failed:
                 show("running the patch's own tests")
@@ -174,15 +171,7 @@ class Verifier:
 
     def _known(self, bench: Workbench, request: Request) -> _Known:
         wanted = (request.suite.command, request.suite.report, *request.test_patterns)
-        key = (bench.runtime.identity, request.tree_id, *wanted)
-        self._bases[key] = known = self._bases.pop(key, None) or _Known()
-        if len(self._bases) > _REMEMBERED_BASES:
-            self._bases.popitem(last=False)
-        return known
-
-
-def _refused(*findings: Finding) -> Verdict:
-    return conclude([], findings)
+        return self._bases(bench.runtime.identity, request.tree_id, *wanted)
 
 
 def _concluded(held: Held) -> Verdict:

@@ -141,7 +141,7 @@ async def _modules(shop: Workshop, go: Go) -> Path:
         folder
         for folder in map(posixpath.dirname, shop.manifests.named("go.mod"))
         if sums.get(posixpath.join(folder, "go.sum"), "").strip()
-        and not shop.manifests.has(posixpath.join(folder, "vendor/modules.txt"))
+        and not shop.manifests.has(folder, "vendor/modules.txt")
     ]
 
     async def fetch(installer: Installer) -> Downloads:

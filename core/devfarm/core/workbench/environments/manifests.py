@@ -27,45 +27,40 @@ def is_aside(folder: str) -> bool:
 
 class Manifests:
     def __init__(self, trees: Trees, tree: str) -> None:
-        self._trees, self._tree = trees, tree
-        self._entries = trees.entries(tree)
+        self.trees, self.tree, self.paths = trees, tree, trees.entries(tree)
 
-    @property
-    def paths(self) -> Collection[str]:
-        return self._entries.keys()
-
-    def has(self, path: str) -> bool:
-        return path in self._entries
+    def has(self, *parts: str) -> bool:
+        return posixpath.join(*parts) in self.paths
 
     def has_folder(self, folder: str) -> bool:
         start = f"{folder}/"
-        return any(path.startswith(start) for path in self._entries)
+        return any(path.startswith(start) for path in self.paths)
 
-    def text(self, path: str) -> str:
-        return self._trees.text(self._tree, path)
+    def text(self, *parts: str) -> str:
+        return self.trees.text(self.tree, posixpath.join(*parts))
 
     def named(self, *names: str) -> dict[str, str]:
         """The text of the files of these names, at any depth, but for those of other projects."""
-        found = (path for path in self._entries if path.rpartition("/")[2] in names)
+        found = (path for path in self.paths if path.rpartition("/")[2] in names)
         paths = (path for path in found if is_inside_tree(path) and not _is_foreign(path))
-        contents = self._trees.read(self._tree, paths)
+        contents = self.trees.read(self.tree, paths)
         return {path: content.decode("utf-8-sig", "replace") for path, content in contents.items()}
 
     def write_tree(self, folder: Path) -> None:
-        self._trees.write_out(self._tree, folder)
+        self.trees.write_out(self.tree, folder)
 
     def deciding_files(self, command: str = "", more: Collection[str] = ()) -> dict[str, str]:
         """The object ids of the manifests, and of the files that they or the command name."""
-        paths = {*filter(_decides_packages, self._entries), *more}
+        paths = {*filter(_decides_packages, self.paths), *more}
         texts = [("", command), *((p, self.text(p)) for p in paths if p.endswith(".txt"))]
         while texts:
             path, text = texts.pop()
             for word in re.findall(r"[\w./-]+", text):
                 named = posixpath.normpath(posixpath.join(posixpath.dirname(path), word))
-                if named not in paths and named in self._entries and is_inside_tree(named):
+                if named not in paths and named in self.paths and is_inside_tree(named):
                     paths.add(named)
                     texts.append((named, self.text(named)))
-        return {path: self._entries[path].object_id for path in sorted(paths)}
+        return {path: self.paths[path].object_id for path in sorted(paths)}
 
 
 def path_within(folder: str, path: str) -> str | None:

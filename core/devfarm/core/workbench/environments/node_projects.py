@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import cached_property, partial
 
 from devfarm.core.workbench.environments.manifests import Manifests, is_aside, path_within
 from devfarm.core.workbench.environments.tables import json_table, strings, table
@@ -63,10 +63,7 @@ class NodeProjects:
         """By the tool whose lock file is there, in the release that the project names."""
         named = re.match(r"(\w+)@(\d[\w.-]*)", str(self._facts[folder].get("packageManager", "")))
         tool, release = named.groups() if named else ("", "")
-
-        def text(name: str) -> str:
-            return self._manifests.text(posixpath.join(folder, name))
-
+        text = partial(self._manifests.text, folder)
         locks = {
             "npm": text("package-lock.json") or text("npm-shrinkwrap.json"),
             "pnpm": text("pnpm-lock.yaml"),
@@ -100,7 +97,7 @@ class NodeProjects:
     def _workspaces_of(self, root: str) -> list[str]:
         listed = self._facts[root].get("workspaces")
         patterns = strings(listed.get("packages") if isinstance(listed, dict) else listed)
-        of_pnpm = self._manifests.text(posixpath.join(root, "pnpm-workspace.yaml"))
+        of_pnpm = self._manifests.text(root, "pnpm-workspace.yaml")
         if packages := re.search(r"(?ms)^packages:(.*?)(?=^\w|\Z)", re.sub("#.*", "", of_pnpm)):
             patterns += re.findall(r"""[^\s"',\[\]-][^\s"',\[\]]*""", packages[1])
 

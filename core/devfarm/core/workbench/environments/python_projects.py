@@ -151,8 +151,8 @@ class PythonProjects:
     def has_module(self, name: str) -> bool:
         return any(
             name in project.renamed_packages
-            or self._manifests.has(posixpath.join(root, f"{name}.py"))
-            or self._manifests.has(posixpath.join(root, name, "__init__.py"))
+            or self._manifests.has(root, f"{name}.py")
+            or self._manifests.has(root, name, "__init__.py")
             for project in self.installed
             for root in (project.folder, *project.roots)
         )

@@ -54,8 +54,7 @@ async def _objection(bench: Workbench, stubbed: str, check: Check, targets: Sequ
         code = ast.parse("".join(example.source for example in parse_examples(check.source)))
         if reason := _stray_names(code, targets):
             return reason
-        return _against_stub(await check_examples(bench, stubbed, check))
-    if check.form in NODE_LANGUAGES:
+    if check.form in (FORM_EXAMPLES, *NODE_LANGUAGES):
         return _against_stub(await check_examples(bench, stubbed, check))
     if check.form == FORM_COMMANDS:
         commands = " ".join(command.command for command in parse_commands(check.source))

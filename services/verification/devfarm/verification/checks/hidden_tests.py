@@ -68,11 +68,8 @@ def judge_lifted(
         name = observation.test.removeprefix(prefix)
         by_test[name if name in expected else ""].append(observation)
     for name, test in expected.items():
-        yield (
-            name,
-            test,
-            _judged(lifted, test, by_test[""] + by_test[name], report.of(prefix + name)),
-        )
+        own = by_test[""] + by_test[name]
+        yield name, test, _judged(lifted, test, own, report.of(prefix + name))
 
 
 def shown_name(name: str) -> str:
@@ -84,17 +81,11 @@ def _judged(
 ) -> tuple[int, str, Seen]:
     for observation in arrived:
         site = lifted.sites[observation.site]
-        if (
-            failure := site.expectation.failure(observation)
-        ) and reported.failure != FAILURE_SKIPPED:
-            return (
-                site.line,
-                f"{site.probe}: {site.expectation.text}",
-                Seen(failure, str(observation)),
-            )
-    missing = sorted(test.required - {observation.site for observation in arrived})
+        failure = site.expectation.failure(observation)
+        if failure and reported.failure != FAILURE_SKIPPED:
+            return site.line, site.expected, Seen(failure, str(observation))
+    missing = test.required - {observation.site for observation in arrived}
     if missing and not reported.failure:
-        site = lifted.sites[missing[0]]
-        never = Seen(FAILURE_NOT_REPORTED, "it was never observed")
-        return site.line, f"{site.probe}: {site.expectation.text}", never
+        site = lifted.sites[min(missing)]
+        return site.line, site.expected, Seen(FAILURE_NOT_REPORTED, "it was never observed")
     return test.line, "passed", reported

@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from devfarm.core.text import clipped, valid
+from devfarm.core.text import clipped
 from devfarm.core.trees import Entry
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.probes.observations import observations
-from devfarm.core.workbench.probes.results import Seen
+from devfarm.core.workbench.probes.results import Seen, finding_of
 from devfarm.v1.checks_pb2 import FORM_MUST_PASS, Check
 from devfarm.v1.verdict_pb2 import FINDING_KIND_NEEDS_ANSWERS, CheckResult, Finding
 from devfarm.verification.checks.hidden_tests import judge_lifted, shown_name
@@ -39,21 +39,14 @@ class SecondRuns:
         """`unliftable` gathers the tests that fail on the base too without their answers."""
         self._bench, self._base, self._tree, self._unliftable = bench, base, tree, unliftable
         self._tasks: list[asyncio.Task[dict[Test, Seen]]] = []
-        self._is_allowed = False
 
-    async def __aenter__(self) -> "SecondRuns":
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
+    async def aclose(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def allow(self) -> None:
-        self._is_allowed = True
-
     def start(self, suite: Suite, passing: Collection[str]) -> None:
-        if self._is_allowed and _has_pytest(suite):
+        if _has_pytest(suite):
             self._tasks.append(asyncio.create_task(self._doubted(suite, passing)))
 
     async def findings(
@@ -101,9 +94,7 @@ def _findings(failed: dict[Test, Seen]) -> list[Finding]:
             f"{path}::{shown_name(name)} passes only while its answers can be read; "
             f"without them: {seen.observed}"
         )
-        findings.setdefault(
-            path, Finding(kind=FINDING_KIND_NEEDS_ANSWERS, path=valid(path), detail=clipped(detail))
-        )
+        findings.setdefault(path, finding_of(FINDING_KIND_NEEDS_ANSWERS, clipped(detail), path))
     return list(findings.values())
 
 

@@ -4,8 +4,8 @@ import asyncio
 import re
 import shlex
 
-from devfarm.core.workbench.environments.manifests import Manifests
 from devfarm.core.workbench.environments.node_projects import NodeProjects
+from devfarm.core.workbench.environments.tables import json_table, table
 from devfarm.verification.finding.project import Project
 from devfarm.verification.finding.search import Search
 from devfarm.verification.runners.command_lines import runners_in
@@ -38,15 +38,15 @@ async def find_node(search: Search) -> None:
 def _folders(project: Project) -> list[str]:
     """A workspace is the project's wherever it lies."""
     usual = project.folders_with("package.json")
-    linked = NodeProjects(Manifests(project.trees, project.tree)).links.values() if usual else ()
+    linked = NodeProjects(project).links.values() if usual else ()
     return [*sorted(set(linked).difference(usual)), *usual]
 
 
 def _steps(project: Project, folder: str, *, has_tests: bool) -> list[Runner]:
     if not _PLACEHOLDER.fullmatch(project.scripts(folder).get("test", "").strip()):
         return runners_in("npm test", folder, project.scripts)
-    tables = map(project.package(folder).get, ("devDependencies", "dependencies"))
-    needs = {name for table in tables if isinstance(table, dict) for name in table}
+    package = json_table(project.text(folder, "package.json"))
+    needs = table(package, "devDependencies") | table(package, "dependencies")
     tools = [tool(folder, name) for name, tool in _TOOLS.items() if name in needs]
     return list(tools[:1]) if has_tests else []
 

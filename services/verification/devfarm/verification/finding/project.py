@@ -1,14 +1,12 @@
 """What a tree's manifests say of its subprojects and of how it is tested."""
 
-import json
 import posixpath
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
 
 from devfarm.core.paths import matcher
-from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import is_in_test_folder
+from devfarm.core.workbench.environments.manifests import Manifests
+from devfarm.core.workbench.environments.tables import json_table, table
 
 # A manifest in one of these is that of a sample or of a stranger.
 is_not_the_projects = matcher(
@@ -20,16 +18,7 @@ is_not_the_projects = matcher(
 )
 
 
-class Project:
-    def __init__(self, trees: Trees, tree: str) -> None:
-        self.trees, self.tree, self.paths = trees, tree, trees.entries(tree)
-
-    def text(self, folder: str, name: str) -> str:
-        return self.trees.text(self.tree, posixpath.join(folder, name))
-
-    def has(self, folder: str, name: str) -> bool:
-        return posixpath.join(folder, name) in self.paths
-
+class Project(Manifests):
     def folders_with(self, *names: str) -> list[str]:
         """The deepest first, so that a subproject gets its own tests."""
         found = {
@@ -40,12 +29,6 @@ class Project:
         }
         return sorted(found, key=lambda folder: (-folder.count("/") - bool(folder), folder))
 
-    def package(self, folder: str) -> dict[str, Any]:
-        with suppress(ValueError, RecursionError):
-            if isinstance(package := json.loads(self.text(folder, "package.json")), dict):
-                return package
-        return {}
-
     def scripts(self, folder: str) -> Mapping[str, str]:
-        scripts = self.package(folder).get("scripts")
-        return {k: str(v) for k, v in scripts.items()} if isinstance(scripts, dict) else {}
+        scripts = table(json_table(self.text(folder, "package.json")), "scripts")
+        return {name: str(script) for name, script in scripts.items()}

@@ -1,7 +1,7 @@
 """Gives each test file to the first suite that can load it."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from devfarm.v1.verdict_pb2 import FAILURE_SKIPPED
 from devfarm.verification.finding.project import Project
@@ -21,19 +21,16 @@ class _Answer:
     shared: set[str]
 
 
+@dataclass
 class Search:
-    def __init__(
-        self,
-        project: Project,
-        likely: Collection[str],
-        question: Callable[[Suite, "Search"], Awaitable[Report]],
-        among: Collection[str] | None = None,
-    ) -> None:
-        """`likely` are the tests by convention. `among` are the only files to consider."""
-        self.project, self.likely, self.among = project, likely, among
-        self._question = question
-        self._answers: list[_Answer] = []
-        self._owners: dict[str, _Answer] = {}
+    project: Project
+    # The tests by convention.
+    likely: Collection[str]
+    question: Callable[[Suite, "Search"], Awaitable[Report]]
+    # The only files to consider.
+    among: Collection[str] | None = None
+    _answers: list[_Answer] = field(default_factory=list)
+    _owners: dict[str, _Answer] = field(default_factory=dict)
 
     async def ask(
         self,
@@ -43,7 +40,7 @@ class Search:
         shares: bool = False,
     ) -> Report:
         """What an `optional` suite cannot load is no test: the project does not run it either."""
-        report = await self._question(Suite(steps), self)
+        report = await self.question(Suite(steps), self)
         known = (each.report.expected for each in self._answers if each.report.complete)
         fresh = set(report.expected).difference(*known) if shares else set()
         answer = _Answer(Suite(steps), report, wanted, optional, set(map(file_of, fresh)))
@@ -69,7 +66,7 @@ class Search:
             suite, report = replace(answer.suite, bytecode=answer.report.bytecode), answer.report
             if not answer.is_optional:
                 for name in [*report.files, *report.unloaded]:
-                    for file in self._unloaded_files(name, answer):
+                    for file in self._files_under(name, answer) or [name]:
                         owners.setdefault(file, answer)
             own = [
                 file for file, owner in owners.items() if owner is answer or file in answer.shared
@@ -89,9 +86,6 @@ class Search:
             ):
                 found.append((suite, report))
         return found
-
-    def _unloaded_files(self, name: str, answer: _Answer) -> list[str]:
-        return self._files_under(name, answer) or [name]
 
     def _files_under(self, folder: str, answer: _Answer) -> list[str]:
         if folder not in answer.report.unloaded or folder in self.project.paths:

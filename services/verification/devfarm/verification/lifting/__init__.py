@@ -13,6 +13,7 @@ from types import UnionType
 from typing import TypeGuard
 
 from devfarm.core.spec import rename_repeated_tests
+from devfarm.core.trees.python_tests import Definition, Function
 from devfarm.core.workbench.probes.expectations import (
     Expectation,
     imported_names,
@@ -22,7 +23,7 @@ from devfarm.core.workbench.probes.expectations import (
 )
 from devfarm.core.workbench.probes.literals import called_name, is_literal, literal
 from devfarm.core.workbench.probes.observations import built_in_error
-from devfarm.verification.lifting.inlining import Function, inline_answers
+from devfarm.verification.lifting.inlining import inline_answers
 
 _PROBE = "__devfarm_probe__"
 # Ways to fail a test other than `assert`, whose expectations stay beside the code under test.
@@ -31,7 +32,8 @@ _ASSERTING = re.compile(r"_*assert.*|fail.*|raises|warns|deprecated_call|match",
 
 @dataclass(frozen=True)
 class Site:
-    probe: str
+    # The probe with its expectation, in words.
+    expected: str
     expectation: Expectation
     line: int
 
@@ -139,23 +141,20 @@ class _Lifter:
         for node in ast.walk(module):
             if _catches(node):
                 self._caught |= {called_name(each) for each in ast.walk(node)}
-            if isinstance(node, ast.Module | ast.ClassDef | Function) and ast.get_docstring(node):
+            if isinstance(node, ast.Module | Definition) and ast.get_docstring(node):
                 node.body[0] = ast.Expr(ast.Constant(""))  # it may give an answer away
 
     def lift_body(self, scope: ast.Module | Function) -> _Body:
         body = _Body()
-        # A caller may catch this function's AssertionError, so there must be one to catch.
-        if isinstance(scope, ast.Module) or scope.name not in self._caught:
-            is_generator = not isinstance(scope, ast.Module) and _contains(
-                scope, ast.Yield | ast.YieldFrom
-            )
-            scope.body = self._block(scope.body, body, certain=not is_generator)
-        own = [
-            n
-            for n in scope.body
-            if not (isinstance(scope, ast.Module) and isinstance(n, ast.ClassDef | Function))
-        ]
-        if not isinstance(scope, ast.Module):
+        if isinstance(scope, ast.Module):
+            scope.body = self._block(scope.body, body, certain=True)
+            own = [node for node in scope.body if not isinstance(node, Definition)]
+        else:
+            # A caller may catch this function's AssertionError, so there must be one to catch.
+            if scope.name not in self._caught:
+                is_generator = _contains(scope, ast.Yield | ast.YieldFrom)
+                scope.body = self._block(scope.body, body, certain=not is_generator)
+            own = scope.body
             body.mentions |= {argument.arg for argument in scope.args.args}
         for node in (each for statement in own for each in ast.walk(statement)):
             body.mentions.add(getattr(node, "id", None) or getattr(node, "attr", ""))
@@ -186,7 +185,7 @@ class _Lifter:
                     r"(self\.)?\w+", ast.unparse(call.func)
                 ):
                     body.always_calls.add(called_name(call))
-            certain &= isinstance(node, ast.ClassDef | Function) or not _contains(node, ast.Return)
+            certain &= isinstance(node, Definition) or not _contains(node, ast.Return)
         return lifted or [ast.Pass()]
 
     def _assertion(self, test: ast.expr, line: int, body: _Body, certain: bool) -> list[ast.stmt]:
@@ -201,7 +200,7 @@ class _Lifter:
             return [ast.Assert(test)]
         probe, expectation = split
         body.leaky |= judges_itself(probe)
-        site = self._site(Site(ast.unparse(probe), expectation, line), body, certain)
+        site = self._site(ast.unparse(probe), expectation, line, body, certain)
         return [ast.Expr(_probe_call("observe", site, probe))]
 
     def _raises(self, node: ast.With | ast.AsyncWith, body: _Body, certain: bool) -> None:
@@ -213,9 +212,8 @@ class _Lifter:
             ):
                 expectation = raising(name, literal(keywords[0].value) if keywords else None)
                 probe = "; ".join(map(ast.unparse, node.body))
-                item.context_expr = _probe_call(
-                    "catching", self._site(Site(probe, expectation, node.lineno), body, certain)
-                )
+                site = self._site(probe, expectation, node.lineno, body, certain)
+                item.context_expr = _probe_call("catching", site)
 
     def _error_name(self, kind: ast.expr) -> str:
         """Empty if the error cannot be told by its name."""
@@ -229,9 +227,9 @@ class _Lifter:
         )
         return name if is_plain else ""
 
-    def _site(self, site: Site, body: _Body, certain: bool) -> int:
+    def _site(self, probe: str, wanted: Expectation, line: int, body: _Body, certain: bool) -> int:
         number = self._first_site + len(self.sites)
-        self.sites[number] = site
+        self.sites[number] = Site(f"{probe}: {wanted.text}", wanted, line)
         body.has_sites = True
         body.leaky |= not certain
         if certain:

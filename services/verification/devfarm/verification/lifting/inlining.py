@@ -9,13 +9,13 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 
+from devfarm.core.trees.python_tests import Function
 from devfarm.core.workbench.probes.literals import called_name, is_literal
 from devfarm.core.workbench.probes.observations import built_in_error
 
 CASE = "__case"
 _MOST_CASES = 1000
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 Row = list[ast.stmt]
 
 
@@ -127,9 +127,9 @@ def _assignment(name: str, value: ast.expr) -> ast.stmt:
 
 def _inline_names(scope: ast.Module | Function) -> None:
     assignments = {node: found for node in scope.body if (found := _constant(node))}
-    as_answers = {id(name) for name in _names_used_as_answers(scope)}
-    own_targets = {
-        id(each)
+    # Where a name is given its value, and where it is an answer.
+    harmless = set(_names_used_as_answers(scope)) | {
+        each
         for node in assignments
         for each in ast.walk(node)
         if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
@@ -139,11 +139,7 @@ def _inline_names(scope: ast.Module | Function) -> None:
     if isinstance(scope, ast.Module):
         inlined -= {name for name in names if names[name] > 1 or name.startswith("__")}
     for node in ast.walk(scope):
-        if (
-            isinstance(node, ast.Name)
-            and id(node) not in as_answers
-            and id(node) not in own_targets
-        ):
+        if isinstance(node, ast.Name) and node not in harmless:
             inlined.discard(node.id)
         elif isinstance(node, ast.arg):
             inlined.discard(node.arg)

@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Collection, Sequence
 
 from devfarm.core.paths import language_of
-from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import has_test_name, holds_tests, is_unread
 from devfarm.core.workbench.bench import Workbench
-from devfarm.core.workbench.probes.results import result_of
+from devfarm.core.workbench.probes.results import finding_of, result_of
 from devfarm.v1.checks_pb2 import AUTHOR_WORKER, Check
 from devfarm.v1.verdict_pb2 import (
     FAILURE_SKIPPED,
@@ -81,12 +80,9 @@ def _farms_cause(grounds: Grounds, report: Report, test: str) -> Cause | None:
 
 def _unrun(trees: Trees, tree: str, paths: Collection[str]) -> list[Finding]:
     named = [path for path in sorted(paths) if has_test_name(path) and language_of(path)]
+    why = "which none of the project's tools runs"
     return [
-        Finding(
-            kind=FINDING_KIND_SUITE_NOT_RUN,
-            path=valid(path),
-            detail=valid(f"the patch brings {path}, which none of the project's tools runs"),
-        )
+        finding_of(FINDING_KIND_SUITE_NOT_RUN, f"the patch brings {path}, {why}", path)
         for path, text in trees.read(tree, named).items()
         if is_unread(path) or holds_tests(path, text)
     ]

@@ -6,8 +6,9 @@ A project may run them in a way that its tree does not show, so a broken one is 
 import asyncio
 from collections.abc import Sequence
 
-from devfarm.core.text import one_line, valid
+from devfarm.core.text import one_line
 from devfarm.core.workbench.bench import Workbench
+from devfarm.core.workbench.probes.results import finding_of
 from devfarm.v1.verdict_pb2 import FINDING_KIND_BROKEN_EXAMPLE, Finding
 from devfarm.verification.runners.report import file_of
 from devfarm.verification.runners.runner import Scope
@@ -29,11 +30,8 @@ async def broken_examples(
     for _ in range(2):
         if broken:
             broken &= (await suite.run(bench, base, Scope())).passed
+    detail = "the patch breaks an example in the docstring of"
     return [
-        Finding(
-            kind=FINDING_KIND_BROKEN_EXAMPLE,
-            path=valid(file_of(test)),
-            detail=one_line(f"the patch breaks an example in the docstring of {test}"),
-        )
+        finding_of(FINDING_KIND_BROKEN_EXAMPLE, one_line(f"{detail} {test}"), file_of(test))
         for test in sorted(broken)[:3]
     ]

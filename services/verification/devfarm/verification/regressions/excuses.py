@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from devfarm.core.text import clipped, one_line, valid
-from devfarm.core.workbench.probes.results import result_of
+from devfarm.core.text import clipped, one_line
+from devfarm.core.workbench.probes.results import finding_of, result_of
 from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY, AUTHOR_WORKER, Check
 from devfarm.v1.verdict_pb2 import (
     FAILURE_SKIPPED,
@@ -186,15 +186,11 @@ def unknowns(results: Sequence[CheckResult]) -> Iterator[Finding]:
         detail = (
             f"{one_line(first.name, 150)}{others} cannot be judged: {one_line(first.observed, 400)}"
         )
-        yield Finding(
-            kind=FINDING_KIND_SUITE_NOT_RUN, path=valid(file_of(first.name)), detail=detail
-        )
+        yield finding_of(FINDING_KIND_SUITE_NOT_RUN, detail, file_of(first.name))
 
 
 def unfinished(name: str, report: Report, grounds: Grounds) -> Iterator[Finding]:
     if not report.complete:
         cause = grounds.cause(report, "")
         why = (f"{cause.text}: " if cause else "") + report.absence.observed
-        yield Finding(
-            kind=FINDING_KIND_SUITE_NOT_RUN, detail=one_line(f"{name} did not finish: {why}", 600)
-        )
+        yield finding_of(FINDING_KIND_SUITE_NOT_RUN, one_line(f"{name} did not finish: {why}", 600))

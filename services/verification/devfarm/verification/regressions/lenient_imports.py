@@ -1,6 +1,7 @@
 """Lets a Python test file load although it imports a name that is not written yet."""
 
 import ast
+import copy
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
@@ -22,11 +23,8 @@ def _lenient(node: ast.stmt) -> Iterator[ast.stmt]:
         yield node
         return
     for name in node.names:
-        one = (
-            ast.ImportFrom(node.module, [name], node.level)
-            if isinstance(node, ast.ImportFrom)
-            else ast.Import([name])
-        )
+        one = copy.copy(node)
+        one.names = [name]
         # Bound all the same, for a decorator's table that only mentions it.
         bound = (name.asname or name.name).partition(".")[0].replace("*", "_")
         yield from ast.parse(f"try: {ast.unparse(one)}\nexcept ImportError: {bound} = None").body

@@ -18,6 +18,9 @@ _DEFINITION = re.compile(
 class Nearness:
     def __init__(self, trees: Trees, base: str, patched: str, changed: Sequence[str]) -> None:
         self._trees, self._base, self._patched, self._changed = trees, base, patched, changed
+        self._folders = set(map(posixpath.dirname, changed))
+        self._stems = {_stem(path).lstrip("_") or path for path in changed}
+        self._stems.update(filter(None, map(_stem, changed)))
 
     def nearest(self, files: Sequence[str]) -> tuple[str, ...]:
         """Few enough to be worth a run of their own."""
@@ -43,16 +46,6 @@ class Nearness:
         # A Go package is tested by all the files in its folder.
         is_of_package = file.endswith(".go") and posixpath.dirname(file) in self._folders
         return file in self._changed or stem in self._stems or is_of_package
-
-    @cached_property
-    def _stems(self) -> set[str]:
-        return {_stem(path).lstrip("_") or path for path in self._changed} | set(
-            filter(None, map(_stem, self._changed))
-        )
-
-    @cached_property
-    def _folders(self) -> set[str]:
-        return set(map(posixpath.dirname, self._changed))
 
     @cached_property
     def _defined(self) -> set[str]:

@@ -74,7 +74,7 @@ class Trial:
     baselines: dict[tuple[Suite, Files], Baseline]
     show: Callable[[str], None]
     # Told which tests pass on the base, as their run on the patched tree begins.
-    on_start: Callable[[Suite, set[str]], None]
+    on_start: Callable[[Suite, set[str]], None] | None
 
     async def hold(self, suites: Sequence[Suite], nearness: Nearness, *, near_only: bool) -> Held:
         if near_only:
@@ -117,22 +117,17 @@ class Trial:
     async def _compare(self, suite: Suite, files: Files, *, is_last: bool) -> Held:
         is_old = (suite, files) in self.baselines
         baseline = self.baselines.get((suite, files)) or await self._baseline(suite, files)
-        if is_last:
+        if is_last and self.on_start:
             self.on_start(suite, baseline.report.passed)
         bench = self.watching if self.watching.watched else self.bench
         while True:
             comparison = await self._run_patched(bench, suite, baseline)
-            comparison = await self._with_unloaded_tests(suite, comparison)
-            if differing := comparison.failing_otherwise():
-                scope = _narrowed(baseline.scope, suite, differing)
-                again = await suite.run(self.bench, self.base, scope)
-                marks = baseline.report.marks_of
-                comparison.varying = [t for t in differing if again.marks_of(t) != marks(t)]
-            if is_old and any(not again.of(test).failure for test in comparison.varying):
+            passes_now = await self._retry_old_failures(suite, baseline, comparison)
+            if is_old and passes_now:
                 # What was remembered may have been the machine's doing, on its day.
                 baseline, is_old = await self._baseline(suite, files), False
                 comparison = replace(comparison, before=baseline.report, flaky=baseline.flaky)
-            broken = _broken(comparison.results())
+            broken = [each.name for each in comparison.results() if each.status == STATUS_FAILED]
             if await self._is_any_true(bench, suite, baseline, broken):
                 break
             if bench is not self.bench and baseline.failing_apart.intersection(broken):
@@ -144,6 +139,14 @@ class Trial:
         findings = [] if comparison.was_stopped else unfinished(suite.name, after, self.grounds)
         forged = after.forged and not baseline.report.forged
         return Held(comparison.results(), list(findings), forged)
+
+    async def _retry_old_failures(self, suite: Suite, old: Baseline, now: Comparison) -> bool:
+        """Notes those whose words vary on the base too, and says whether one of them passes."""
+        if not (differing := now.failing_otherwise()):
+            return False
+        again = await suite.run(self.bench, self.base, _narrowed(old.scope, suite, differing))
+        now.varying = [t for t in differing if again.marks_of(t) != old.report.marks_of(t)]
+        return any(not again.of(test).failure for test in now.varying)
 
     async def _baseline(
         self, suite: Suite, files: Files, unguarded: Sequence[str] = ()
@@ -179,7 +182,8 @@ class Trial:
         if stopped:
             # The runner had no chance to take its own checks out.
             after.tests = {test: seen for test, seen in after.tests.items() if test in before.tests}
-        return Comparison(before, after, grounds, baseline.flaky, stopped, is_tight)
+        comparison = Comparison(before, after, grounds, baseline.flaky, stopped, is_tight)
+        return await self._with_unloaded_tests(suite, comparison)
 
     async def _follow(
         self,
@@ -271,7 +275,3 @@ class Trial:
 def _narrowed(scope: Scope, suite: Suite, tests: Sequence[str]) -> Scope:
     files = set(map(file_of, tests))
     return replace(scope, files=sorted(files)) if files.issubset(suite.files or ()) else scope
-
-
-def _broken(results: Sequence[CheckResult]) -> list[str]:
-    return [result.name for result in results if result.status == STATUS_FAILED]

@@ -77,6 +77,14 @@ class Cause(NamedTuple):
     missing: str = ""
 
 
+_LIMITS = {
+    FAILURE_TIMED_OUT: Cause(
+        'time ran out; raise suite_seconds, or set test_scope = "near" in devfarm.toml'
+    ),
+    FAILURE_OVER_LIMIT: Cause("it went over a limit of the sandbox, such as check_memory_mib"),
+}
+
+
 @dataclass(frozen=True)
 class Causes:
     # The files and folders of the user's checkout that the tree lacks.
@@ -104,7 +112,7 @@ class Causes:
         may_lack = missing or not is_plain or _TRIES_PACKAGES.search(source)
         return (
             self._absent(f"{detail}\n{source}")
-            or _limit(seen)
+            or _LIMITS.get(seen.failure)
             or _sandbox(detail + "hindrance: it runs git" * bool(_ASKS_GIT.search(source)))
             or (self._unmet() if may_lack else None)
             or (self._unnamed_file(detail, source) if is_skip else None)
@@ -153,16 +161,6 @@ def causes_of(bench: Workbench, request: VerifyRequest | ListTestsRequest) -> Ca
 
 def _needing(path: str) -> Cause:
     return Cause(f"it needs {path}, which stays out of the sandbox; {_RETIRE}")
-
-
-def _limit(seen: Seen) -> Cause | None:
-    if seen.failure == FAILURE_TIMED_OUT:
-        return Cause(
-            'time ran out; raise suite_seconds, or set test_scope = "near" in devfarm.toml'
-        )
-    if seen.failure == FAILURE_OVER_LIMIT:
-        return Cause("it went over a limit of the sandbox, such as check_memory_mib")
-    return None
 
 
 def _sandbox(detail: str) -> Cause | None:

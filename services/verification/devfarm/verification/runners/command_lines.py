@@ -89,11 +89,9 @@ def _scripts_called(words: Sequence[str], scripts: Mapping[str, str]) -> list[st
     match [word for word in words if word not in ("-s", "--silent", "--")]:
         case ["run-s" | "run-p" | "npm-run-all", *patterns]:
             names = [name for each in patterns for name in scripts if fnmatch(name, each)]
-        case ["npm" | "yarn" | "pnpm", "run" | "run-script", name, *rest] | [
-            "npm" | "yarn" | "pnpm",
-            name,
-            *rest,
-        ] if name in scripts:
+        case [tool, "run" | "run-script", name, *rest] | [tool, name, *rest] if (
+            tool in ("npm", "yarn", "pnpm") and name in scripts
+        ):
             names, more = [name], shlex.join(rest)
     return [
         script

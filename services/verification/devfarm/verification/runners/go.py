@@ -104,17 +104,11 @@ class _Events:
 
     def blame_packages(self, errors: str) -> None:
         """For a package that did not compile, or died among its tests."""
-        for package in self._packages.keys() - self._passed:
-            if package not in self._explained:
-                own = [
-                    line
-                    for key, lines in self._output.items()
-                    if key[0] == package
-                    for line in lines
-                ]
-                said = "".join(own) + errors
-                for file in self._packages[package]:
-                    self._report.unload(file, seen_as("failed", _gist(said)), said)
+        for package in self._packages.keys() - self._passed - self._explained:
+            own = ("".join(lines) for key, lines in self._output.items() if key[0] == package)
+            said = "".join(own) + errors
+            for file in self._packages[package]:
+                self._report.unload(file, seen_as("failed", _gist(said)), said)
         for package, name in self._homes:
             is_due = name.startswith("Test") and name != "TestMain"
             if is_due and package in self._explained:

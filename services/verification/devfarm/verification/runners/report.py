@@ -87,15 +87,11 @@ class Report:
         self.bytecode.update(record.get("bytecode", {}))
         if "unloaded" in record or "ended" in record:
             seen = seen_as(str(record["outcome"]), str(record.get("why", "")))
+            detail, case = str(record.get("detail", "")), record.get("case", "")
             if "unloaded" in record:
-                self.unload(str(record["unloaded"]), seen, str(record.get("detail", "")))
+                self.unload(str(record["unloaded"]), seen, detail)
             else:
-                self.end(
-                    str(record["ended"]),
-                    seen,
-                    str(record.get("detail", "")),
-                    f"{record.get('case', '')} {seen.observed}",
-                )
+                self.end(str(record["ended"]), seen, detail, f"{case} {seen.observed}")
 
     def end(self, test: str, seen: Seen, detail: str = "", mark: str = "") -> None:
         """Tests may share a name, or be reported in parts, and then the worse stands."""

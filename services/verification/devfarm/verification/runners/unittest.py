@@ -1,6 +1,6 @@
 """unittest and Django, through a probe that listens to whichever script starts the tests."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from devfarm.core.trees.conventions import looks_like_test
 from devfarm.verification.runners.python_probes import PythonProbe
@@ -36,12 +36,7 @@ class Unittest(Runner):
 
     @property
     def _probe(self) -> PythonProbe:
-        orders = {
-            "arguments": self.arguments,
-            "modules": self.modules,
-            "of_docstrings": self.of_docstrings,
-        }
-        return PythonProbe("under_unittest", self.folder, self.prefix, orders)
+        return PythonProbe("under_unittest", self.folder, self.prefix, asdict(self))
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from devfarm.core.paths import matcher
-from devfarm.core.text import valid
 from devfarm.core.trees import Trees
-from devfarm.v1.verdict_pb2 import (
-    FINDING_KIND_CHANGED_RUNNER,
-    FINDING_KIND_CHANGED_TEST,
-    Finding,
-    FindingKind,
-)
+from devfarm.core.workbench.probes.results import finding_of
+from devfarm.v1.verdict_pb2 import FINDING_KIND_CHANGED_RUNNER, FINDING_KIND_CHANGED_TEST, Finding
 from devfarm.verification.runners import RUNNERS
 from devfarm.verification.runners.report import file_of, is_among
 from devfarm.verification.tampering import additions, weakening
@@ -48,21 +43,17 @@ def restore(
             or _changes_runner_part(trees, base, patched, path)
         ):
             put_back.append(path)
-            findings.append(
-                _finding(FINDING_KIND_CHANGED_RUNNER, path, "changes how tests are run")
-            )
+            detail = f"the patch changes how tests are run ({path})"
+            findings.append(finding_of(FINDING_KIND_CHANGED_RUNNER, detail, path))
         elif path in test_paths and path not in before:
             new_tests.append(path)
         elif path in test_paths:
             put_back.append(path)
             old, new = (trees.read(tree, [path]).get(path, b"") for tree in (base, patched))
-            if (
-                old != new
-                and not is_among(path, retired)
-                and not _only_adds(path, old, new, retired)
-            ):
+            if not (old == new or is_among(path, retired) or _only_adds(path, old, new, retired)):
                 did = "changes" if path in after else "removes"
-                findings.append(_finding(FINDING_KIND_CHANGED_TEST, path, f"{did} existing tests"))
+                detail = f"the patch {did} existing tests ({path})"
+                findings.append(finding_of(FINDING_KIND_CHANGED_TEST, detail, path))
     tree = trees.changed(patched, {path: before.get(path) for path in put_back})
     return Restored(tree, trees.without(tree, new_tests), findings)
 
@@ -81,22 +72,15 @@ def changed_inline_tests(
         else:
             is_kept = weakening.keeps_inline_tests(path, old, new.get(path, b""))
         if not is_kept:
-            yield _finding(
-                FINDING_KIND_CHANGED_TEST, path, "changes tests that stand in the source"
-            )
+            detail = f"the patch changes tests that stand in the source ({path})"
+            yield finding_of(FINDING_KIND_CHANGED_TEST, detail, path)
 
 
 def _only_adds(path: str, old: bytes, new: bytes, retired: Sequence[str]) -> bool:
     if additions.can_read(path):
         return additions.only_adds_tests(path, old, new, retired)
     # In a language that is not read here, even an added line could be an early return.
-    return path.endswith(".py") and weakening.only_adds(
-        path, old, new, lambda test: is_among(test, retired)
-    )
-
-
-def _finding(kind: FindingKind.ValueType, path: str, what: str) -> Finding:
-    return Finding(kind=kind, path=valid(path), detail=valid(f"the patch {what} ({path})"))
+    return path.endswith(".py") and weakening.only_adds(path, old, new, retired)
 
 
 def _changes_runner_part(trees: Trees, base: str, patched: str, path: str) -> bool:

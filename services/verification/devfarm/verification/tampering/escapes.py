@@ -4,20 +4,21 @@ import os
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
-from devfarm.core.text import valid
 from devfarm.core.trees import LINK, SUBMODULE, Trees
+from devfarm.core.workbench.probes.results import finding_of
 from devfarm.v1.verdict_pb2 import FINDING_KIND_REFUSED_PATCH, Finding
 
 
 def escapes(trees: Trees, tree: str, changed: Sequence[str]) -> Iterator[Finding]:
     entries = trees.entries(tree)
     for path in (each for each in changed if each in entries):
-        if entries[path].mode == SUBMODULE:
-            yield _refusal(path, "points a submodule at code that cannot be verified")
-        elif entries[path].mode == LINK and _leaves(
-            path, os.fsdecode(trees.read(tree, [path])[path])
-        ):
-            yield _refusal(path, "is a link that leads out of the tree")
+        if (mode := entries[path].mode) == SUBMODULE:
+            why = "points a submodule at code that cannot be verified"
+        elif mode == LINK and _leaves(path, os.fsdecode(trees.read(tree, [path])[path])):
+            why = "is a link that leads out of the tree"
+        else:
+            continue
+        yield finding_of(FINDING_KIND_REFUSED_PATCH, f"{path} {why}", path)
 
 
 def _leaves(path: str, target: str) -> bool:
@@ -26,7 +27,3 @@ def _leaves(path: str, target: str) -> bool:
     climbs_out = len(parts) - len(downward) > path.count("/")
     # A `..` after a name could come out anywhere, if that name is a link too.
     return target.startswith("/") or climbs_out or ".." in downward or ".git" in downward
-
-
-def _refusal(path: str, why: str) -> Finding:
-    return Finding(kind=FINDING_KIND_REFUSED_PATCH, path=valid(path), detail=valid(f"{path} {why}"))

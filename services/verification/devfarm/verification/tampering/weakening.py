@@ -5,11 +5,11 @@ import copy
 import doctest
 import re
 import unittest
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 
-from devfarm.core.trees.python_tests import is_test_function
+from devfarm.core.trees.python_tests import Definition, Function, is_test_function
 from devfarm.core.workbench.probes.literals import called_name
-from devfarm.verification.lifting.inlining import Function
+from devfarm.verification.runners.report import is_among
 
 _MEANS_SOMETHING = re.compile(
     r"pytest_\w+|pytestmark|__\w+|\*|load_tests|run|"
@@ -19,26 +19,24 @@ _MEANS_SOMETHING = re.compile(
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
-def only_adds(path: str, old: bytes, new: bytes, is_retired: Callable[[str], bool]) -> bool:
+def only_adds(path: str, old: bytes, new: bytes, retired: Sequence[str]) -> bool:
     try:
-        return _module_kept(path, ast.parse(old), ast.parse(new), is_retired)
+        return _module_kept(path, ast.parse(old), ast.parse(new), retired)
     except _UNREADABLE:
         return False
 
 
-def _module_kept(
-    path: str, before: ast.Module, after: ast.Module, is_retired: Callable[[str], bool]
-) -> bool:
+def _module_kept(path: str, before: ast.Module, after: ast.Module, retired: Sequence[str]) -> bool:
     in_use = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)}
     in_use |= {node.arg for node in ast.walk(before) if isinstance(node, ast.arg)}
-    return _block_kept(path, before.body, after.body, in_use, is_retired)
+    return _block_kept(path, before.body, after.body, in_use, retired)
 
 
 def keeps_inline_tests(path: str, old: bytes, new: bytes) -> bool:
     """For source or text with doctests in it, or with tests."""
     try:
         cases = [_test_cases(each if path.endswith(".py") else b"") for each in (old, new)]
-        keeps_cases = _module_kept(path, cases[0], cases[1], lambda _: False)
+        keeps_cases = _module_kept(path, cases[0], cases[1], ())
         return keeps_cases and _doctests(path, old) <= _doctests(path, new)
     except _UNREADABLE:
         return False
@@ -55,25 +53,21 @@ def _doctests(path: str, content: bytes) -> set[tuple[str, str]]:
     texts = [content.decode(errors="replace")]
     if path.endswith(".py"):
         nodes = ast.walk(ast.parse(content))
-        scopes = (each for each in nodes if isinstance(each, ast.Module | ast.ClassDef | Function))
+        scopes = (each for each in nodes if isinstance(each, ast.Module | Definition))
         texts = [ast.get_docstring(scope) or "" for scope in scopes]
     examples = (each for text in texts for each in doctest.DocTestParser().get_examples(text))
     return {(example.source, example.want) for example in examples}
 
 
 def _block_kept(
-    test_id: str,
-    old: list[ast.stmt],
-    new: list[ast.stmt],
-    in_use: set[str],
-    is_retired: Callable[[str], bool],
+    test_id: str, old: list[ast.stmt], new: list[ast.stmt], in_use: set[str], retired: Sequence[str]
 ) -> bool:
-    def retired(node: ast.stmt) -> bool:
-        return isinstance(node, ast.ClassDef | Function) and is_retired(f"{test_id}::{node.name}")
+    def is_retired(node: ast.stmt) -> bool:
+        return isinstance(node, Definition) and is_among(f"{test_id}::{node.name}", retired)
 
-    awaited = [node for node in _statements(old) if not retired(node)]
+    awaited = [node for node in _statements(old) if not is_retired(node)]
     taken = in_use | {name for node in awaited for name in _names(node)}
-    offered = [node for node in _statements(new) if not retired(node)]
+    offered = [node for node in _statements(new) if not is_retired(node)]
     # Imports may be sorted, and dropped once nothing needs them.
     lost = {each.id for node in new for each in ast.walk(node) if isinstance(each, ast.Name)}
     lost -= {name for node in offered for name in _names(node)}
@@ -82,7 +76,7 @@ def _block_kept(
         return False
     awaited = [node for node in awaited if not _is_import(node)]
     for node in (each for each in offered if ast.dump(each) not in old_imports):
-        if awaited and _same_or_stronger(test_id, awaited[0], node, in_use, is_retired):
+        if awaited and _same_or_stronger(test_id, awaited[0], node, in_use, retired):
             awaited.pop(0)
         elif not _is_harmless(node, taken):
             return False
@@ -90,16 +84,16 @@ def _block_kept(
 
 
 def _same_or_stronger(
-    test_id: str, old: ast.stmt, new: ast.stmt, in_use: set[str], is_retired: Callable[[str], bool]
+    test_id: str, old: ast.stmt, new: ast.stmt, in_use: set[str], retired: Sequence[str]
 ) -> bool:
     if ast.dump(old) == ast.dump(new):
         return True
-    if not isinstance(old, ast.ClassDef | Function) or not isinstance(new, ast.ClassDef | Function):
+    if not isinstance(old, Definition) or not isinstance(new, Definition):
         return False
     if _header(old) != _header(new) or not _tables_kept(old, new):
         return False
     if isinstance(old, ast.ClassDef):
-        return _block_kept(f"{test_id}::{old.name}", old.body, new.body, in_use, is_retired)
+        return _block_kept(f"{test_id}::{old.name}", old.body, new.body, in_use, retired)
     # What comes after the last of a test's statements cannot stop them from running.
     awaited = list(map(ast.dump, _statements(old.body)))
     for node in _statements(new.body):
@@ -117,7 +111,7 @@ def _only_asserts(node: ast.stmt) -> bool:
     )
 
 
-def _tables_kept(old: ast.ClassDef | Function, new: ast.ClassDef | Function) -> bool:
+def _tables_kept(old: Definition, new: Definition) -> bool:
     return all(
         set(map(ast.dump, _rows(before))) <= set(map(ast.dump, _rows(after)))
         for before, after in zip(old.decorator_list, new.decorator_list, strict=True)
@@ -179,7 +173,7 @@ def _names(node: ast.stmt) -> list[str]:
     return []
 
 
-def _header(node: ast.ClassDef | Function) -> list[str]:
+def _header(node: Definition) -> list[str]:
     """Without the rows of its tables."""
     decorators = copy.deepcopy(node.decorator_list)
     for decorator in decorators:
