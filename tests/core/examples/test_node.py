@@ -3,7 +3,9 @@ import pytest
 from devfarm.core.errors import InputError
 from devfarm.core.examples.node import parse_node_examples
 from devfarm.core.examples.node_values import is_value, read_value
-from devfarm.core.spec import corrected, language_of_check, read_spec
+from devfarm.core.spec import read_spec
+from devfarm.core.spec.corrections import corrected
+from devfarm.core.spec.forms import language_of_check
 from devfarm.v1.checks_pb2 import (
     FORM_COMMANDS,
     FORM_EXAMPLES,

@@ -62,7 +62,7 @@ WEAKENINGS = [
 def test_adding_to_a_test_file_is_told_from_weakening_it(old, new):
     changed = OLD.replace(old, new).encode()
 
-    is_addition = only_adds("test_lib.py", OLD.encode(), changed, lambda _: False)
+    is_addition = only_adds("test_lib.py", OLD.encode(), changed, [])
 
     assert is_addition == ((old, new) in ADDITIONS)
 

@@ -1,32 +1,97 @@
-"""Reads a Markdown spec into what the worker may see and what is sealed."""
+"""Splits a spec into its public text and what its sealed sections hold."""
 
-from devfarm.core.spec.corrections import corrected
-from devfarm.core.spec.forms import language_of_check, refuse_malformed
-from devfarm.core.spec.other_specs import is_markdown, is_spec, is_version_of
-from devfarm.core.spec.paths import named_paths
-from devfarm.core.spec.reader import (
-    MAX_SPEC_BYTES,
-    Spec,
-    code_blocks,
-    decode_spec,
-    public_blocks,
-    read_spec,
-)
-from devfarm.core.spec.repeated_tests import rename_repeated_tests
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
-__all__ = [
-    "MAX_SPEC_BYTES",
-    "Spec",
-    "code_blocks",
-    "corrected",
-    "decode_spec",
-    "is_markdown",
-    "is_spec",
-    "is_version_of",
-    "language_of_check",
-    "named_paths",
-    "public_blocks",
-    "read_spec",
-    "refuse_malformed",
-    "rename_repeated_tests",
-]
+from devfarm.core.errors import InputError
+from devfarm.core.spec.blocks import read_blocks, with_plain_line_ends
+from devfarm.core.spec.doubts import refuse_ambiguous_code, refuse_cut_output, seal_warnings
+from devfarm.core.spec.forms import check_of, form_of, refuse_malformed, source_of
+from devfarm.core.spec.headings import plain_text
+from devfarm.core.spec.outline import Outline, Section
+from devfarm.core.spec.sealed import SealedContent
+from devfarm.v1 import checks_pb2
+
+MAX_SPEC_BYTES = 1024 * 1024
+_NOT_UTF8 = "the spec is not UTF-8 text; save it as UTF-8"
+
+
+@dataclass(frozen=True)
+class Spec:
+    title: str
+    public_text: str
+    sealed_sections: tuple[str, ...]  # such as "Acceptance (lines 6-23)"
+    criteria: tuple[str, ...]
+    checks: tuple[checks_pb2.Check, ...]
+    retired_tests: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def decode_spec(content: bytes) -> str:
+    if len(content) > MAX_SPEC_BYTES:
+        raise InputError("the spec is larger than 1 MiB; split it into several specs")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(_NOT_UTF8) from error
+
+
+def read_spec(text: str, sealed_headings: Sequence[str]) -> Spec:
+    # UTF-16 can pass for UTF-8 that is full of NULs, and no heading in it would be found.
+    if "\0" in text:
+        raise InputError(_NOT_UTF8)
+    outline = Outline(text, sealed_headings)
+    if not outline.blocks:
+        raise InputError("line 1: the spec is empty; describe what to build")
+    refuse_ambiguous_code(outline)
+    refuse_cut_output(outline)
+    sealed = SealedContent(outline)
+    public_text = _public_text(outline)
+    warnings = [*sealed.warnings, *seal_warnings(outline)]
+    if not public_text.strip():
+        warnings.append((1, "the whole spec is sealed, so the worker is told nothing"))
+    return Spec(
+        title=_title(outline),
+        public_text=public_text,
+        sealed_sections=tuple(_described(section, outline) for section in outline.sections),
+        criteria=tuple(sealed.criteria),
+        checks=tuple(sealed.checks),
+        retired_tests=tuple(dict.fromkeys(sealed.retired_tests)),
+        warnings=tuple(f"line {line}: {warning}" for line, warning in sorted(warnings)),
+    )
+
+
+def public_blocks(text: str) -> list[checks_pb2.Check]:
+    """The well-formed examples and commands of public text, which the worker may run itself."""
+    checks: list[checks_pb2.Check] = []
+    for block in read_blocks(with_plain_line_ends(text)):
+        if (form := form_of(block)) and form != checks_pb2.FORM_PYTEST:
+            with suppress(InputError):
+                refuse_malformed(form, source := source_of(block), block.text_line)
+                checks.append(check_of(form, source, block.text_line, f"public-{len(checks) + 1}"))
+    return checks
+
+
+def code_blocks(text: str, language: str) -> list[str]:
+    blocks = read_blocks(with_plain_line_ends(text))
+    return [source_of(block) for block in blocks if block.label == language]
+
+
+def _public_text(outline: Outline) -> str:
+    lines = [f"{line}\n" for line in outline.lines[:-1]] + outline.lines[-1:]
+    return "".join(line for n, line in enumerate(lines) if n not in outline.sealed_lines)
+
+
+def _title(outline: Outline) -> str:
+    for line, heading in outline.headings.items():
+        if heading.level and line not in outline.sealed_lines:
+            return plain_text(heading.text)
+    return ""
+
+
+def _described(section: Section, outline: Outline) -> str:
+    end = section.end
+    while not outline.lines[end - 1].strip():
+        end -= 1
+    return f"{section.name} (lines {section.start + 1}-{end})"

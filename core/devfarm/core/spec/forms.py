@@ -69,12 +69,11 @@ def source_of(block: Block) -> str:
     return textwrap.dedent(block.text).rstrip("\n") + "\n"
 
 
-def check_of(block: Block, form: checks_pb2.Form.ValueType, check_id: str) -> checks_pb2.Check:
-    """Raises InputError, with the spec's line number, if the block is malformed."""
-    source, line = source_of(block), block.text_line
-    refuse_malformed(form, source, line)
+def check_of(
+    form: checks_pb2.Form.ValueType, source: str, line: int, name: str
+) -> checks_pb2.Check:
     return checks_pb2.Check(
-        check_id=check_id, author=checks_pb2.AUTHOR_USER, form=form, source=source, line=line
+        check_id=name, author=checks_pb2.AUTHOR_USER, form=form, source=source, line=line
     )
 
 

@@ -15,6 +15,7 @@ from devfarm.core.spec.forms import (
     check_of,
     form_of,
     loads_nothing,
+    refuse_malformed,
     source_of,
 )
 from devfarm.core.spec.headings import Style
@@ -62,9 +63,8 @@ class SealedContent:
         # With comments alone and no import, it shows how a call looks and could never pass.
         is_sketch = loads_nothing(form, source) and not re.search("(?m)^>", source)
         if form and not is_sketch:
-            check = check_of(block, form, self._next_id())
-            self.checks.append(check)
-            self.warnings += _warnings_of(check)
+            refuse_malformed(form, source, block.text_line)
+            self.warnings += _warnings_of(self._add(form, source, block.text_line))
             return
         lines = [
             Block(Kind.PROSE, text.strip().removeprefix("- "), number, number + 1)
@@ -95,19 +95,12 @@ class SealedContent:
             if directive and directive[1].lower().startswith("retire"):
                 self.retired_tests.append(test_id)
             else:
-                self._add_must_pass(test_id, block.start + 1)
+                self._add(checks_pb2.FORM_MUST_PASS, test_id, block.start + 1)
         return True
 
-    def _add_must_pass(self, test_id: str, line: int) -> None:
-        self.checks.append(
-            checks_pb2.Check(
-                check_id=self._next_id(),
-                author=checks_pb2.AUTHOR_USER,
-                form=checks_pb2.FORM_MUST_PASS,
-                source=test_id,
-                line=line,
-            )
-        )
+    def _add(self, form: checks_pb2.Form.ValueType, source: str, line: int) -> checks_pb2.Check:
+        self.checks.append(check := check_of(form, source, line, f"spec-{len(self.checks) + 1}"))
+        return check
 
     def _end_list_of_ids(self) -> None:
         block = self._open_directive
@@ -125,9 +118,6 @@ class SealedContent:
                 self.warnings.append((block.start + 1, f"{warning} of its own"))
         lines = [_LAYOUT.sub("", block.text).strip() for block in blocks]
         self.criteria += filter(None, _criteria(lines))
-
-    def _next_id(self) -> str:
-        return f"spec-{len(self.checks) + 1}"
 
 
 def _lack_of(block: Block) -> str:

@@ -1,4 +1,4 @@
-"""What kinds of test a Python file holds, read from its syntax."""
+"""The tests that a Python file holds, read from its syntax."""
 
 import ast
 import functools
@@ -95,3 +95,33 @@ def _is_call(node: ast.stmt) -> bool:
 def _is_fixture(node: Definition) -> bool:
     is_hook = node.name.lower().startswith(("setup", "teardown"))
     return is_hook or "fixture" in "".join(map(ast.unparse, node.decorator_list))
+
+
+def rename_repeated_tests(module: ast.Module) -> bool:
+    """Python keeps only the last test of a name, so the others add their line. True if any did."""
+    renamed = False
+    for scope in [node for node in ast.walk(module) if isinstance(node, ast.Module | ast.ClassDef)]:
+        last = {node.name: node for node in scope.body if isinstance(node, Definition)}
+        body: list[ast.stmt] = []
+        for node in scope.body:
+            body.append(node)
+            if (
+                isinstance(node, Definition)
+                and last[node.name] is not node
+                and _is_named_as_test(node)
+            ):
+                name, node.name, renamed = node.name, f"{node.name}_line_{node.lineno}", True
+                if isinstance(node, ast.ClassDef):
+                    # A class further down may inherit from it.
+                    alias = ast.Assign(
+                        [ast.Name(name, ast.Store())], ast.Name(node.name, ast.Load())
+                    )
+                    body.append(ast.fix_missing_locations(ast.copy_location(alias, node)))
+        scope.body = body
+    return renamed
+
+
+def _is_named_as_test(node: ast.stmt) -> bool:
+    if isinstance(node, ast.ClassDef):
+        return node.name.startswith("Test") or any(map(_is_named_as_test, node.body))
+    return isinstance(node, Definition) and node.name.startswith("test")

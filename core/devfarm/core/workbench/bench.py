@@ -94,10 +94,6 @@ class Checkout:
     def caches(self) -> dict[str, Path]:
         return {name: self.folder.with_name(name.lower()) for name in self.bench.runtime.caches}
 
-    async def run_probe(self, module: str, orders: bytes) -> Finished:
-        # Isolated, so that nothing in the tree runs before the probe has started.
-        return await self.run(["python", "-I", "-B", "-m", f"devfarm_probe.{module}"], orders)
-
     async def run_shell(self, command: str) -> Finished:
         return await self.run(["sh", "-c", f"exec 2>&1\n{command}"])
 

@@ -1,15 +1,14 @@
 """Sets up a workbench for each request: its tree, its packages and the sandbox."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from devfarm.core.errors import InputError
 from devfarm.core.paths import is_inside_tree
 from devfarm.core.settings import Settings
-from devfarm.core.trees import Trees
 from devfarm.core.trees.cache import TreeCache
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.environments.assembly import Assembly
@@ -17,7 +16,6 @@ from devfarm.core.workbench.environments.cache import FolderCache
 from devfarm.core.workbench.environments.manifests import Manifests
 from devfarm.core.workbench.environments.toolchains import toolchains_runtime
 from devfarm.core.workbench.environments.workshop import Workshop
-from devfarm.core.workbench.runtime import Runtime
 from devfarm.core.workbench.sandbox import Limits, Sandbox, open_sandbox
 from devfarm.core.workbench.sandbox.counting import CountingSandbox
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
@@ -49,30 +47,20 @@ class Benches:
     async def run(
         self, work: Callable[[Workbench, Request], Awaitable[Result]], request: Request
     ) -> Result:
-        limits = Limits(
-            seconds=self._settings.check_seconds, memory_bytes=self._settings.check_memory_mib << 20
-        )
-        base = request.tree_id
-        async with (
-            self._trees.opened(base) as trees,
-            self._environment(request, trees) as (runtime, prepared),
-        ):
-            unmet = prepared.unmet_manifests
-            bench = Workbench(await self.sandbox(), runtime, trees, limits, base, unmet)
+        async with AsyncExitStack() as stack:
+            bench, _ = await self._set_up(stack, request)
             return await work(bench, request)
 
     async def prepare_environment(self, request: NamesTree) -> PreparedEnvironment:
-        async with (
-            self._trees.opened(request.tree_id) as trees,
-            self._environment(request, trees) as (_, prepared),
-        ):
+        async with AsyncExitStack() as stack:
+            _, prepared = await self._set_up(stack, request)
             return prepared
 
-    @asynccontextmanager
-    async def _environment(
-        self, request: NamesTree, trees: Trees
-    ) -> AsyncIterator[tuple[Runtime, PreparedEnvironment]]:
-        wanted = request.environment
+    async def _set_up(
+        self, stack: AsyncExitStack, request: NamesTree
+    ) -> tuple[Workbench, PreparedEnvironment]:
+        base, wanted, settings = request.tree_id, request.environment, self._settings
+        source = trees = await stack.enter_async_context(self._trees.opened(base))
         loans = [*wanted.more_node_modules, *wanted.generated_files]
         if (wanted.virtual_environment or wanted.node_modules or loans) and not self._may_lend:
             raise InputError(
@@ -82,19 +70,16 @@ class Benches:
             raise InputError(f"{outside[0]!r} cannot be lent, since it is no path in the tree")
         if wanted.may_install and not wanted.tree_id:
             raise InputError("an environment that may be installed must name its own tree")
-        tools = await asyncio.to_thread(toolchains_runtime, self._settings.toolchains)
-        tree = wanted.tree_id or request.tree_id
-        async with AsyncExitStack() as stack:
-            if tree != request.tree_id:
-                trees = await stack.enter_async_context(self._trees.opened(tree))
-            shop = Workshop(
-                stack,
-                self._environments,
-                await self.sandbox(),
-                await asyncio.to_thread(Manifests, trees, tree),
-                wanted,
-                may_lend=self._may_lend,
-                tools=tools,
-            )
-            assembly = await asyncio.to_thread(Assembly, shop)
-            yield await assembly.runtime(), shop.prepared
+        tools = await asyncio.to_thread(toolchains_runtime, settings.toolchains)
+        if (tree := wanted.tree_id or base) != base:
+            source = await stack.enter_async_context(self._trees.opened(tree))
+        sandbox, manifests = await self.sandbox(), await asyncio.to_thread(Manifests, source, tree)
+        shop = Workshop(
+            stack, self._environments, sandbox, manifests, wanted, self._may_lend, tools
+        )
+        runtime = await (await asyncio.to_thread(Assembly, shop)).runtime()
+        limits = Limits(
+            seconds=settings.check_seconds, memory_bytes=settings.check_memory_mib << 20
+        )
+        unmet = shop.prepared.unmet_manifests
+        return Workbench(sandbox, runtime, trees, limits, base, unmet), shop.prepared

@@ -14,7 +14,7 @@ from devfarm.core.examples.commands import parse_commands
 from devfarm.core.examples.node import NODE_LANGUAGES
 from devfarm.core.examples.python import Example, parse_examples
 from devfarm.core.paths import language_of
-from devfarm.core.spec import rename_repeated_tests
+from devfarm.core.trees.python_tests import rename_repeated_tests
 from devfarm.core.workbench.probes.commands import IN_TERMINAL_ORDER
 from devfarm.core.workbench.probes.expectations import imported_names
 from devfarm.core.workbench.probes.literals import NotLiteralError, shown_literal

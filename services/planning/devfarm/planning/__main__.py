@@ -7,8 +7,7 @@ from devfarm.core.home import home
 from devfarm.core.layer import Layer, serve_layer
 from devfarm.core.rpc.guard import Context
 from devfarm.core.rpc.heartbeats import with_heartbeats
-from devfarm.planning.checks import write_checks
-from devfarm.planning.rubric import write_rubric
+from devfarm.planning.checks import write_checks, write_rubric
 from devfarm.planning.tasks import write_tasks
 from devfarm.v1 import planning_pb2 as api
 from devfarm.v1 import planning_pb2_grpc as stubs

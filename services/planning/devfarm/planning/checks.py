@@ -1,4 +1,4 @@
-"""Has a model write checks for a task, in the forms that a person would write them in a spec."""
+"""Has a model write the sealed side: checks, in the forms of a spec's own, and a rubric."""
 
 import ast
 import json
@@ -8,17 +8,23 @@ from typing import Any
 
 from devfarm.core.declarations import declared_name
 from devfarm.core.models import Model
-from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of
+from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.paths import module_of
 from devfarm.core.templates import render
-from devfarm.core.text import valid
+from devfarm.core.text import one_line, valid
 from devfarm.planning.asking import ask
-from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, Check
-from devfarm.v1.planning_pb2 import WriteChecksRequest, WrittenChecks
+from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, Check, Rubric
+from devfarm.v1.planning_pb2 import (
+    WriteChecksRequest,
+    WriteRubricRequest,
+    WrittenChecks,
+    WrittenRubric,
+)
 from devfarm.v1.task_pb2 import TaskInput
 
 # Each further check from a weak model is another chance of a wrong one.
 _CHECKS_PER_NAME = 2
+_MOST_CRITERIA = 5
 # Allowed only text, a small model describes the value and does not give it.
 _VALUE = {"type": ["number", "boolean", "string"]}
 _ERROR = re.compile(r"raises? +([\w.]+)|([\w.]*(?:Error|Exception))\b", re.IGNORECASE)
@@ -109,3 +115,10 @@ def _want(answer: Any) -> str:
 def _command(code: str, answer: Any) -> str:
     output = answer if isinstance(answer, str) else json.dumps(answer)
     return "$ " + code.removeprefix("$ ").replace("\n", "\n> ") + f"\n{output.strip()}\n"
+
+
+async def write_rubric(model: Model, request: WriteRubricRequest) -> WrittenRubric:
+    schema = record_of(criteria=list_of(TEXT, 1, _MOST_CRITERIA))
+    reply = await ask(model, render(__package__, "rubric"), request.public_text, schema)
+    criteria = texts_in(next(objects_with("criteria", reply.text), {}).get("criteria"))
+    return WrittenRubric(rubric=Rubric(criteria=map(one_line, criteria)), usage=reply.usage)

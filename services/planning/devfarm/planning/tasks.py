@@ -10,7 +10,7 @@ from devfarm.core.declarations import declared_name
 from devfarm.core.models import Model
 from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.paths import is_inside_tree, language_of
-from devfarm.core.spec import named_paths
+from devfarm.core.spec.paths import named_paths
 from devfarm.core.templates import render
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import Trees

@@ -4,12 +4,13 @@ import asyncio
 import posixpath
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.workbench.environments import generated
 from devfarm.core.workbench.environments.distributions import Distribution
-from devfarm.core.workbench.environments.files import Bounds, GeneratedFiles
+from devfarm.core.workbench.environments.files import Bounds, place_all
 from devfarm.core.workbench.environments.go import go_runtime
 from devfarm.core.workbench.environments.installer import Install, Installer
 from devfarm.core.workbench.environments.names import check_names, node_name
@@ -110,8 +111,7 @@ class Assembly:
             self._take_node_modules(await shop.written(found, found.write))
         if loans := self._wanted.generated_files:
             files = {e.path: Bounds(Path(e.source).parent).file(e.source) for e in loans}
-            lent = GeneratedFiles({path: file for path, file in files.items() if file})
-            self._take_generated(await shop.written(lent, lent.write))
+            self._take_generated(await shop.written(files, partial(place_all, files)))
 
     async def _take_python(self, venv: Path) -> None:
         found = await asyncio.to_thread(read_virtual_environment, venv, self._python_projects)
@@ -149,18 +149,17 @@ class Assembly:
         shop, bare = self._shop, await self._bare_python()
         folders = [each for each in self._node_projects.folders if each not in self._lent_modules]
 
-        async def fill(entry: Path) -> None:
-            async with shop.installer(entry, bare) as installer:
-                await self._install(installer, installs, entry / "generated")
-                python = await asyncio.to_thread(installer.python_packages, self._python_projects)
-                await asyncio.to_thread(bare.under(python).write, entry / "venv")
-                own = self._node_projects.names
-                node = await asyncio.to_thread(installer.node_packages, folders, own)
-                (entry / "node").mkdir()
-                await asyncio.to_thread(node.write, entry / "node")
+        async def fill(installer: Installer, entry: Path) -> None:
+            await self._install(installs, installer, entry)
+            python = await asyncio.to_thread(installer.python_packages, self._python_projects)
+            await asyncio.to_thread(bare.under(python).write, entry / "venv")
+            own = self._node_projects.names
+            node = await asyncio.to_thread(installer.node_packages, folders, own)
+            (entry / "node").mkdir()
+            await asyncio.to_thread(node.write, entry / "node")
 
         files = await self._deciding_files(may_compile=bool(self._wanted.setup_command))
-        built = await shop.held((installs, files, folders, bare, shop.node), fill)
+        built = await shop.built((installs, files, folders, bare, shop.node), fill, bare)
         shop.sources += (path for install in installs for path in install.manifests)
         if not self._wanted.virtual_environment:
             await self._take_python(built / "venv")
@@ -183,12 +182,9 @@ class Assembly:
             PythonPackages(self._python.python, {}) if self._python else await self._bare_python()
         )
 
-        async def fill(entry: Path) -> None:
-            async with self._shop.installer(entry, bare) as installer:
-                await self._install(installer, installs, entry / "generated")
-
+        fill = partial(self._install, installs)
         files = await self._deciding_files(may_compile=True)
-        built = await self._shop.held((installs, files, bare), fill)
+        built = await self._shop.built((installs, files, bare), fill, bare)
         self._take_generated(built / "generated")
         if not self._python:
             self._python = await asyncio.to_thread(bare.with_pytest)
@@ -202,18 +198,21 @@ class Assembly:
         setup = self._wanted.setup_command
         return await asyncio.to_thread(self._manifests.deciding_files, setup, sources)
 
-    async def _install(self, installer: Installer, installs: Sequence[Install], kept: Path) -> None:
+    async def _install(
+        self, installs: Sequence[Install], installer: Installer, entry: Path
+    ) -> None:
         """Keeps the files that this generates among the source."""
 
         def keep() -> None:
             made, projects = generated.files_under(installer.tree), self._python_projects.installed
             paths = generated.generated_among(made, self._manifests.paths, projects)
             files = {p: Bounds(installer.folder).file(f"{installer.tree}/{p}") for p in paths}
-            GeneratedFiles({path: file for path, file in files.items() if file}).write(kept)
+            place_all(files, entry / "generated")
 
         await asyncio.to_thread(self._manifests.write_tree, installer.tree)
         for install in installs:
-            await installer.install(install)
+            what = f"the packages of {', '.join(install.manifests)}"
+            await installer.run(what, f"cd ./{shlex.quote(install.folder)}\n{install.command}")
         await asyncio.to_thread(keep)
 
     async def _add_python_packages(self) -> None:
@@ -226,14 +225,13 @@ class Assembly:
             self._shop.prepared.lacking.python.extend(lacking)
             return
 
-        async def fill(entry: Path) -> None:
-            async with self._shop.installer(entry, present) as installer:
-                command = ["pip", "install", "--only-binary=:all:", "--", *lacking]
-                await installer.run(", ".join(lacking), shlex.join(command))
-                added = await asyncio.to_thread(installer.python_packages, projects)
-                await asyncio.to_thread(PythonPackages(present.python, added).write, entry / "venv")
+        async def fill(installer: Installer, entry: Path) -> None:
+            command = ["pip", "install", "--only-binary=:all:", "--", *lacking]
+            await installer.run(", ".join(lacking), shlex.join(command))
+            added = await asyncio.to_thread(installer.python_packages, projects)
+            await asyncio.to_thread(PythonPackages(present.python, added).write, entry / "venv")
 
-        venv = await self._shop.held((lacking, present), fill) / "venv"
+        venv = await self._shop.built((lacking, present), fill, present) / "venv"
         added = await asyncio.to_thread(read_virtual_environment, venv, projects)
         self._python = present.under(added.distributions)
         self._shop.sources.append(f"the plan ({', '.join(lacking)})")
@@ -246,13 +244,12 @@ class Assembly:
             self._shop.prepared.lacking.node.extend(lacking)
             return
 
-        async def fill(entry: Path) -> None:
-            async with self._shop.installer(entry) as installer:
-                # A dependency in a git repository would be built, scripts or not.
-                command = ["npm", "install", "--prefix=.", "--ignore-scripts", "--git=/bin/false"]
-                await installer.run(", ".join(lacking), shlex.join([*command, "--", *lacking]))
-                added = await asyncio.to_thread(installer.node_packages, [""], own)
-                await asyncio.to_thread(added.write, entry)
+        async def fill(installer: Installer, entry: Path) -> None:
+            # A dependency in a git repository would be built, scripts or not.
+            command = ["npm", "install", "--prefix=.", "--ignore-scripts", "--git=/bin/false"]
+            await installer.run(", ".join(lacking), shlex.join([*command, "--", *lacking]))
+            added = await asyncio.to_thread(installer.node_packages, [""], own)
+            await asyncio.to_thread(added.write, entry)
 
-        self._take_node_modules(await self._shop.held((lacking, self._shop.node, own), fill))
+        self._take_node_modules(await self._shop.built((lacking, self._shop.node, own), fill))
         self._shop.sources.append(f"the plan ({', '.join(lacking)})")

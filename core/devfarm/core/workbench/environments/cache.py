@@ -17,10 +17,6 @@ _LOCK_POLL_SECONDS = 0.1
 Fill = Callable[[Path], Awaitable[None]]
 
 
-def digest(content: object) -> str:
-    return hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
-
-
 class FolderCache:
     """An entry is locked, shared, while in use. Its link `ready` appears once it is whole."""
 
@@ -30,7 +26,7 @@ class FolderCache:
 
     @asynccontextmanager
     async def held(self, key: object, fill: Fill) -> AsyncIterator[Path]:
-        entry = self._folder / digest(key)
+        entry = self._folder / hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
         async with _in_use(entry):
             ready = entry / "ready"
             with (entry / "filling").open("w") as filling:

@@ -4,7 +4,6 @@ import asyncio
 import functools
 import os
 import shutil
-import subprocess
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,15 +37,6 @@ def _if_to_be_had(name: str, package: str) -> str | None:
         return str(ensure_program(name, package))
     except CannotRunError:
         return None
-
-
-def answer_of(program: str | None, *arguments: str) -> str:
-    """Outside any project, whose files could name another toolchain. Empty if it fails."""
-    if not program:
-        return ""
-    no_downloads = os.environ | {"GOTOOLCHAIN": "local", "RUSTUP_AUTO_INSTALL": "0"}
-    asked = subprocess.run([program, *arguments], capture_output=True, cwd="/", env=no_downloads)
-    return "" if asked.returncode else os.fsdecode(asked.stdout)
 
 
 def has_c_compiler() -> bool:
@@ -88,15 +78,14 @@ async def downloaded(
     wanted = shop.wanted
     if manifests and not lent.is_whole and wanted.may_install and not wanted.setup_command:
 
-        async def fill(entry: Path) -> None:
-            async with shop.installer(entry) as installer:
-                await asyncio.to_thread(shop.manifests.write_tree, installer.tree)
-                copy_generated(installer.tree, shop.generated)
-                await asyncio.to_thread((await fetch(installer)).write, entry)
+        async def fill(installer: Installer, entry: Path) -> None:
+            await asyncio.to_thread(shop.manifests.write_tree, installer.tree)
+            copy_generated(installer.tree, shop.generated)
+            await asyncio.to_thread((await fetch(installer)).write, entry)
 
         shop.sources += manifests
         deciding = await asyncio.to_thread(shop.manifests.deciding_files)
-        return await shop.held((manifests, deciding, shop.generated, shop.tools.identity), fill)
+        return await shop.built((manifests, deciding, shop.generated, shop.tools.identity), fill)
     # A part is the rule, since what only other platforms need is never downloaded.
     if lent.paths:
         shop.sources.append(str(lent.store))

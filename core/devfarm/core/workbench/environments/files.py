@@ -36,11 +36,9 @@ class Bounds:
         return path.read_text("utf-8", "replace") if self.file(str(path)) else ""
 
 
-class GeneratedFiles(NamedTuple):
-    by_path: dict[str, File]
-
-    def write(self, root: Path) -> None:
-        for path, file in self.by_path.items():
+def place_all(files: dict[str, File | None], root: Path) -> None:
+    for path, file in files.items():
+        if file:
             place(file.source, f"{root}/{path}")
 
 

@@ -18,6 +18,7 @@ from devfarm.core.workbench.environments.cache import FolderCache
 from devfarm.core.workbench.environments.compilers import Downloads
 from devfarm.core.workbench.environments.installer import Installer
 from devfarm.core.workbench.environments.manifests import Manifests
+from devfarm.core.workbench.environments.toolchains import answer_of
 from devfarm.core.workbench.environments.workshop import Workshop
 from devfarm.core.workbench.furnishing import mirror
 from devfarm.core.workbench.runtime import Runtime
@@ -95,7 +96,7 @@ def _find_go(shop: Workshop) -> Go | None:
 
 def _described(program: str | None) -> Go | None:
     names = ("GOROOT", "GOVERSION", "GOMODCACHE", *_PROXY_SETTINGS)
-    if not (answer := compilers.answer_of(program, "env", "-json", *names)):
+    if not (answer := answer_of(program, "env", "-json", *names)):
         return None
     facts = json.loads(answer)
     return Go(

@@ -1,20 +1,16 @@
 """Runs pip, npm or a project's set-up command, in the only sandbox that has a network."""
 
-import asyncio
 import re
 import shlex
-from collections.abc import AsyncIterator, Collection, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError
-from devfarm.core.scratch import remove_folder
 from devfarm.core.text import one_line
 from devfarm.core.workbench.environments.distributions import Distributions, third_parties
 from devfarm.core.workbench.environments.files import Bounds
-from devfarm.core.workbench.environments.indexes import Indexes, users_indexes
-from devfarm.core.workbench.environments.node import Node
+from devfarm.core.workbench.environments.indexes import Indexes
 from devfarm.core.workbench.environments.node_packages import NodePackages, read_node_modules
 from devfarm.core.workbench.environments.python_projects import PythonProjects
 from devfarm.core.workbench.runtime import Python, Runtime, write_empty_venv, write_launcher
@@ -60,6 +56,17 @@ class Installer:
     def tree(self) -> Path:
         return self.folder / "tree"
 
+    def make_folders(self, seen: Path) -> None:
+        """pip, and the packages that it takes as installed, are in `seen`, which is read-only."""
+        for folder in (self.tree, self.kept):
+            folder.mkdir(parents=True)
+        write_empty_venv(venv := self.folder / "venv", self.python)
+        write_launcher(venv, "pip")
+        site = self.python.site_in
+        (site(venv) / "devfarm_seen.pth").write_text(f"{site(seen)}\n")
+        settings = "".join(f"{name}={value}\n" for name, value in self.indexes.npm_settings.items())
+        (self.folder / "npmrc").write_text(settings)
+
     def with_settings(self, variables: dict[str, str]) -> "Installer":
         indexes = replace(self.indexes, variables=self.indexes.variables | variables)
         return replace(self, indexes=indexes)
@@ -103,10 +110,6 @@ class Installer:
                 "check that and the package index's settings"
             )
 
-    async def install(self, install: Install) -> None:
-        what = f"the packages of {', '.join(install.manifests)}"
-        await self.run(what, f"cd ./{shlex.quote(install.folder)}\n{install.command}")
-
     def python_packages(self, own: PythonProjects) -> Distributions:
         found: Distributions = {}
         trees = (self.tree / project.folder for project in reversed(own.installed))
@@ -118,27 +121,6 @@ class Installer:
         real = {folder: (self.tree / folder / "node_modules").resolve() for folder in folders}
         inside = {f: p for f, p in real.items() if p.is_relative_to(self.folder) and p.is_dir()}
         return read_node_modules(inside, own_names)
-
-
-@asynccontextmanager
-async def open_installer(
-    sandbox: Sandbox, runtime: Runtime, python: Python, node: Node | None, seen: Path, entry: Path
-) -> AsyncIterator[Installer]:
-    """pip, and the packages that it takes as installed, are in `seen`, which stays read-only."""
-    indexes = await asyncio.to_thread(users_indexes, node)
-    installer = Installer(sandbox, runtime, python, indexes, entry / "work", entry / "packages")
-    venv = installer.folder / "venv"
-    try:
-        for folder in (installer.tree, installer.kept):
-            folder.mkdir(parents=True)
-        write_empty_venv(venv, python)
-        write_launcher(venv, "pip")
-        (python.site_in(venv) / "devfarm_seen.pth").write_text(f"{python.site_in(seen)}\n")
-        settings = "".join(f"{name}={value}\n" for name, value in indexes.npm_settings.items())
-        (installer.folder / "npmrc").write_text(settings)
-        yield installer
-    finally:
-        await asyncio.to_thread(remove_folder, installer.folder)
 
 
 def _cause(output: str) -> str:

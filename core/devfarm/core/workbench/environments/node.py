@@ -3,12 +3,12 @@
 import functools
 import json
 import shutil
-import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from devfarm.core.programs import ensure_program
+from devfarm.core.workbench.environments.toolchains import answer_of
 from devfarm.core.workbench.runtime import PROBES, Runtime
 
 _OLDEST = {"javascript": (20, 0), "typescript": (22, 18)}
@@ -30,7 +30,8 @@ class Node:
     def write_links(self, root: Path) -> None:
         """Its own folder may hold anything else besides."""
         (root / "bin").mkdir()
-        for program in self._programs():
+        beside = (self.program.with_name(name) for name in ("npm", "npx"))
+        for program in (self.program, *filter(Path.exists, beside)):
             (root / "bin" / program.name).symlink_to(program.resolve())
 
     def runtime(self, links: Path) -> Runtime:
@@ -41,10 +42,6 @@ class Node:
         tls_settings = self.prefix / "ssl/openssl.cnf"
         readable = (links, self.program, *filter(Path.exists, [needed, tls_settings]))
         return Runtime((links / "bin",), readable)
-
-    def _programs(self) -> list[Path]:
-        beside = (self.program.with_name(name) for name in ("npm", "npx"))
-        return [self.program, *filter(Path.exists, beside)]
 
 
 def node_for(languages: Collection[str]) -> Node | None:
@@ -58,10 +55,7 @@ def node_for(languages: Collection[str]) -> Node | None:
 @functools.cache
 def _described(command: str | None) -> Node | None:
     """Asks it, since what is on the PATH may be a version manager's stand-in."""
-    if not command:
+    if not (answer := answer_of(command, "--print", _DESCRIBE)):
         return None
-    asked = subprocess.run([command, "--print", _DESCRIBE], capture_output=True, cwd="/")
-    if asked.returncode:
-        return None
-    program, version = json.loads(asked.stdout.splitlines()[-1])
+    program, version = json.loads(answer.splitlines()[-1])
     return Node(Path(program).resolve(), tuple(map(int, version.split(".")[:2])))

@@ -18,6 +18,7 @@ from devfarm.core.workbench.environments.files import Bounds
 from devfarm.core.workbench.environments.installer import Installer
 from devfarm.core.workbench.environments.manifests import Manifests
 from devfarm.core.workbench.environments.tables import table, tables, toml_table
+from devfarm.core.workbench.environments.toolchains import answer_of
 from devfarm.core.workbench.environments.workshop import Workshop
 from devfarm.core.workbench.runtime import Runtime
 
@@ -91,7 +92,7 @@ def _find_rust(shop: Workshop) -> Rust | None:
 
 def _sysroot(rustc: str | None, manifests: Manifests) -> Path | None:
     """Asks it, since what is on the PATH may be rustup's stand-in, in the user's home."""
-    if not (answer := compilers.answer_of(rustc, "--print", "sysroot", "--print", "target-libdir")):
+    if not (answer := answer_of(rustc, "--print", "sysroot", "--print", "target-libdir")):
         return None
     default, libraries = map(Path, answer.splitlines())
     pinned = manifests.text("rust-toolchain.toml") or manifests.text("rust-toolchain")

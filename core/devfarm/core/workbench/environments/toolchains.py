@@ -1,5 +1,7 @@
-"""Compilers and interpreters outside the system's folders, which the user lends by a setting."""
+"""The machine's compilers and interpreters, and those that the user lends by a setting."""
 
+import os
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,3 +28,12 @@ def refuse_toolchain_around(folder: Path, *private: Path) -> None:
                 f"bad setting toolchains: {folder} would show {each} to generated code; "
                 "name a narrower folder"
             )
+
+
+def answer_of(program: str | None, *arguments: str) -> str:
+    """Outside any project, whose files could name another toolchain. Empty if it fails."""
+    if not program:
+        return ""
+    no_downloads = os.environ | {"GOTOOLCHAIN": "local", "RUSTUP_AUTO_INSTALL": "0"}
+    asked = subprocess.run([program, *arguments], capture_output=True, cwd="/", env=no_downloads)
+    return "" if asked.returncode else os.fsdecode(asked.stdout)

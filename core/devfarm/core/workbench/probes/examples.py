@@ -54,7 +54,10 @@ async def check_examples(
     steps = [_step(example, imported) for example in examples]
     probes = json.dumps([*preamble, *(step.probe for step in steps)]).encode()
     async with bench.checkout(tree) as checkout:
-        finished = await checkout.run_probe("examples", probes)
+        # Isolated, so that nothing in the tree runs before the probe has started.
+        finished = await checkout.run(
+            ["python", "-I", "-B", "-m", "devfarm_probe.examples"], probes
+        )
     arrived: dict[int, list[Observation]] = defaultdict(list)
     for observation in observations(finished):
         arrived[observation.site - len(preamble)].append(observation)

@@ -3,6 +3,7 @@
 import builtins
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -97,20 +98,15 @@ def built_in_error(name: str) -> type[BaseException] | None:
 
 def records(finished: Finished) -> Iterator[dict[str, Any]]:
     for line in finished.report.splitlines():
-        try:
-            record = json.loads(line)
-        except GARBLED:
-            continue
-        if isinstance(record, dict):
-            yield record
+        with suppress(*GARBLED):
+            if isinstance(record := json.loads(line), dict):
+                yield record
 
 
 def observations(finished: Finished) -> Iterator[Observation]:
     for record in records(finished):
-        try:
+        with suppress(*GARBLED):
             yield _observation(record)
-        except GARBLED:
-            continue
 
 
 def silence(finished: Finished) -> tuple[Failure.ValueType, str]:

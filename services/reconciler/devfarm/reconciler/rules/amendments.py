@@ -1,7 +1,8 @@
 """What a person can change about a run that has stopped."""
 
 from devfarm.core.errors import InputError
-from devfarm.core.spec import corrected, read_spec
+from devfarm.core.spec import read_spec
+from devfarm.core.spec.corrections import corrected
 from devfarm.core.text import counted
 from devfarm.reconciler.rules.budget import check_budget
 from devfarm.reconciler.rules.events import event, finish

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from devfarm.core.errors import InputError
 from devfarm.core.paths import is_inside_tree, language_of
 from devfarm.core.rpc.walls import violation
-from devfarm.core.spec import refuse_malformed
+from devfarm.core.spec.forms import refuse_malformed
 from devfarm.core.trees import Entry
 from devfarm.reconciler.walls.quoting import quotes_sealed_text
 from devfarm.reconciler.walls.withholding import matcher_of_protected

@@ -4,7 +4,7 @@ import os
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.paths import language_of
-from devfarm.core.spec import language_of_check
+from devfarm.core.spec.forms import language_of_check
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import looks_like_test
 from devfarm.reconciler.steps.run_trees import checked_base

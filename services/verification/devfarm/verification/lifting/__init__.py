@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 from types import UnionType
 from typing import TypeGuard
 
-from devfarm.core.spec import rename_repeated_tests
-from devfarm.core.trees.python_tests import Definition, Function
+from devfarm.core.trees.python_tests import Definition, Function, rename_repeated_tests
 from devfarm.core.workbench.probes.expectations import (
     Expectation,
     imported_names,
