@@ -1,7 +1,7 @@
 """A run in a few fields, and the sums of what it spent."""
 
 from devfarm.v1.layer_pb2 import Usage
-from devfarm.v1.run_pb2 import Attempt, Layer, Run, Spend
+from devfarm.v1.run_pb2 import Attempt, Layer, Run
 from devfarm.v1.runs_pb2 import ListRunsRequest, RunSummary
 
 
@@ -42,9 +42,8 @@ def is_wanted(summary: RunSummary, request: ListRunsRequest) -> bool:
 
 
 def charge(payer: Run | Attempt, layer: Layer.ValueType, seconds: float, usage: Usage) -> None:
-    if all(spend.layer != layer for spend in payer.spend):
-        payer.spend.append(Spend(layer=layer, usage=Usage(cost_usd=0)))
-    spend = next(spend for spend in payer.spend if spend.layer == layer)
+    earlier = next((spend for spend in payer.spend if spend.layer == layer), None)
+    spend = earlier or payer.spend.add(layer=layer, usage=Usage(cost_usd=0))
     spend.seconds += seconds
     add_usage(spend.usage, usage)
 

@@ -10,9 +10,8 @@ from devfarm.reconciler.rules.progress import (
     open_attempt,
     task_in_hand,
 )
-from devfarm.reconciler.steps.environment import environment_of
+from devfarm.reconciler.steps.environment import environment_of, suite_of
 from devfarm.reconciler.steps.intake import new_artifact_id
-from devfarm.reconciler.steps.listing import suite_of
 from devfarm.reconciler.steps.run_trees import (
     checked_base,
     protected_path_written,
@@ -30,7 +29,6 @@ from devfarm.v1.run_pb2 import (
     Attempt,
     Run,
 )
-from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_SETBACK
 from devfarm.v1.task_pb2 import HINT_PROTECTED_FILE
 from devfarm.v1.verdict_pb2 import Verdict
 from devfarm.v1.verification_pb2 import Reviewed, ReviewRequest, VerifyRequest
@@ -72,7 +70,7 @@ async def execute(turn: Turn) -> None:
         attempt = run.attempts[-1]
     judgement.take_draft(run, attempt, draft, request.model)
     if attempt.state == ATTEMPT_STATE_DRAFTING:
-        turn.report(EVENT_KIND_SETBACK, f"attempt {attempt.number}: {draft.problems[0]}")
+        turn.report(f"attempt {attempt.number}: {draft.problems[0]}", is_setback=True)
     else:
         _report(turn, attempt, f"wrote {', '.join(attempt.artifact.files_changed) or 'nothing'}")
 
@@ -122,7 +120,7 @@ async def review(turn: Turn) -> None:
     if opinion.HasField("score"):
         _report(turn, attempt, f"scored {opinion.score:.2f}: {opinion.reason}")
     elif (request.retry + 1) % MOST_ASKS:
-        turn.report(EVENT_KIND_SETBACK, f"unusable review: {opinion.reason}")
+        turn.report(f"unusable review: {opinion.reason}", is_setback=True)
     elif run.order.review == REVIEW_MODE_GATE:
         raise CannotRunError(
             f"{request.reviewer} gave {counted(MOST_ASKS, 'unusable review')} ({opinion.reason}); "
@@ -142,5 +140,5 @@ def _checks_due(run: Run, attempt: Attempt) -> list[Check]:
 
 
 def _report(turn: Turn, attempt: Attempt, success: str) -> None:
-    kind = EVENT_KIND_SETBACK if attempt.reason else EVENT_KIND_DONE
-    turn.report(kind, f"attempt {attempt.number}: {attempt.reason or success}")
+    text = f"attempt {attempt.number}: {attempt.reason or success}"
+    turn.report(text, is_setback=bool(attempt.reason))

@@ -1,23 +1,31 @@
-"""The step that readies the project's packages, and asks for consent where that takes downloads."""
+"""The steps that ready the project's packages and list its tests, before any worker is paid."""
 
+import copy
 import os
+import re
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.paths import language_of
 from devfarm.core.spec.forms import language_of_check
+from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import looks_like_test
+from devfarm.reconciler.rules.tasks import paths_of
 from devfarm.reconciler.steps.run_trees import checked_base
 from devfarm.reconciler.steps.turn import Turn
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
 from devfarm.v1.run_pb2 import RUN_KIND_PATCH, RUN_KIND_PLAN, Run
-from devfarm.v1.runs_pb2 import EVENT_KIND_DONE
-from devfarm.v1.verification_pb2 import PrepareEnvironmentRequest
+from devfarm.v1.verification_pb2 import (
+    ListedTests,
+    ListTestsRequest,
+    Obstacle,
+    PrepareEnvironmentRequest,
+    Suite,
+)
 
 
 def environment_of(trees: Trees, run: Run) -> Environment:
-    environment = Environment()
-    environment.CopyFrom(run.order.environment)
+    environment = copy.deepcopy(run.order.environment)
     environment.setup_command = run.order.project.setup_command
     environment.packages.CopyFrom(run.plan.packages)
     environment.languages.extend(sorted(_languages(trees, run)))
@@ -30,8 +38,8 @@ def environment_of(trees: Trees, run: Run) -> Environment:
 
 def _languages(trees: Trees, run: Run) -> set[str]:
     """Those of the files to be changed, the checks and the tests: not of every stray file."""
-    base, tasks = run.order.base.tree_id, [task.input for task in run.plan.tasks]
-    paths = [path for task in tasks for path in (task.target_path, *task.further_targets)]
+    base = run.order.base.tree_id
+    paths = [path for task in run.plan.tasks for path in paths_of(task.input)]
     if run.kind == RUN_KIND_PATCH:
         paths += run.attempts[0].artifact.files_changed
     languages = set(map(language_of, paths))
@@ -63,5 +71,47 @@ async def prepare_environment(turn: Turn) -> None:
             "make a virtual environment or node_modules, or allow downloads with --install"
         )
     if prepared.description:
-        turn.report(EVENT_KIND_DONE, prepared.description)
+        turn.report(prepared.description)
     run.plan.environment_ready = True
+
+
+def suite_of(run: Run) -> Suite:
+    answers = (valid(os.fsdecode(path)) for path in run.division.answer_paths)
+    return Suite(
+        command=run.order.project.test_command,
+        report=run.order.project.test_report,
+        retired_tests=run.plan.retired_tests,
+        near_only=run.order.project.near_tests_only,
+        absent_paths=[*run.order.base.absent_paths, *answers],
+    )
+
+
+async def list_tests(turn: Turn) -> None:
+    run = turn.run
+    request = ListTestsRequest(
+        tree_id=await turn.view.use(checked_base, run),
+        checks=run.plan.checks,
+        suite=suite_of(run),
+        test_patterns=run.order.project.test_patterns,
+        environment=await turn.view.use(environment_of, run),
+    )
+    listed = await turn.call("looking for the tests", request, ListedTests)
+    run.division.withheld_paths[:] = sorted({*run.division.withheld_paths, *listed.test_paths})
+    if listed.description:
+        turn.report(f"found {listed.description}")
+    # One that the user has been told of, and has resumed the run in spite of, stops it no more.
+    news = [
+        o for o in listed.obstacles if o.detail not in run.warnings and not _is_the_task(run, o)
+    ]
+    for obstacle in news:
+        turn.warn(obstacle.detail)
+    if run.kind != RUN_KIND_PLAN and (stopping := [each for each in news if each.total]):
+        raise CannotRunError(f"{stopping[0].detail}; `devfarm resume` goes on without it")
+    run.division.tests_listed = True
+
+
+def _is_the_task(run: Run, obstacle: Obstacle) -> bool:
+    """Tests that were written first import what the spec asks to have written."""
+    stem = re.sub(r"\.[cm]?[jt]sx?$", "", obstacle.missing)
+    name = re.split(r"[./]", stem)[-1]
+    return bool(name and re.search(rf"\b{re.escape(name)}\b", run.division.public_text))

@@ -11,7 +11,7 @@ from devfarm.reconciler.steps.turn import Take, Turn
 from devfarm.reconciler.store.database import StoreError
 from devfarm.reconciler.walls.requests import advise_request, edit_request
 from devfarm.v1.editor_pb2 import EditedHarness
-from devfarm.v1.harness_pb2 import ORIGIN_BASE, Harness, Origin
+from devfarm.v1.harness_pb2 import ORIGIN_BASE, Origin
 from devfarm.v1.optimization_pb2 import IMPROVEMENT_OUTCOME_PROPOSAL, Advice, Offer, Probe
 from devfarm.v1.run_pb2 import (
     FLAG_INJECTION,
@@ -22,7 +22,6 @@ from devfarm.v1.run_pb2 import (
     FinishedProbe,
     Run,
 )
-from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_SETBACK
 
 PROTECTING_PROBES = 6
 
@@ -62,10 +61,10 @@ def _report_probe(turn: Turn, spec: str, finished: FinishedProbe) -> None:
     probe = finished.result.probe
     which = f"{spec}, {_name(probe.harness)} harness, repeat {probe.repeat}"
     if finished.result.passed:
-        turn.report(EVENT_KIND_DONE, f"{which}: passed")
+        turn.report(f"{which}: passed")
     else:
         standing = "failed" if finished.result.HasField("passed") else "not scored"
-        turn.report(EVENT_KIND_SETBACK, f"{which}: {standing}: {finished.reason}")
+        turn.report(f"{which}: {standing}: {finished.reason}", is_setback=True)
 
 
 async def edit(turn: Turn) -> None:
@@ -74,16 +73,14 @@ async def edit(turn: Turn) -> None:
     edited = await turn.call(f"{name}: editing", edit_request(run, editor), EditedHarness)
     if edited.problem and improvement.unusable_replies + 1 < MOST_ASKS:
         improvement.unusable_replies += 1
-        turn.report(EVENT_KIND_SETBACK, f"{name}: unusable edit: {edited.problem}")
+        turn.report(f"{name}: unusable edit: {edited.problem}", is_setback=True)
         return
     candidate = _candidate(run, editor, edited)
     improvement.candidates.append(candidate)
     improvement.unusable_replies = 0
     improvement.ClearField("advice")
-    if candidate.refusal:
-        turn.report(EVENT_KIND_SETBACK, f"{name}: refused: {candidate.refusal}")
-    else:
-        turn.report(EVENT_KIND_DONE, f"{name}: {edited.edit.note}")
+    news = f"refused: {candidate.refusal}" if candidate.refusal else edited.edit.note
+    turn.report(f"{name}: {news}", is_setback=bool(candidate.refusal))
 
 
 def _candidate(run: Run, editor: Origin.ValueType, edited: EditedHarness) -> Candidate:
@@ -96,7 +93,8 @@ def _candidate(run: Run, editor: Origin.ValueType, edited: EditedHarness) -> Can
         candidate.refusal = f"it resembles prompt injection: {edited.injection}"
         candidate.flags.append(FLAG_INJECTION)
     else:
-        alike = (o for o, known in harnesses_of(run).items() if _same_text(known, edited.harness))
+        text = (edited.harness.instructions, edited.harness.skills)
+        alike = (o for o, h in harnesses_of(run).items() if (h.instructions, h.skills) == text)
         candidate.offer.harness = next(alike, editor)
     return candidate
 
@@ -118,10 +116,6 @@ async def protect(turn: Turn) -> None:
         finish(run, OUTCOME_PASSED, f"it passed {wanted} of {wanted} fresh runs")
     else:
         run.improvement.advice.probes.append(Probe(harness=ORIGIN_BASE, repeat=len(done)))
-
-
-def _same_text(one: Harness, other: Harness) -> bool:
-    return (one.instructions, one.skills) == (other.instructions, other.skills)
 
 
 def _name(origin: Origin.ValueType) -> str:

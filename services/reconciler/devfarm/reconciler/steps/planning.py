@@ -11,7 +11,6 @@ from devfarm.reconciler.steps.run_trees import checked_base, texts_named, visibl
 from devfarm.reconciler.steps.turn import Turn
 from devfarm.v1 import planning_pb2
 from devfarm.v1.checks_pb2 import AUTHOR_MODEL
-from devfarm.v1.runs_pb2 import EVENT_KIND_DONE, EVENT_KIND_SETBACK
 from devfarm.v1.verification_pb2 import Admission, AdmitChecksRequest
 
 
@@ -29,7 +28,7 @@ async def write_tasks(turn: Turn) -> None:
     if written.questions:
         run.plan.questions.extend(written.questions)
         turn.report(
-            EVENT_KIND_SETBACK, f"{counted(len(written.questions), 'question')} about the spec"
+            f"{counted(len(written.questions), 'question')} about the spec", is_setback=True
         )
         return
     problem = written.problem
@@ -44,11 +43,11 @@ async def write_tasks(turn: Turn) -> None:
         run.plan.unusable_replies += 1
         if not request.model or run.plan.unusable_replies % MOST_ASKS == 0:
             raise CannotRunError(f"no usable plan: {problem}; try --plan direct or a larger model")
-        turn.report(EVENT_KIND_SETBACK, f"unusable plan: {problem}")
+        turn.report(f"unusable plan: {problem}", is_setback=True)
         return
     run.plan.packages.CopyFrom(written.packages)
     targets = ", ".join(targets_of(run)) or "the worker names the files"
-    turn.report(EVENT_KIND_DONE, f"{counted(len(run.plan.tasks), 'task')}: {targets}")
+    turn.report(f"{counted(len(run.plan.tasks), 'task')}: {targets}")
 
 
 async def write_checks(turn: Turn) -> None:
@@ -73,8 +72,7 @@ async def write_checks(turn: Turn) -> None:
             source=check.source,
             task_id=task.input.task_id,
         )
-    kind = EVENT_KIND_DONE if written.checks else EVENT_KIND_SETBACK
-    turn.report(kind, f"wrote {counted(len(written.checks), 'check')}")
+    turn.report(f"wrote {counted(len(written.checks), 'check')}", is_setback=not written.checks)
 
 
 async def admit_checks(turn: Turn) -> None:
@@ -93,9 +91,9 @@ async def admit_checks(turn: Turn) -> None:
     if run.order.HasField("given_plan"):
         for each in admission.refused:
             turn.warn(f"the plan's check {each.check.check_id} will not run: {each.reason}")
-    kind = EVENT_KIND_DONE if admission.admitted else EVENT_KIND_SETBACK
     turn.report(
-        kind, f"admitted {len(admission.admitted)} of {counted(len(request.checks), 'check')}"
+        f"admitted {len(admission.admitted)} of {counted(len(request.checks), 'check')}",
+        is_setback=not admission.admitted,
     )
 
 
@@ -107,6 +105,4 @@ async def write_rubric(turn: Turn) -> None:
     written = await turn.call("writing the rubric", request, planning_pb2.WrittenRubric)
     run.plan.rubric.SetInParent()
     run.plan.rubric.criteria.extend(written.rubric.criteria)
-    turn.report(
-        EVENT_KIND_DONE, f"wrote a rubric of {counted(len(written.rubric.criteria), 'point')}"
-    )
+    turn.report(f"wrote a rubric of {counted(len(written.rubric.criteria), 'point')}")

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from devfarm.reconciler.next_step import Step, next_step, run_in_hand
 from devfarm.reconciler.steps import attempts, improving, planning
 from devfarm.reconciler.steps.conclusion import conclude, stop_at_plan
-from devfarm.reconciler.steps.environment import prepare_environment
-from devfarm.reconciler.steps.listing import list_tests
+from devfarm.reconciler.steps.environment import list_tests, prepare_environment
 from devfarm.reconciler.steps.turn import Take, Turn
 from devfarm.v1.run_pb2 import (
     LAYER_EDITOR,

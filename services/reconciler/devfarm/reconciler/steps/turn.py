@@ -23,10 +23,11 @@ from devfarm.reconciler.store.trees import TreeView
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
 from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Attempt, Layer, Run
 from devfarm.v1.runs_pb2 import (
+    EVENT_KIND_DONE,
+    EVENT_KIND_SETBACK,
     EVENT_KIND_STARTED,
     EVENT_KIND_WARNING,
     Event,
-    EventKind,
     SentMessage,
 )
 
@@ -112,12 +113,13 @@ class Turn:
             raise min(problems, key=lambda problem: not isinstance(problem, CannotRunError))
         self.run.ready = True
 
-    def report(self, kind: EventKind.ValueType, text: str) -> None:
+    def report(self, text: str, *, is_setback: bool = False) -> None:
+        kind = EVENT_KIND_SETBACK if is_setback else EVENT_KIND_DONE
         self.news.append(event(kind, text, self._layer))
 
     def warn(self, text: str) -> None:
         self.run.warnings.append(valid(text))
-        self.report(EVENT_KIND_WARNING, text)
+        self.news.append(event(EVENT_KIND_WARNING, text, self._layer))
 
 
 Take = Callable[[Turn], Awaitable[None]]
