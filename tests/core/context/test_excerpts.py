@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from devfarm.core.context import excerpt
+from devfarm.core.context.excerpts import excerpt
 from devfarm.core.models import estimate_tokens
 
 MARK = re.compile(r"(?:#|//) \[lines (\d+)-(\d+) not shown\]\n")

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from devfarm.core import grammars
-from devfarm.core.context import Mapper, outline_cache, ranking, render_map
+from devfarm.core.context import outline_cache, ranking
+from devfarm.core.context.maps import render_map
+from devfarm.core.context.ranking import Mapper
 from devfarm.core.models import estimate_tokens
 from devfarm.core.trees import LINK, SUBMODULE, Entry, Trees, private_repository
 

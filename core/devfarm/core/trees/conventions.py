@@ -57,11 +57,16 @@ def _in_folders_of_tests(unsure: Mapping[str, bytes], testless: set[str]) -> set
     folders = {path: path.partition("/test/")[0] for path in unsure if "/test/" in path}
     with_code = {folder for path, folder in folders.items() if language_of(path)}
     with_tests = {
-        folder for path, folder in folders.items() if path not in testless or is_unread(path)
+        folder for path, folder in folders.items() if path not in testless or _is_unread(path)
     }
     return {path for path, folder in folders.items() if folder not in with_code - with_tests}
 
 
-def is_unread(path: str) -> bool:
+def may_hold_tests(trees: Trees, tree: str, paths: Iterable[str]) -> list[str]:
+    contents = trees.read(tree, paths).items()
+    return sorted(path for path, text in contents if _is_unread(path) or holds_tests(path, text))
+
+
+def _is_unread(path: str) -> bool:
     """Whether it is code in which a test might not be recognised."""
     return language_of(path) not in ("", "python", "javascript", "typescript")

@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 
 import grpc
 
-from devfarm.core.context import Mapper
+from devfarm.core.context.ranking import Mapper
 from devfarm.core.home import home
 from devfarm.core.layer import Layer, serve_layer
 from devfarm.core.rpc.guard import Context

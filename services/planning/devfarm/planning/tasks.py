@@ -5,7 +5,8 @@ import graphlib
 from collections.abc import Sequence
 from typing import Any
 
-from devfarm.core.context import MappedFile, Mapper, render_map
+from devfarm.core.context.maps import MappedFile, render_map
+from devfarm.core.context.ranking import Mapper
 from devfarm.core.declarations import declared_name
 from devfarm.core.models import Model
 from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of, texts_in

@@ -194,7 +194,7 @@ class Assembly:
         return PythonPackages(await asyncio.to_thread(python_for, versions), {})
 
     async def _deciding_files(self, *, may_compile: bool) -> dict[str, str]:
-        sources = generated.build_sources(self._manifests.paths) if may_compile else []
+        sources = filter(generated.is_native_source, self._manifests.paths if may_compile else ())
         setup = self._wanted.setup_command
         return await asyncio.to_thread(self._manifests.deciding_files, setup, sources)
 

@@ -17,7 +17,7 @@ from devfarm.core.workbench.environments.python_projects import PythonProject
 _VERSION_FILE = r"_*(?:[a-z]+_)?version(?:_[a-z]+)?_*\.py"
 _NAMED_VERSION_FILE = r"""(?:version[-_]file|write_to|versionfile_source)["']?\s*[=:]\s*["']?"""
 _is_protobuf = matcher(["*_pb2.py", "*_pb2_grpc.py", "*.pb.go"])
-_is_native_source = matcher(
+is_native_source = matcher(
     [
         *("*.[ch]", "*.cc", "*.hh", "*.[ch]pp", "*.cxx", "*.cu", "*.[fF]", "*.[fF]90", "*.[sS]"),
         *("*.pyx", "*.px[di]", "*.i", "*.rs", "*.zig", "*.in", "!MANIFEST.in", "!*requirements*"),
@@ -72,10 +72,6 @@ def needs_building(project: PythonProject, present: Iterable[str]) -> bool:
     return bool(lacks_extension or set(_version_files(project)) - names)
 
 
-def build_sources(paths: Iterable[str]) -> list[str]:
-    return list(filter(_is_native_source, paths))
-
-
 def files_under(tree: Path) -> Iterator[str]:
     for folder, folders, names in os.walk(tree):
         folders[:] = [name for name in folders if name not in ("node_modules", ".venv", "venv")]
@@ -94,7 +90,7 @@ def _sources_of(path: str) -> Callable[[str], bool] | None:
         return lambda source: source.endswith(".po")
     if _is_protobuf(path):
         return lambda source: source.endswith(".proto")
-    return _is_native_source if path.endswith(".so") else None
+    return is_native_source if path.endswith(".so") else None
 
 
 def _stem(path: str) -> str:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 from pathlib import Path
 
 from devfarm.core.paths import is_inside_tree, matcher
@@ -49,7 +49,7 @@ class Manifests:
     def write_tree(self, folder: Path) -> None:
         self.trees.write_out(self.tree, folder)
 
-    def deciding_files(self, command: str = "", more: Collection[str] = ()) -> dict[str, str]:
+    def deciding_files(self, command: str = "", more: Iterable[str] = ()) -> dict[str, str]:
         """The object ids of the manifests, and of the files that they or the command name."""
         paths = {*filter(_decides_packages, self.paths), *more}
         texts = [("", command), *((p, self.text(p)) for p in paths if p.endswith(".txt"))]

@@ -6,11 +6,11 @@ import json
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from devfarm.core.examples import node_syntax as syntax
 from devfarm.core.examples.node import NodeExample
+from devfarm.core.workbench.environments.tables import json_table
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -32,12 +32,10 @@ class Modules:
 
     def __init__(self, paths: Collection[str], package_json: str, root: str = ".") -> None:
         self._paths, self._root = paths, root
-        self._own_name, self._main = "", "index"
-        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            package = json.loads(package_json)
-            self._main = str(package.get("main") or "index")
-            # With `exports`, Node.js finds a package by its own name.
-            self._own_name = "" if "exports" in package else str(package["name"])
+        package = json_table(package_json)
+        self._main = str(package.get("main") or "index")
+        # With `exports`, Node.js finds a package by its own name.
+        self._own_name = "" if "exports" in package else str(package.get("name", ""))
 
     def resolved(self, specifier: str) -> str:
         if self._own_name and f"{specifier}/".startswith(f"{self._own_name}/"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from devfarm.core.context import excerpt
+from devfarm.core.context.excerpts import excerpt
 from devfarm.core.errors import CannotRunError
 from devfarm.core.harness import built_in_harness, skills_for
 from devfarm.core.models import Lead, Prompt, estimate_tokens

@@ -20,14 +20,14 @@ from devfarm.reconciler.rules.kinds import model_of
 from devfarm.reconciler.steps import metrics
 from devfarm.reconciler.steps.layers import Layers
 from devfarm.reconciler.steps.table import work_of
-from devfarm.reconciler.steps.turn import Logbook, Turn
+from devfarm.reconciler.steps.turn import Turn
 from devfarm.reconciler.store.database import StoreError
 from devfarm.reconciler.store.leases import IDLE, Lease, LeaseLostError, new_write_id
 from devfarm.reconciler.store.model_lines import ModelLines
 from devfarm.reconciler.store.runs import Store
 from devfarm.reconciler.store.trees import TreeStore
-from devfarm.v1.run_pb2 import OUTCOME_ERROR, OUTCOME_FAILED, Run
-from devfarm.v1.runs_pb2 import EVENT_KIND_WAITING, Event
+from devfarm.v1.run_pb2 import OUTCOME_ERROR, OUTCOME_FAILED, Layer, Run
+from devfarm.v1.runs_pb2 import EVENT_KIND_WAITING, Event, SentMessage
 
 # A person at the terminal would rather hear at once that the model was never started.
 FIRST_CONTACT_SECONDS = 12
@@ -55,7 +55,7 @@ class Driver:
     def __init__(self, farm: Facilities, lease: Lease) -> None:
         self._farm = farm
         self._lease = lease
-        self._logbook = Logbook(farm.store, lease, lambda: farm.bulletin.announce(lease.subject))
+        self._listed_trees: set[tuple[Layer.ValueType, str]] = set()
 
     async def drive(self) -> None:
         log_under(self._lease.subject)
@@ -98,7 +98,7 @@ class Driver:
             try:
                 async with self._room(model), self._farm.trees.open(tree) as view:
                     began = time.monotonic()
-                    turn = Turn(run, view, self._farm.layers, self._logbook)
+                    turn = Turn(run, view, self._farm.layers, self._log, self._listed_trees)
                     await work.take(turn)
                     return turn.news
             except StoreError:
@@ -149,5 +149,9 @@ class Driver:
         self._farm.bulletin.announce(run.run_id)
         self._farm.lines.look_again()
 
+    async def _log(self, news: list[Event], sent: list[SentMessage]) -> None:
+        await self._farm.store.log(self._lease, news, sent)
+        self._farm.bulletin.announce(self._lease.subject)
+
     async def _say_waiting(self, text: str) -> None:
-        await self._logbook.write([event(EVENT_KIND_WAITING, text)], [])
+        await self._log([event(EVENT_KIND_WAITING, text)], [])

@@ -17,8 +17,6 @@ from devfarm.reconciler.rules.kinds import callees
 from devfarm.reconciler.rules.summary import charge
 from devfarm.reconciler.steps.layers import READINESS_METHOD, Layers, OnProgress, route
 from devfarm.reconciler.steps.metrics import count_call
-from devfarm.reconciler.store.leases import Lease
-from devfarm.reconciler.store.runs import Store
 from devfarm.reconciler.store.trees import TreeView
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
 from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Attempt, Layer, Run
@@ -38,25 +36,14 @@ _UNPRICED = "the price of a call is unknown, so it could not be held to the doll
 
 
 @dataclass
-class Logbook:
-    """Writes what must be seen while a step is still under way."""
-
-    store: Store
-    lease: Lease
-    on_news: Callable[[], None]
-    listed_trees: set[tuple[Layer.ValueType, str]] = field(default_factory=set)
-
-    async def write(self, news: list[Event], sent: list[SentMessage]) -> None:
-        await self.store.log(self.lease, news, sent)
-        self.on_news()
-
-
-@dataclass
 class Turn:
     run: Run
     view: TreeView
     layers: Layers
-    logbook: Logbook
+    # Writes what must be seen while the step is still under way.
+    log: Callable[[list[Event], list[SentMessage]], Awaitable[None]]
+    # Those whose paths are in the audit already.
+    listed_trees: set[tuple[Layer.ValueType, str]]
     # Committed with the run, once the step has ended.
     news: list[Event] = field(default_factory=list)
     # The improvement that the run is a case or a probe of. It pays too.
@@ -70,10 +57,10 @@ class Turn:
         self._layer, method = route(request)
         sent = SentMessage(layer=self._layer, method=method, request=request.SerializeToString())
         tree = getattr(request, "tree_id", "")
-        if tree and (self._layer, tree) not in self.logbook.listed_trees:
+        if tree and (self._layer, tree) not in self.listed_trees:
             sent.tree_paths.extend(map(valid, await self.view.use(Trees.entries, tree)))
-            self.logbook.listed_trees.add((self._layer, tree))
-        await self.logbook.write([event(EVENT_KIND_STARTED, doing, self._layer)], [sent])
+            self.listed_trees.add((self._layer, tree))
+        await self.log([event(EVENT_KIND_STARTED, doing, self._layer)], [sent])
         began = time.monotonic()
         result: Result = await self.layers.work(request, self.view, self._progress_of(doing))
         usage = getattr(result, "usage", Usage())
@@ -95,7 +82,7 @@ class Turn:
             if (now := time.monotonic()) >= due and text != last:
                 due, last = now + _PROGRESS_SECONDS + (now - began) / 10, text
                 news = event(EVENT_KIND_STARTED, f"{doing}: {text}", self._layer)
-                await self.logbook.write([news], [])
+                await self.log([news], [])
 
         return on_progress
 
@@ -105,7 +92,7 @@ class Turn:
             SentMessage(layer=layer, method=READINESS_METHOD, request=request.SerializeToString())
             for layer, request in asked.items()
         ]
-        await self.logbook.write([], sent)
+        await self.log([], sent)
         calls = (self.layers.check_readiness(*each) for each in asked.items())
         answers = await asyncio.gather(*calls, return_exceptions=True)
         if problems := [each for each in answers if isinstance(each, BaseException)]:

@@ -55,9 +55,8 @@ class SecondRuns:
         # Lifting renames a table's cases, so one that is named alone cannot be found again.
         whole = {c.check_id for c in checks if c.form == FORM_MUST_PASS and "[" not in c.source}
         failed: dict[Test, Seen] = {}
-        for suite, names in by_suite(
-            [r.name for r in results if r.check_id in whole], suites
-        ).items():
+        named = [result.name for result in results if result.check_id in whole]
+        for suite, names in by_suite(named, suites).items():
             if _has_pytest(suite):
                 lifted = await asyncio.to_thread(_Lifted.of, self._bench, suite, self._tree, names)
                 failed |= await lifted.failures(self._tree, lifted.tests)

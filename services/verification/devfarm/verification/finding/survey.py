@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from devfarm.core.paths import language_of, module_of
 from devfarm.core.text import counted, one_line
 from devfarm.core.trees import Trees
-from devfarm.core.trees.conventions import conventional_tests, has_test_name, holds_tests, is_unread
+from devfarm.core.trees.conventions import conventional_tests, has_test_name, may_hold_tests
 from devfarm.core.trees.python_tests import python_tests
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.probes.examples import check_examples
@@ -120,11 +120,7 @@ def _surveyed(trees: Trees, tree: str, found: dict[Suite, Report], likely: set[s
         suites,
         frozenset(likely | pure | (named - source).intersection(trees.entries(tree))),
         frozenset(scripts.union(*(listed.plugin_files for listed in suites.values()))),
-        sorted(
-            p
-            for p, text in trees.read(tree, others).items()
-            if is_unread(p) or holds_tests(p, text)
-        ),
+        may_hold_tests(trees, tree, others),
     )
 
 

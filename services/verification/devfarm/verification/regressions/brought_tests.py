@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Collection, Sequence
 
 from devfarm.core.paths import language_of
-from devfarm.core.trees import Trees
-from devfarm.core.trees.conventions import has_test_name, holds_tests, is_unread
+from devfarm.core.trees.conventions import has_test_name, may_hold_tests
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.probes.results import finding_of, result_of
 from devfarm.v1.checks_pb2 import AUTHOR_WORKER, Check
@@ -68,7 +67,10 @@ async def check_brought_tests(
     if not any(len(suite.tools) < len(suite.steps) for suite, _ in search.found()):
         ran = {file for _, report in search.found() for file in report.files}
         new = [path for path in files if path not in bench.trees.entries(bench.base or tree)]
-        findings += await asyncio.to_thread(_unrun, bench.trees, tree, set(new) - ran)
+        unrun = [path for path in set(new) - ran if has_test_name(path) and language_of(path)]
+        for path in await asyncio.to_thread(may_hold_tests, bench.trees, tree, unrun):
+            detail = f"the patch brings {path}, which none of the project's tools runs"
+            findings.append(finding_of(FINDING_KIND_SUITE_NOT_RUN, detail, path))
     return results, findings
 
 
@@ -76,13 +78,3 @@ def _farms_cause(grounds: Grounds, report: Report, test: str) -> Cause | None:
     """A package that the project does not have is the patch's to do without."""
     cause = grounds.cause(report, test)
     return None if cause and cause.missing and not grounds.causes.unmet_manifests else cause
-
-
-def _unrun(trees: Trees, tree: str, paths: Collection[str]) -> list[Finding]:
-    named = [path for path in sorted(paths) if has_test_name(path) and language_of(path)]
-    why = "which none of the project's tools runs"
-    return [
-        finding_of(FINDING_KIND_SUITE_NOT_RUN, f"the patch brings {path}, {why}", path)
-        for path, text in trees.read(tree, named).items()
-        if is_unread(path) or holds_tests(path, text)
-    ]
