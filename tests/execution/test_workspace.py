@@ -1,9 +1,10 @@
 import pytest
 
 from devfarm.core.trees import LINK, Trees, private_repository
-from devfarm.execution.edits.applying import Deletion, Rename, WholeFile, apply_edits
-from devfarm.execution.replies.reader import UnusableReplyError
+from devfarm.execution.edits.applying import Deletion, Rename, WholeFile
+from devfarm.execution.edits.refusal import UnusableReplyError
 from devfarm.execution.workspace import Workspace
+from tests.execution.trying import insisting
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def apply(tmp_path):
 
     def apply(*edits):
         space = Workspace(trees, base)
-        tree = space.changed(apply_edits(edits, space.read, "Move a.py, drop top.py", [])).tree
+        tree = space.changed(insisting(edits, space.read, "Move a.py, drop top.py", [])).tree
         return trees.read(tree, trees.entries(tree))
 
     return apply

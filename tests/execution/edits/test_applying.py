@@ -10,7 +10,9 @@ from devfarm.execution.edits.applying import (
     WholeFile,
     apply_edits,
 )
-from devfarm.execution.replies.reader import UnusableReplyError
+from devfarm.execution.edits.refusal import UnusableReplyError
+from devfarm.execution.edits.removals import Removals
+from tests.execution.trying import insisting
 
 MODULE = '''\
 """Carts."""
@@ -48,7 +50,7 @@ SCRIPT = "function add(a, b) {\n  return a + b;\n}\n\nconst sub = (a, b) => a - 
 
 
 def applied(edits, read, task):
-    return apply_edits(edits, read, task, shown=[edit.path for edit in edits])
+    return insisting(edits, read, task, shown=[edit.path for edit in edits])
 
 
 def edited(edit, content, task="Fix it."):
@@ -108,16 +110,19 @@ def test_a_replacement_tolerates_indent_and_trailing_spaces(old, new, result):
         (WholeFile("../b.py", "x"), "not allowed"),
         (WholeFile("a.js", "function add(a, b) {\n  return 0;\n}\n"), "loses sub"),
         (Deletion("a.py"), "does not ask"),
-        (Deletion("a.js"), "does not ask"),
         (Rename("a.py", "b.py"), "does not ask"),
         (Rename("a.js", "a.py"), "exists"),
+        (Deletion("a.py", "absent"), "cannot be deleted"),
+        (Deletion("a.js", "sub"), "cannot be deleted"),
+        (WholeFile("a.py", "# [lines 1-9 not shown]\nx = 1\n"), "placeholder"),
+        (Replacement("a.py", "", "x = 1\n", is_hunk=True), "unchanged lines"),
         (Deletion("data.py"), "no data.py"),
     ],
 )
 def test_one_bad_edit_refuses_the_whole_reply(edit, feedback):
     tree = {"a.py": File(MODULE.encode(), False), "a.js": File(SCRIPT.encode(), False)}
     with pytest.raises(UnusableReplyError, match=feedback):
-        applied([WholeFile("new.py", "x"), edit], tree.get, "Mend data.py, and sub in a.js.")
+        applied([WholeFile("new.py", "x"), edit], tree.get, "Mend data.py, and add in a.js.")
 
 
 def test_files_that_the_task_names_can_be_deleted_and_renamed():
@@ -204,22 +209,146 @@ def test_a_complete_file_is_taken_as_written():
 
 
 @pytest.mark.parametrize(
-    ("task", "is_removed"),
+    "task",
     [
-        ("Remove `RATE`.", True),
-        ("Delete the unused constants `TAX` and `cart.RATE`.", True),
-        ("Rename RATE to TAX.", True),
-        ("`RATE` should be removed.", True),
-        ("Remove:\n\n- `TAX`\n- `RATE`\n", True),
-        ("Use `RATE` in total.", False),
-        ("Do not remove `RATE`.", False),
-        ("Remove the rounding from `RATE`.", False),
-        ("Replace `TAX` with `RATE`.", False),
+        "Remove `RATE`.",
+        "Delete the unused constants `TAX` and `cart.RATE`.",
+        "Rename RATE to TAX.",
+        "`RATE` should be removed.",
+        "Remove:\n\n- `TAX`\n- `RATE`\n",
+        "Entferne `RATE`.",
+        "Use `RATE` in total.",
+        "Do not remove `RATE`.",
+        "Remove the rounding from `RATE`.",
+        "Replace `TAX` with `RATE`.",
     ],
 )
-def test_a_definition_goes_only_if_the_task_asks(task, is_removed):
-    reply = MODULE.replace("RATE = 2\n", "")
-    assert merged(reply, task) == (reply if is_removed else MODULE)
+def test_a_definition_that_the_task_names_goes_only_once_the_worker_is_asked(task):
+    reply, tree = MODULE.replace("RATE = 2\n", ""), {"cart.py": File(MODULE.encode(), False)}
+    with pytest.raises(UnusableReplyError, match=r"removes RATE from cart\.py") as asked:
+        apply_edits([WholeFile("cart.py", reply)], tree.get, Removals(task), tree)
+    assert merged(reply, task) == reply
+    second_thoughts = [WholeFile("cart.py", MODULE)]
+    assert apply_edits(second_thoughts, tree.get, Removals(task, asked.value.args), tree) == {}
+
+
+def test_a_file_is_deleted_only_once_the_worker_is_asked():
+    tree, removals = {"a.js": File(b"", False)}, Removals("Mend sub in a.js.", ["Another fault."])
+    with pytest.raises(UnusableReplyError, match=r"deletes a\.js"):
+        apply_edits([Deletion("a.js")], tree.get, removals, tree)
+
+
+def test_what_the_task_never_names_is_asked_about_and_then_kept_with_a_warning():
+    edits = [WholeFile("cart.py", MODULE.replace("RATE = 2\n", ""))]
+    tree = {"cart.py": File(MODULE.encode(), False)}
+    with pytest.raises(UnusableReplyError, match="leaves out RATE") as asked:
+        apply_edits(edits, tree.get, Removals("Fix it."), tree)
+    again = Removals("Fix it.", asked.value.args)
+    assert apply_edits(edits, tree.get, again, tree) == {}
+    assert again.warnings == ["the worker's cart.py left out RATE, which was kept"]
+
+
+@pytest.mark.parametrize(
+    ("name", "gone"),
+    [("RATE", "\nRATE = 2\n"), ("Cart.total", "\n    def total(self):\n        return 0\n")],
+)
+def test_the_worker_can_delete_a_definition_outright(name, gone):
+    assert edited(Deletion("cart.py", name), MODULE.encode()).decode() == MODULE.replace(gone, "")
+
+
+ONE, TWO, BOTH = (f"def {name}():\n    return {n}\n" for n, name in enumerate(["a", "b", "both"]))
+
+
+@pytest.mark.parametrize(
+    ("module", "reply", "task", "result"),
+    [
+        ([ONE, TWO], [BOTH], "Fasse `a` und `b` zusammen.", [BOTH]),
+        ([ONE], [ONE.replace("a(", "c(")], "`a` heißt nun `c`.", [ONE.replace("a(", "c(")]),
+        ([ONE], [TWO], "Add `b`, in the style of `a`.", [ONE, TWO]),
+        ([ONE, TWO], [BOTH], "Add `both`, in the style of `a`.", [ONE, TWO, BOTH]),
+        ([ONE, TWO], ["c = a() + b()\n"], "Add `a` to `b`.", [ONE, TWO + "c = a() + b()\n"]),
+    ],
+)
+def test_an_addition_is_told_from_a_replacement(module, reply, task, result):
+    assert merged("\n\n".join(reply), task, "\n\n".join(module)) == "\n\n".join(result)
+
+
+@pytest.mark.parametrize(
+    ("head", "brought", "result"),
+    [
+        ("#!/bin/python\n# Licence\n\n", "import os\n", "#!/bin/python\n# Licence\n\nimport os\n"),
+        ("from x import (\n    p,  # why\n)\n", "from x import p, q\n", "{}from x import q\n"),
+        ("import sys\nsys.path.pop()\nimport x\n", "import y\n", "{}import y\n"),
+        ("try:\n    import x\nexcept ImportError:\n    x = 0\n", "import x\n", "{}"),
+        (
+            "import x\n",
+            "from __future__ import annotations\n",
+            "from __future__ import annotations\n{}",
+        ),
+        ("A = 1\nimport x\nimport y\n", "B = 2\nA = 1\n", "{}B = 2\n"),
+    ],
+)
+def test_a_merge_leaves_the_imports_as_they_are_and_adds_what_is_lacking(head, brought, result):
+    changed = TWO.replace("1", "2")
+    assert merged(brought + changed, module=head + ONE + TWO) == result.format(head) + ONE + changed
+
+
+@pytest.mark.parametrize(
+    ("head", "brought"),
+    [
+        ("from datetime import datetime\n", "import datetime\n"),
+        ("import ujson as json\n", "import json\n"),
+        ("if TYPE_CHECKING:\n    import x\n", "import x\n"),
+        ("", "from cart import a\n"),
+    ],
+)
+def test_a_merge_never_gives_a_name_another_meaning(head, brought):
+    with pytest.raises(UnusableReplyError, match="import of it differs"):
+        merged(brought + TWO, module=head + ONE + TWO)
+
+
+def test_a_merge_does_not_guess_whether_a_call_is_added_or_changed():
+    with pytest.raises(UnusableReplyError, match="only a part"):
+        merged("run(2)\n", module=f"{ONE}run(1)\n")
+
+
+def test_a_long_string_in_a_lone_method_keeps_its_indent():
+    body = 'return """\n        a\n    b"""'
+    assert merged(f"    def total(self):\n        {body}\n") == MODULE.replace("return 0", body)
+
+
+@pytest.mark.parametrize("unit", ["\t", "  "])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        Replacement("a.py", "    return 1\n", "    if a:\n        return 2\n"),
+        WholeFile("a.py", "def b():\n    if a:\n        return 2\n"),
+        WholeFile("a.py", f"{ONE}def b():\n    if a:\n        return 2\n"),
+    ],
+)
+def test_an_edit_follows_the_files_own_indentation(edit, unit):
+    old, new = ONE + TWO, f"{ONE}def b():\n    if a:\n        return 2\n"
+    assert edited(edit, old.replace("    ", unit).encode()).decode() == new.replace("    ", unit)
+
+
+def test_a_recipe_gets_its_tab_unless_the_indentation_is_the_change():
+    edit = Replacement("Makefile", "b:\n", "b:\n    two\n")
+    assert edited(edit, b"a:\n\tone\nb:\n") == b"a:\n\tone\nb:\n\ttwo\n"
+    assert merged(ONE, module=ONE.replace("    ", "\t")) == ONE
+
+
+@pytest.mark.parametrize("typed", ["caf\ufffd cr\ufffdme", "café crème"])
+def test_an_edited_line_keeps_its_bytes_that_are_not_utf8(typed):
+    content = "a = 1  # café crème\n".encode("latin-1")
+    old, new = f"a = 1  # {typed}\n", f"a = 2  # {typed}\n"
+    for edit in (Replacement("a.py", old, new), WholeFile("a.py", new)):
+        assert edited(edit, content) == content.replace(b"1", b"2")
+
+
+@pytest.mark.parametrize("typed", ["cafe", "", "café thé"])
+def test_bytes_that_are_not_utf8_are_neither_lost_nor_mixed(typed):
+    with pytest.raises(UnusableReplyError, match="not UTF-8"):
+        edited(WholeFile("a.py", f"a = 2  # {typed}\n"), b"a = 1  # caf\xe9\n")
 
 
 def test_other_languages_may_lose_what_the_task_removes():
@@ -231,10 +360,12 @@ def test_other_languages_may_lose_what_the_task_removes():
     ("path", "old", "new", "lost"),
     [
         ("requirements.txt", "httpx==1\nuvicorn\n", "httpx==2\npyjwt\n", "uvicorn"),
-        (".gitignore", "build\n", "dist\n", "build"),
+        (".gitignore", "build\na\n", "dist\na\n", "build"),
         ("package.json", '{"scripts": {"lint": "x"}}', '{"scripts": {"t": "x"}}', "lint"),
         ("pyproject.toml", "[a]\n[tool]\n", "[a]\nb = 1\n", "tool"),
-        ("README.md", "## Licence\nMIT\n", "## Use\nSo.\n", "Licence"),
+        ("README.md", "## Licence\nMIT\n## A\n", "## Use\nSo.\n## A\n", "Licence"),
+        ("a.yml", "a:\n  port: 1\nb:\n  port: 1\n", "a:\n  port: 2\nb:\n", "b.port"),
+        ("Makefile", "all:\nlint:\n", "all:\nrun:\n", "lint"),
         ("app.js", 'app.get("/a", f);\napp.listen(1);\n', "app.get('/a', g);\n", "app.listen"),
     ],
 )
@@ -248,8 +379,10 @@ def test_a_short_file_loses_an_entry_only_if_asked_or_by_a_replacement(path, old
 def test_a_file_that_the_worker_was_not_shown_can_only_grow():
     tree = {"Procfile": File(b"web: serve\n", False)}
     with pytest.raises(UnusableReplyError, match="exists already"):
-        apply_edits([WholeFile("Procfile", "job: work\n")], tree.get, "", shown=[])
-    assert apply_edits([WholeFile("Procfile", "web: serve\njob: work\n")], tree.get, "", shown=[])
+        apply_edits([WholeFile("Procfile", "job: work\n")], tree.get, Removals(""), shown=[])
+    assert apply_edits(
+        [WholeFile("Procfile", "web: serve\njob: work\n")], tree.get, Removals(""), shown=[]
+    )
 
 
 def test_a_package_keeps_what_it_exports():
@@ -278,7 +411,8 @@ def test_no_byte_changes_outside_an_edit(parts, mark, ends_open, data):
     )
     content = content.rstrip(b"\r\n") if ends_open else content
     n = data.draw(st.integers(0, len(parts) - 1))
-    old, new = f"    return {n}", "    return 'é'"
+    is_utf8 = content.decode(errors="replace").encode() == content
+    old, new = f"    return {n}", "    return 'é'" if is_utf8 else "    return 'e'"
     expected = content.replace(old.encode(), new.encode())
     whole = expected.decode("utf-8-sig", errors="replace")
     for edit in (

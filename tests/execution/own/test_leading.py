@@ -2,10 +2,9 @@ import textwrap
 
 import pytest
 
-from devfarm.execution.edits.applying import File, apply_edits
 from devfarm.execution.own.leading import body_lead, file_lead
 from devfarm.execution.own.stubs import stub_of
-from devfarm.execution.replies.reader import parse_reply
+from tests.execution.trying import tree_after
 
 HALF = 'def half(n: int) -> int:\n    """Halves n.\n\n    It rounds down.\n    """\n'
 
@@ -16,9 +15,7 @@ def task_with(code):
 
 def filled_in(task, present, written):
     reply = body_lead("a.py", task, stub_of(task, present), 0).round(written)
-    before = File(present.encode(), False) if present else None
-    edits = parse_reply(reply, ["a.py"])
-    return apply_edits(edits, lambda _: before, task, ["a.py"])["a.py"].content.decode()
+    return tree_after(reply, {"a.py": present.encode()}, task=task)["a.py"].decode()
 
 
 @pytest.mark.parametrize(

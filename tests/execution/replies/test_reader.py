@@ -1,16 +1,21 @@
+from contextlib import suppress
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from devfarm.execution.edits.applying import (
     Deletion,
-    File,
     Rename,
     Replacement,
     WholeFile,
-    apply_edits,
+    checked_path,
 )
-from devfarm.execution.replies.reader import UnusableReplyError, parse_reply
+from devfarm.execution.edits.refusal import UnusableReplyError
+from devfarm.execution.replies.blocks import Files
+from devfarm.execution.replies.reader import read_reply
+from tests.execution.trying import tree_after
 
 CODE = "def add(a, b):\n    return a + b\n"
 BLOCK = f"```python\n{CODE}```\n"
@@ -29,6 +34,11 @@ LABELS = [
     "Here is the new `calc.py`:",
     "```\ncalc.py\n```",
 ]
+
+
+def parse_reply(reply, targets):
+    edits = read_reply(reply, Files(targets)).edits
+    return [replace(edit, path=checked_path(edit.path)) for edit in edits]
 
 
 @pytest.mark.parametrize(
@@ -65,11 +75,10 @@ def test_a_file_is_named_in_any_usual_way(reply):
         f"<think>\nEasy.\n{BLOCK}",
         f"{BLOCK}Usage:\n```python\nprint(add(1, 2))\n```\nOutput:\n```\n3\n```",
         f"```bash\npip install x\n```\n{BLOCK}```pycon\n>>> add(1, 2)\n3\n```",
-        f"calc.py\n{BLOCK}With `calc.py`:\n```python\nfrom calc import add\ndef main(): ...\n```",
+        f"calc.py\n{BLOCK}With `calc.py`:\n```python\nfrom calc import add\nprint(add(1, 2))\n```",
         f"{BLOCK}```python\ndef test_add():\n    assert add(1, 2) == 3\n```",
         f"{BLOCK}Once more:\n{BLOCK}",
         f"Here is an example implementation:\n{BLOCK}Then:\n```python\nadd(1, 2)\n```",
-        f"Here is an example implementation:\n{BLOCK}It gives:\n```\n3\n```",
     ],
 )
 def test_the_only_target_is_found_among_chatter(reply):
@@ -103,6 +112,81 @@ def test_several_targets_are_told_apart_by_comment_or_language():
         WholeFile("a.py", CODE),
         WholeFile("b.json", "{}\n"),
     ]
+
+
+@pytest.mark.parametrize("label", ["`my notes.txt`\n```", '```text title="my notes.txt"'])
+def test_a_new_name_with_a_space_is_read_if_it_is_quoted(label):
+    assert parse_reply(f"{label}\na\n```", []) == [WholeFile("my notes.txt", "a\n")]
+
+
+def test_an_illustration_is_reported():
+    reading = read_reply(f"{BLOCK}```sh\npip install x\n```", Files(["calc.py"]))
+    assert reading.illustrations == ["pip install x\n"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "------- SEARCH\nb: 2\n=======\nb: 3\n+++++++ REPLACE\n",
+        "*** Begin Patch\n*** Update File: s.yml\n@@\n a: 1\n-b: 2\n+b: 3\n*** End Patch\n",
+        "--- a/s.yml\n+++ b/s.yml\n@@ -70,9 +70,9 @@\n a: 1\n-b: 2\n+b: 3\n",
+        "@@ ... @@\na: 1\n-b: 2\n+b: 3\n",
+    ],
+)
+@pytest.mark.parametrize("form", ["s.yml\n```yaml\n{}```", "```\n{}```", "{}"])
+def test_a_change_is_read_in_any_usual_form(change, form):
+    assert tree_after(form.format(change), {"s.yml": b"a: 1\nb: 2\n"}) == {"s.yml": b"a: 1\nb: 3\n"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "diff --git a/a.txt b/b.txt\nsimilarity index 100%\nrename from a.txt\nrename to b.txt\n"
+        "diff --git a/c.txt b/c.txt\ndeleted file mode 100644\n"
+        "--- a/c.txt\n+++ /dev/null\n@@ -1 +0,0 @@\n-c\n"
+        "--- /dev/null\n+++ b/d e.txt\t\n@@ -0,0 +1 @@\n+d\n",
+        "*** Begin Patch\n*** Update File: a.txt\n*** Move to: b.txt\n*** Delete File: c.txt\n"
+        "*** Add File: d e.txt\n+d\n*** End Patch\n",
+    ],
+)
+def test_a_diff_renames_deletes_and_makes_files(change):
+    tree = {"a.txt": b"a\n", "c.txt": b"c\n"}
+    after = tree_after(f"```\n{change}```", tree, task="a.txt, c.txt")
+    assert after == {"b.txt": b"a\n", "d e.txt": b"d\n"}
+
+
+@pytest.mark.parametrize(
+    "block", ["<<<<<<< ORIGINAL\nb\n=======\nc\n>>>>>>> UPDATED\n", f"a\n{SEARCH}", "-b\n+c\n"]
+)
+def test_the_marks_of_an_edit_never_become_the_file(block):
+    with pytest.raises(UnusableReplyError, match="malformed"):
+        tree_after(f"list.txt\n```\n{block}```", {"list.txt": b"a\nb\n"})
+
+
+@pytest.mark.parametrize(
+    "own", ["Heading\n=======\n", SEARCH, "# b.py\n", "```\nb.py\nc.py\n```\n"]
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "a.rst\n````\nTop:\n{0}new end\n````",
+        "a.rst\n```\n<<<<<<< SEARCH\n{0}end\n=======\n{0}new end\n>>>>>>> REPLACE\n```",
+    ],
+)
+def test_a_files_own_content_is_no_marker(own, form):
+    after = tree_after(form.format(own), {"a.rst": f"Top:\n{own}end\n".encode()}, ["a.rst", "b.py"])
+    assert after == {"a.rst": f"Top:\n{own}new end\n".encode()}
+
+
+def test_a_fenced_list_of_names_does_not_end_a_document():
+    guide = "# Guide\n\nThe files:\n\n```\ncalc.py\nnotes.txt\n```\n\nThat is all.\n"
+    reply = f"GUIDE.md\n```markdown\n{guide}```\ncalc.py\n{BLOCK}"
+    assert tree_after(reply, {}, ["calc.py"]) == {
+        "GUIDE.md": guide.encode(),
+        "calc.py": CODE.encode(),
+    }
+    with pytest.raises(UnusableReplyError, match="four backticks"):
+        tree_after(reply.replace("```\n\nThat", "```\nThat"), {}, ["calc.py"])
 
 
 def test_a_target_without_its_folder_is_the_target():
@@ -140,8 +224,24 @@ def test_orders_and_further_replacements_keep_their_order():
         (f"calc.py\n{DRAFT}calc.py\n{BLOCK}", "twice"),
         ("<<<<<<< SEARCH\nold\n=======\n", "not finished"),
         ("<<<<<<< SEARCH\nold\n>>>>>>> REPLACE\n", "malformed"),
-        ("```diff\n--- a\n+++ b\n@@ -1 +1 @@\n-a\n+b\n```", "Do not write a diff"),
-        ("```diff\n-a\n+b\n```", "Do not write a diff"),
+        ("```diff\n--- a\n+++ b\n@@ -1 +1 @@\n-a\n+b\n```", "no b to search"),
+        ("```diff\n-a\n+b\n```", "no calc.py to search"),
+        ("```diff\ndiff --git a/a b/a\nold mode 100644\nnew mode 100755\n```", "changes no line"),
+        (f"a.py\n```\n{SEARCH}and this\n```", "in no SEARCH block"),
+        (f"{BLOCK}--- a/b.py\n+++ b/b.py\n@@ -1 +1 @@\n-a\n+b\n", "outside a block"),
+        *(
+            (f"calc.py\n{BLOCK}{rest}", "unclear which file")
+            for rest in (
+                "It gives:\n```\n3\n```",
+                "With `calc.py`:\n```python\nfrom calc import add\ndef main(): ...\n```",
+                "release notes.md\n```\nNew.\n```",
+                "And the settings:\n```yaml\na: 1\n```",
+                "Add this:\n```python\nLIMIT = add(1, 2)\n```",
+                "```bash\nrm old.py\n```",
+                "```bash\npython calc.py > sums.txt\n```",
+            )
+        ),
+        (f"It builds on `util.py`:\n{BLOCK}", "unclear which file"),
         ("RENAME a.py", "RENAME old -> new"),
         *(
             (f"{path}\n{BLOCK}", "not allowed")
@@ -151,7 +251,7 @@ def test_orders_and_further_replacements_keep_their_order():
 )
 def test_an_unusable_reply_gets_feedback(reply, feedback):
     with pytest.raises(UnusableReplyError, match=feedback):
-        parse_reply(reply, ["calc.py"])
+        tree_after(reply, {}, ["calc.py"])
 
 
 PIECES = [*LABELS, *SEARCH.split("\n"), CODE, BLOCK, SEARCH, "```", "````", "<think>", "</think>"]
@@ -164,9 +264,6 @@ PIECES += ['"""', "DELETE calc.py", "RENAME calc.py -> a/b.py", "class A:", "   
     st.sampled_from([[], ["calc.py"], ["calc.py", "a.md"]]),
 )
 def test_any_reply_is_applied_or_refused_and_loses_no_code(reply, targets):
-    tree = {"calc.py": File(b"def keep():\n    return 'old'\n", False)}
-    try:
-        changes = apply_edits(parse_reply(reply, targets), tree.get, "Write add.", targets)
-    except UnusableReplyError:
-        return
-    assert b"def keep():" in {**tree, **changes}["calc.py"].content
+    with suppress(UnusableReplyError):
+        tree = {"calc.py": b"def keep():\n    return 'old'\n"}
+        assert b"def keep():" in tree_after(reply, tree, targets, "Write add.")["calc.py"]

@@ -1,20 +1,45 @@
 """The worker's visible tree, as a value. Every method may run git, so it blocks."""
 
+import os
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
-from devfarm.core.trees import EXECUTABLE, FILE, Trees
+from devfarm.core.trees import EXECUTABLE, FILE, LINK, Trees
 from devfarm.core.trees.git import GitError
 from devfarm.execution.edits.applying import File
 from devfarm.execution.edits.refusal import UnusableReplyError
 
 _BAD_PATH = "A path in the reply cannot be a file's name."
+_MOST_LINKS = 40
 
 
 @dataclass(frozen=True)
 class Workspace:
     trees: Trees
     tree: str
+
+    def followed(self, path: str) -> str:
+        """Where the path leads. One that leads out of the tree, or nowhere, stays as it is."""
+        entries, goal = self.trees.entries(self.tree), path
+        for _ in range(_MOST_LINKS):
+            places = map(str, reversed([PurePosixPath(goal), *PurePosixPath(goal).parents]))
+            if not (
+                link := next((p for p in places if p in entries and entries[p].mode == LINK), "")
+            ):
+                return goal
+            text = os.fsdecode(self.trees.read(self.tree, [link])[link])
+            place = posixpath.normpath(posixpath.join(posixpath.dirname(link), text))
+            if not any(f"{each}/".startswith(f"{place}/") for each in entries):
+                break
+            goal = place + goal.removeprefix(link)
+        return path
+
+    def is_writable(self, path: str) -> bool:
+        entries, parts = self.trees.entries(self.tree), PurePosixPath(path)
+        places = map(str, [parts, *parts.parents])
+        return all(entries[place].is_file for place in places if place in entries)
 
     def read(self, path: str) -> File | None:
         entries = self.trees.entries(self.tree)

@@ -6,6 +6,11 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from devfarm.execution.edits.refusal import UnusableReplyError
+
+_UNREADABLE = "\ufffd"
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+
 
 @dataclass(frozen=True)
 class Splice:
@@ -22,7 +27,8 @@ def split_lines(text: str) -> list[str]:
 
 
 class LinedFile:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, path: str, content: bytes) -> None:
+        self._path, self._is_utf8 = path, content.decode(errors="replace").encode() == content
         self._bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
         self._raw = content.removeprefix(self._bom).splitlines(keepends=True)
         # As a model is shown them: with no line ends, and U+FFFD for what is not UTF-8.
@@ -32,6 +38,13 @@ class LinedFile:
         self._ends_open = bool(self._raw) and not _ending(self._raw[-1])
         if self._ends_open:
             self._raw[-1] += self._usual_ending
+
+    def as_shown(self, text: str) -> list[str]:
+        """In a file that is not UTF-8, an accent that a model types can only be one it has."""
+        if not self._is_utf8:
+            readable = set("".join(self.lines))
+            text = "".join(c if c.isascii() or c in readable else _UNREADABLE for c in text)
+        return split_lines(text)
 
     def spliced(self, splices: Iterable[Splice]) -> bytes:
         result: list[bytes] = []
@@ -58,24 +71,25 @@ class LinedFile:
         for index in range(start, end):
             known[self.lines[index]].append(self._raw[index])
         ending = _ending(self._raw[start]) if start < end else self._usual_ending
-        middle = [
-            known[line].popleft() if known[line] else line.encode() + ending for line in lines
-        ]
+        kept = [known[line].popleft() if known[line] else None for line in lines]
+        fresh = [line.encode() + ending for line, raw in zip(lines, kept, strict=True) if not raw]
+        if fresh and not self._is_utf8:
+            fresh = self._restored(fresh, b"".join(raw for left in known.values() for raw in left))
+        middle = [raw or fresh.pop(0) for raw in kept]
         return [*self._raw[splice.start : start], *middle, *self._raw[end : splice.end]]
+
+    def _restored(self, fresh: list[bytes], replaced: bytes) -> list[bytes]:
+        """Each word that could not be read gets its own bytes back."""
+        mark = _UNREADABLE.encode()
+        shown = [(word.decode(errors="replace").encode(), word) for word in _WORD.findall(replaced)]
+        odd = [pair for pair in shown if mark in pair[0]]
+        if [w for w in _WORD.findall(b"".join(fresh)) if mark in w] != [pair[0] for pair in odd]:
+            raise UnusableReplyError(
+                f"{self._path} is not UTF-8. Keep each word that has {_UNREADABLE} in it as it "
+                "is, and add only ASCII."
+            )
+        return [_WORD.sub(lambda w: odd.pop(0)[1] if mark in w[0] else w[0], x) for x in fresh]
 
 
 def _ending(line: bytes) -> bytes:
     return line[len(line.rstrip(b"\r\n")) :]
-
-
-def indent_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip())]
-
-
-def reindented(line: str, old: str, new: str) -> str:
-    if not line.strip():
-        return line
-    if line.startswith(old):
-        return new + line[len(old) :]
-    # The line lies further left than the one that the indents were taken from.
-    return new[: max(0, len(new) - len(old) + len(indent_of(line)))] + line.lstrip()

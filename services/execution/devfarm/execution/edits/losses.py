@@ -1,13 +1,23 @@
-"""Notices code that a reply would make disappear though the task did not ask for that."""
+"""Notices what a file would lose, and what would get into it that is no content."""
 
 import ast
+import json
 import re
+import tomllib
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from pathlib import PurePosixPath
 
+from markdown_it import MarkdownIt
+
+from devfarm.core.paths import language_of
 from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
 
+MARKER = re.compile(
+    r"\s*(?:[<>]{4,9} ?[A-Za-z]|[<>]{7}$|-{3,9} ?SEARCH\s*$|\+{3,9} ?REPLACE\s*$)"
+    r"|\*\*\* (?:(?:Begin|End) Patch|\w+ File:)|@@ .*@@|@@$|diff --git "
+)
 DEFINITION = re.compile(
     r"(?m)^(?:[ \t]*+"
     r"(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|static|abstract) ){0,4}"
@@ -17,6 +27,7 @@ DEFINITION = re.compile(
     r"|[ \t]*+(?:[\w<>\[\]*]++ ){0,4}\*?(?!(?:if|for|while|switch|catch|with|function)\b)"
     r"([\w$]++)\([^()\n]*+\)(?:: [^{}\n]{1,80}| )?\{)"
 )
+_KEY = re.compile(r"\[(?P<section>.+)\]$|[ \t]*(?:- +)?(?P<key>[\w.-]+) *(?:=|:(?= |$))")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//|\{?/\*|<!--|--\s)(.*)")
 _ELLIPSIS = re.compile(r"\s*[\[(]?((?:\.\.\.|\u2026) [a-zA-Z (]+[ .\u2026)\]]*)")
 _CODE = r"(?:code|file|class|module|functions?|methods?|implementation|imports|content|logic)"
@@ -28,20 +39,16 @@ _PLACEHOLDER = re.compile(
     rf"(?:\w+ )?{_CODE}(?:\W*$|.{{0,20}}\b(?:here|unchanged|same|omitted|as before|as is)\b)"
     r"|(?:\.\.\.|\u2026)\W*(?:the )?(?:rest|existing|unchanged|same as|previous|other|remaining)\b"
     r"|^\W*(?:unchanged|same as before|no changes?(?: here)?)\W*$|omitted for brevity"
+    r"|\[lines \d+-\d+ not shown\]"
 )
-_REMOVE = (
-    r"(?:remov|delet|renam|replac|mov|inlin|merg|eliminat|retir)(?:e|ing)|drop(?:ping)?|get rid of"
-)
-_ASKS_BEFORE = re.compile(rf"(?i)(?<![\w`])(not |n't |never |without )?(?:{_REMOVE})\b(?![`(])")
-_ASKS_AFTER = re.compile(
-    r"(?i)(?<![\w$])([\w$]++)(?:\(\))?`? (?:\w+ )?(?:is|are|gets|(?:should|must|will|can|to) be) "
-    r"(?:removed|deleted|dropped|renamed|replaced|moved|no longer needed)"
-)
-_WORD = re.compile(r"`[^`\n]+`|[\w$]+(?:\.[\w$]+)*|\n\n(?![-*] )|[.;,\n]")
-_FILLER = re.compile(
-    r"(?i)the|an?|both|all|these|following|its|old|unused|deprecated|legacy|obsolete|existing"
-    r"|private|(?:function|method|constant|variable|helper|field|attribute|decorator)s?|class(?:es)?"
-)
+# What a kind of file is a list of: packages, patterns, headings, targets or top-level calls.
+_ENTRIES = {
+    r"(requirements|constraints).*\.(txt|in)": r"^\w[\w.-]*",
+    r"\.\w+ignore": r"^[^#\s]\S*",
+    r".*\.md": r"^#{2,6} +(.*\S)",
+    r"(GNUm|[Mm])akefile|.*\.mk": r"^[\w./%-]+(?= *[?+]?[:=])",
+    r".*\.[cm]?[jt]sx?": r"^(?!console\.)[\w$]+\.[\w$.]+(?=\()(?:\('/[^'\n]*')?",
+}
 
 
 def parse_python(source: str) -> ast.Module | None:
@@ -52,38 +59,30 @@ def parse_python(source: str) -> ast.Module | None:
         return None
 
 
-class Removals:
-    """What the task, in English, asks to remove, rename or move."""
+def refuse_markers(path: str, old: Sequence[str], new: Sequence[str]) -> None:
+    """The marks of an edit get into a file only where it quotes them."""
+    if path.endswith((".diff", ".patch")):
+        return
+    own, has_plus = set(old), any(line.startswith("+") for line in new)
 
-    def __init__(self, task_text: str) -> None:
-        verbs = [verb for verb in _ASKS_BEFORE.finditer(task_text) if not verb[1]]
-        self._names = set(_ASKS_AFTER.findall(task_text))
-        for verb in verbs:
-            self._names.update(_objects(task_text[verb.end() : verb.end() + 500]))
-        self.are_asked = bool(verbs or self._names or re.search(r"(?i)\brewrite\b", task_text))
+    def marks(lines: Sequence[str]) -> Counter[str]:
+        tokens = MarkdownIt().parse("\n".join(lines)) if path.endswith(".md") else []
+        quoted = {n for each in tokens if each.type == "fence" for n in range(*each.map or [0])}
+        return Counter(
+            line
+            for number, line in enumerate(lines)
+            if number not in quoted
+            if MARKER.match(line)
+            or (line == "=======" and not (number and len(lines[number - 1]) == len(line)))
+            or (has_plus and line[:1] == "-" and line[1:].strip("- ") and line[1:] in own)
+        )
 
-    def include(self, name: str) -> bool:
-        """A member, such as "Cart.total", goes with its class."""
-        owners = name.split(".")
-        return not self._names.isdisjoint([*owners, ".".join(owners[-2:])])
-
-
-def _objects(text: str) -> Iterator[str]:
-    """The names that follow a verb: "a" and "b" in "the functions `a` and `b` from `c`"."""
-    expects_name = True
-    for word in (match[0] for match in islice(_WORD.finditer(text), 60)):
-        if word in (",", "and", "or", "\n"):
-            expects_name = True
-        elif word.startswith((".", ";", "\n")):
-            return
-        elif not _FILLER.fullmatch(word):
-            if not expects_name:
-                return
-            name = word.strip("`@").split("(")[0]
-            yield from (name, ".".join(name.split(".")[-2:]))
-            if "." in name and name[0].islower():
-                yield name.rpartition(".")[2]
-            expects_name = False
+    stray = marks(new) - marks(old)
+    if stray and not (path.endswith(".py") and parse_python("\n".join(new))):
+        raise UnusableReplyError(
+            f"Your edit is malformed, and would put `{next(iter(stray))[:80]}` into {path}. "
+            f"{USE_REPLACEMENTS}"
+        )
 
 
 def refuse_placeholders(path: str, old: Sequence[str], new: Sequence[str]) -> None:
@@ -102,23 +101,38 @@ def refuse_placeholders(path: str, old: Sequence[str], new: Sequence[str]) -> No
             )
 
 
-def defined_names(lines: Sequence[str]) -> list[str]:
+def defined_names(path: str, lines: Sequence[str]) -> list[str]:
     """A guess that serves for most languages."""
-    return list(dict.fromkeys("".join(names) for names in DEFINITION.findall("\n".join(lines))))
+    is_prose = path.endswith((".md", ".rst", ".txt"))
+    return [] if is_prose else ["".join(names) for names in DEFINITION.findall("\n".join(lines))]
 
 
-def refuse_lost_names(path: str, lost: Sequence[str]) -> None:
-    if lost:
-        raise UnusableReplyError(
-            f"Your {path} loses {', '.join(name[:80] for name in lost[:8])}, which the task does "
-            f"not ask to remove. Keep all existing code. {USE_REPLACEMENTS}"
-        )
+def entries(path: str, lines: Sequence[str]) -> list[str]:
+    """What a model may forget when it writes the file out again from memory."""
+    name, text = PurePosixPath(path).name, "\n".join(lines)
+    if name.endswith((".json", ".toml")):
+        try:
+            return list(_keys(json.loads(text) if name.endswith(".json") else tomllib.loads(text)))
+        except (ValueError, RecursionError):
+            return []
+    if name.endswith((".yml", ".yaml", ".ini", ".cfg", ".properties")):
+        return list(_indented_keys(lines))
+    text = text.replace('"', "'") if language_of(path) else text
+    patterns = [pattern for kind, pattern in _ENTRIES.items() if re.fullmatch(kind, name)]
+    listed = [entry for pattern in patterns for entry in re.findall(f"(?m){pattern}", text)]
+    return [*defined_names(path, lines), *listed]
 
 
-def refuse_shrinking(path: str, old: Sequence[str], new: Sequence[str]) -> None:
-    before, after = (sum(1 for line in lines if line.strip()) for lines in (old, new))
-    if after * 2 < before and (before >= 6 or not after):
-        raise UnusableReplyError(
-            f"Your {path} has {after} lines where there were {before}, so most of the file would "
-            f"be lost. Write all of it. {USE_REPLACEMENTS}"
-        )
+def _indented_keys(lines: Sequence[str]) -> Iterator[str]:
+    owners: list[tuple[int, str]] = []
+    for key in filter(None, map(_KEY.match, lines)):
+        depth = -1 if key["section"] else key.start("key")
+        owners = [*(each for each in owners if each[0] < depth), (depth, key[key.lastgroup or 0])]
+        yield ".".join(name for _, name in owners)
+
+
+def _keys(value: object, prefix: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{prefix}{key}"
+            yield from _keys(inner, f"{prefix}{key}.")

@@ -2,11 +2,14 @@
 
 import ast
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from devfarm.execution.edits.lines import Splice, indent_of, reindented
-from devfarm.execution.edits.losses import Removals
+from devfarm.core.paths import module_of
+from devfarm.execution.edits.indents import indent_of, reindented
+from devfarm.execution.edits.lines import Splice
+from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
+from devfarm.execution.edits.removals import Removals
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Definition = _Function | ast.ClassDef
@@ -15,8 +18,11 @@ _Scope = ast.Module | ast.ClassDef
 _DOCSTRING, _MAIN = "the docstring", "the __main__ block"
 
 
-class CannotMergeError(Exception):
-    """Statements share a line, so that one cannot be changed without the other."""
+class CannotMergeError(UnusableReplyError):
+    """It is unclear where a statement belongs, or it shares its line with another."""
+
+    def __init__(self) -> None:
+        super().__init__(f"Your code is only a part of the file. {USE_REPLACEMENTS}")
 
 
 @dataclass(frozen=True)
@@ -46,24 +52,99 @@ def bound_names(module: ast.Module) -> set[str]:
     return names
 
 
-def is_partial(old: ast.Module, new: ast.Module, removals: Removals, is_package: bool) -> bool:
-    """What a package imports is there for others, even if it makes no use of it itself."""
-    used = {node.id for node in ast.walk(new) if isinstance(node, ast.Name)}
-    imported = {name for node in old.body for name in _imported_names(node)}
-    lost = {*python_names(old), *(imported if is_package else imported & used)} - bound_names(new)
-    if not all(map(removals.include, lost)):
+def is_part(path: str, old: ast.Module, new: ast.Module, removals: Removals) -> bool:
+    """Whether the file has more that must stay. What may go is left in `removals.meant`."""
+    if _stray_methods(old, new) or _stubs(new) & (_leaves(python_names(old)) - _stubs(old)):
         return True
-    stubs = {node.name for node in ast.walk(new) if _is_stub(node) and isinstance(node, _Function)}
-    stubs -= {node.name for node in ast.walk(old) if _is_stub(node) and isinstance(node, _Function)}
-    if any(name.rpartition(".")[2] in stubs for name in python_names(old)):
+    # What a module imports from itself, it still has to define.
+    if any(isinstance(n, ast.ImportFrom) and n.module == module_of(path) for n in new.body):
         return True
-    return not removals.are_asked and bool(_unnamed(old) - _unnamed(new))
+    bound, used = bound_names(new), _used(new)
+    imported = [name for node in old.body for name in _imported_names(node)]
+    # What a package imports is there for others, even if it makes no use of it itself.
+    names = [*python_names(old), *(imported if path.endswith("__init__.py") else [])]
+    absent = {name for name in names if name not in bound}
+    missing = [name for name in names if name in absent and name.rpartition(".")[0] not in absent]
+    missing = removals.unexplained(path, [*missing, *_lost_statements(old, new)])
+    unused = [name for name in missing if not _leaves([name]) & used]
+    # Of a file with two functions, a reply with one new one may well be an addition.
+    repeats = len(_bodies(old) & _bodies(new))
+    orphans = [name for name in unused if _leaves([name]) & _used(old)]
+    named = list(filter(removals.is_named, unused))
+    if named and {*named, *orphans} == set(missing) and (repeats or orphans or len(named) > 1):
+        removals.ask_about(path, missing)
+        missing = []
+    elif unused and repeats >= len(missing):
+        removals.keep(path, unused)
+    lost_docstring = ast.get_docstring(old) and not ast.get_docstring(new)
+    return bool(missing or lost_docstring or used & set(imported) - bound)
 
 
-def _unnamed(module: ast.Module) -> Counter[str]:
-    """Counts the docstring, the __main__ block and the loose statements."""
-    kinds = (_names(node) or ("a statement",) for node in module.body if not _imported_names(node))
-    return Counter(names[0] for names in kinds if not names[0].isidentifier())
+def _leaves(names: Iterable[str]) -> set[str]:
+    return {name.rpartition(".")[2] for name in names}
+
+
+def _used(module: ast.Module) -> set[str]:
+    nodes = list(ast.walk(module))
+    names = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+    return names | {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+
+
+def _stubs(module: ast.Module) -> set[str]:
+    return {n.name for n in ast.walk(module) if isinstance(n, _Function) and _is_stub(n)}
+
+
+def _bodies(scope: _Scope) -> set[str]:
+    """Its statements but the imports. A function under another name is still the same."""
+    found: set[str] = set()
+    for node in scope.body:
+        if isinstance(node, ast.ClassDef):
+            found |= _bodies(node)
+        elif not isinstance(node, _Import):
+            found.add("".join(map(ast.dump, node.body if isinstance(node, _Function) else [node])))
+    return found
+
+
+def _is_loose(node: ast.stmt) -> bool:
+    return not (_names(node) or isinstance(node, _Import) or _is_filler(node))
+
+
+def _heading(node: ast.stmt) -> str:
+    return ast.unparse(node).split("\n")[0]
+
+
+def _lost_statements(old: ast.Module, new: ast.Module) -> list[str]:
+    """Those without a name. If as many came as went, they were changed and not lost."""
+    before, after = (Counter(map(_heading, filter(_is_loose, m.body))) for m in (old, new))
+    had_main, has_main = ((_MAIN,) in map(_names, module.body) for module in (old, new))
+    lost = list(before - after) if after.total() < before.total() else []
+    return [*lost, "__main__"] if had_main and not has_main else lost
+
+
+def without(
+    scope: _Scope, lines: Sequence[str], gone: Collection[str], prefix: str = ""
+) -> Iterator[Splice]:
+    for statement in _statements(scope, lines).values() if gone else ():
+        node, start = statement.node, statement.comments_start
+        names = ["__main__"] if statement.names == (_MAIN,) else statement.names
+        if names and all(prefix + name in gone for name in names):
+            while start and not lines[start - 1].strip():
+                start -= 1
+            yield Splice(start, statement.end, [])
+        elif isinstance(node, ast.ClassDef) and any(f"{node.name}." in name for name in gone):
+            yield from without(node, lines, gone, f"{prefix}{node.name}.")
+
+
+def string_lines(tree: ast.AST) -> set[int]:
+    """The lines that go on with a long string, whose indent is data. Docstrings are not."""
+    nodes = list(ast.walk(tree))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    return {
+        number
+        for node in nodes
+        if isinstance(node, ast.Constant | ast.JoinedStr) and node not in docstrings
+        for number in range(node.lineno, node.end_lineno or 0)
+    }
 
 
 def _names(node: ast.AST) -> tuple[str, ...]:
@@ -88,9 +169,16 @@ def _imported_names(node: ast.AST) -> list[str]:
     return [alias.asname or alias.name.split(".")[0] for alias in aliases]
 
 
-def _imports(node: _Import) -> list[tuple[object, ...]]:
-    source = (node.module, node.level) if isinstance(node, ast.ImportFrom) else None
-    return [(source, alias.name, alias.asname) for alias in node.names]
+def _sources(node: ast.AST) -> list[tuple[str, str]]:
+    """Each name that an import binds, and what to."""
+    if isinstance(node, ast.ImportFrom):
+        module = "." * node.level + (node.module or "")
+        return [
+            (a.asname or a.name.replace("*", module + "*"), f"{module}.{a.name}")
+            for a in node.names
+        ]
+    aliases = node.names if isinstance(node, ast.Import) else []
+    return [(alias.asname or alias.name, alias.name) for alias in aliases]
 
 
 def _is_filler(node: ast.AST) -> bool:
@@ -146,59 +234,56 @@ def _statements(scope: _Scope, lines: Sequence[str]) -> dict[object, _Statement]
 
 
 class Merge:
-    def __init__(self, old: Sequence[str], new: Sequence[str], removals: Removals) -> None:
-        self._old, self._new, self._removals = old, new, removals
+    def __init__(self, old: Sequence[str], new: Sequence[str], gone: Collection[str]) -> None:
+        self._old, self._new, self._gone = old, new, gone
 
     def modules(self, old: ast.Module, new: ast.Module) -> Iterator[Splice]:
         methods = _stray_methods(old, new)
         strays = {node for nodes in methods.values() for node in nodes}
-        body = [node for node in new.body if node not in strays]
-        yield from self._scope(old, ast.Module(body, []), "")
+        yield from self._scope(old, ast.Module([n for n in new.body if n not in strays], []))
         for owner, nodes in methods.items():
-            yield from self._scope(owner, ast.Module(nodes, []), f"{owner.name}.")
+            yield from self._scope(owner, ast.Module(nodes, []))
 
-    def _scope(self, old_scope: _Scope, new_scope: _Scope, prefix: str) -> Iterator[Splice]:
+    def _scope(self, old_scope: _Scope, new_scope: _Scope) -> Iterator[Splice]:
         old, new = _statements(old_scope, self._old), _statements(new_scope, self._new)
         indent = indent_of(self._old[_start(old_scope.body[0])])
-        yield from self._new_imports(list(old.values()), list(new.values()), indent)
+        # `run(port=2)` may be meant in place of `run(port=1)`, or beside it.
+        left, added = (
+            {
+                _heading(s.node).split("(")[0]
+                for k, s in a.items()
+                if k not in b and _is_loose(s.node)
+            }
+            for a, b in ((old, new), (new, old))
+        )
+        if left & added:
+            raise CannotMergeError
+        first = next(iter(old.values()))
+        if first.names != (_DOCSTRING,) and ast.get_docstring(new_scope):
+            text = self._text(docstring := next(iter(new.values())), docstring.start, indent)
+            yield Splice(first.comments_start, first.comments_start, [*text, ""])
+        floor = _end_of_imports(list(old.values()))
+        yield from self._new_imports(old_scope, first, new_scope, floor, indent)
         # Something new goes before the next statement that both have, which may need it.
         waiting: list[_Statement] = []
-        floor = 0
         for key, statement in new.items():
             if isinstance(statement.node, _Import) or _is_filler(statement.node):
                 continue
             if key in old:
                 yield from self._inserted(waiting, max(floor, old[key].comments_start), indent)
-                yield from self._replaced(old[key], statement, indent, prefix)
+                yield from self._replaced(old[key], statement, indent)
                 waiting, floor = [], max(floor, old[key].end)
-            elif statement.names == (_DOCSTRING,):
-                if statement.node is new_scope.body[0]:
-                    top = next(iter(old.values())).comments_start
-                    yield Splice(top, top, [*self._text(statement, statement.start, indent), ""])
-            else:
+            elif statement.names != (_DOCSTRING,):
                 waiting.append(statement)
         yield from self._inserted(waiting, max(floor, _tail(list(old.values()), waiting)), indent)
-        yield from self._removed([s for key, s in old.items() if key not in new], prefix)
 
-    def _removed(self, absent: Sequence[_Statement], prefix: str) -> Iterator[Splice]:
-        for statement in absent:
-            names = [prefix + name for name in statement.names]
-            if names and all(map(self._removals.include, names)):
-                start = statement.comments_start
-                while start and not self._old[start - 1].strip():
-                    start -= 1
-                yield Splice(start, statement.end, [])
-
-    def _replaced(
-        self, old: _Statement, new: _Statement, indent: str, prefix: str
-    ) -> Iterator[Splice]:
+    def _replaced(self, old: _Statement, new: _Statement, indent: str) -> Iterator[Splice]:
         if _is_stub(new.node) and not _is_stub(old.node):
             return
         start = old.start
-        if isinstance(old.node, _Definition) and isinstance(new.node, _Definition):
-            names = [ast.unparse(decorator).split("(")[0] for decorator in old.node.decorator_list]
-            if not new.node.decorator_list and not any(map(self._removals.include, names)):
-                start = old.node.lineno - 1
+        are_definitions = isinstance(old.node, _Definition) and isinstance(new.node, _Definition)
+        if are_definitions and _start(new.node) == new.node.lineno - 1:
+            start = old.node.lineno - 1  # it keeps its decorators
         if not (isinstance(old.node, ast.ClassDef) and isinstance(new.node, ast.ClassDef)):
             yield Splice(start, old.end, self._text(new, new.start, indent))
             return
@@ -206,7 +291,7 @@ class Merge:
             header = self._new[new.start : _header_end(new.node, self._new)]
             header = [reindented(line, indent_of(header[0]), indent) for line in header]
             yield Splice(start, _header_end(old.node, self._old), header)
-        yield from self._scope(old.node, new.node, f"{prefix}{old.node.name}.")
+        yield from self._scope(old.node, new.node)
 
     def _inserted(self, statements: list[_Statement], line: int, indent: str) -> Iterator[Splice]:
         follows_gap = line == 0 or not self._old[line - 1].strip()
@@ -219,42 +304,53 @@ class Merge:
                 yield Splice(line, line, [*gap, *text])
 
     def _new_imports(
-        self, old: Sequence[_Statement], new: Sequence[_Statement], indent: str
+        self, old: _Scope, first: _Statement, new: _Scope, line: int, indent: str
     ) -> Iterator[Splice]:
-        known = {key for s in old if isinstance(s.node, _Import) for key in _imports(s.node)}
-        top = line = old[0].end if old[0].names == (_DOCSTRING,) else old[0].comments_start
-        for statement in old[1:] if old[0].names == (_DOCSTRING,) else old:
-            if not isinstance(statement.node, _Import):
-                break
-            line = statement.end
-        for statement in new:
-            node = statement.node
+        """Only what the file lacks is added, and no name comes to mean something else."""
+        outer = [node for node in old.body if not isinstance(node, _Definition)]
+        found = {node: {s for each in ast.walk(node) for s in _sources(each)} for node in outer}
+        # What is imported under an `if` may not be there when the code runs.
+        known = {s for node in outer if not isinstance(node, ast.If) for s in found[node]}
+        taken = {name for node in outer for name, _ in found[node]} | set(python_names(old)) - set(
+            self._gone
+        )
+        top = first.end if first.names == (_DOCSTRING,) else first.comments_start
+        for node in new.body:
             if not isinstance(node, _Import):
                 continue
-            aliases = [a for a, k in zip(node.names, _imports(node), strict=True) if k not in known]
-            if isinstance(node, ast.Import):
-                text = ast.unparse(ast.Import(aliases))
-            else:
-                text = ast.unparse(ast.ImportFrom(node.module, aliases, node.level))
-            if aliases:
-                place = top if text.startswith("from __future__ ") else line
-                yield Splice(place, place, [indent + text])
+            fresh = {
+                s: a for s, a in zip(_sources(node), node.names, strict=True) if s not in known
+            }
+            if clash := next((name for name, _ in fresh if name in taken), None):
+                raise UnusableReplyError(
+                    f"The file has `{clash}` already, and your import of it differs. "
+                    f"Leave that import out. {USE_REPLACEMENTS}"
+                )
+            node.names = list(fresh.values())
+            place = (
+                top if isinstance(node, ast.ImportFrom) and node.module == "__future__" else line
+            )
+            if fresh:
+                yield Splice(place, place, [indent + ast.unparse(node)])
 
     def _text(self, statement: _Statement, start: int, indent: str) -> list[str]:
-        """The new statement at the old file's indent. Data in long strings is not moved."""
-        typed = indent_of(self._new[statement.start])
-        nodes = list(ast.walk(statement.node))
-        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        in_strings = {
-            number
-            for node in nodes
-            if isinstance(node, ast.Constant | ast.JoinedStr) and node not in docstrings
-            for number in range(node.lineno, node.end_lineno or 0)
-        }
+        """The new statement at the old file's indent."""
+        typed, in_strings = indent_of(self._new[statement.start]), string_lines(statement.node)
         return [
             line if number in in_strings else reindented(line, typed, indent)
             for number, line in enumerate(self._new[start : statement.end], start)
         ]
+
+
+def _end_of_imports(old: Sequence[_Statement]) -> int:
+    """Of those above the first definition: what stands between them may prepare for them."""
+    end = old[0].end if old[0].names == (_DOCSTRING,) else old[0].comments_start
+    for statement in old:
+        if isinstance(statement.node, _Definition) or statement.names == (_MAIN,):
+            break
+        if isinstance(statement.node, _Import):
+            end = statement.end
+    return end
 
 
 def _header_end(node: ast.ClassDef, lines: Sequence[str]) -> int:

@@ -2,7 +2,7 @@
 
 
 class UnusableReplyError(Exception):
-    """The message goes back to a small model, so it is short and says what to do instead."""
+    """Each argument goes back to a small model, so it is short and says what to do instead."""
 
 
 USE_REPLACEMENTS = (

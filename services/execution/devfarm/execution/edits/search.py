@@ -1,30 +1,47 @@
-"""Finds the one place in a file that a SEARCH block means."""
+"""Finds the one place in a file that a SEARCH block or a hunk means."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from devfarm.execution.edits.lines import Splice, indent_of, reindented
+from devfarm.core.paths import language_of
+from devfarm.execution.edits.indents import converted, indent_of, reindented, units
+from devfarm.execution.edits.lines import Splice
 from devfarm.execution.edits.refusal import UnusableReplyError
 
 _SHOWN_LINES = 12
+_DIVIDER = "======="
+
+
+def divided(lines: Sequence[str], old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """A ======= that follows the old lines in the file too is the file's own, and no divider."""
+    body, text = [*old, _DIVIDER, *new], "\n".join(["", *map(str.strip, lines), ""])
+    for end in range(len(body) - 1, len(old), -1):
+        wanted = "\n".join(["", *map(str.strip, body[:end]), ""])
+        if body[end].rstrip() == _DIVIDER and wanted in text:
+            return body[:end], body[end + 1 :]
+    return old, new
 
 
 def locate(path: str, lines: Sequence[str], old: list[str], new: list[str]) -> Splice:
     if not "".join(old).strip():
-        return Splice(len(lines), len(lines), new)
+        style = units(path, lines, new, widths=False)
+        return Splice(len(lines), len(lines), [converted(line, *style) for line in new])
     for wanted, replacement in ((old, new), _without_margins(old, new)):
         for tidy in (str, str.rstrip, str.strip):
-            start = _find_lines(path, lines, wanted, tidy)
-            if start is None:
+            if (start := _find_lines(path, lines, wanted, tidy)) is None:
                 continue
             found = lines[start : start + len(wanted)]
-            if (shifted := _shifted(found, wanted, replacement)) is not None:
-                return Splice(start, start + len(wanted), shifted)
+            # Old lines that were typed right show that the model knows the file's widths.
+            is_off = tidy is str.strip
+            likely = units(path, lines, replacement, widths=is_off and bool(language_of(path)))
+            for style in (likely, ("", ""), units(path, lines, wanted, widths=True)):
+                if (shifted := _shifted(found, wanted, replacement, style)) is not None:
+                    return Splice(start, start + len(wanted), shifted)
     if splice := _within_line(path, lines, old, new):
         return splice
     raise UnusableReplyError(
-        f"The SEARCH lines are not in {path}. Copy them exactly. The nearest real lines are:\n"
+        f"The old lines are not in {path}. Copy them exactly. The nearest real lines are:\n"
         f"```\n{_nearest(lines, old)}\n```"
     )
 
@@ -41,7 +58,7 @@ def _find_once(path: str, text: str, wanted: str) -> int | None:
     position = text.find(wanted)
     if position >= 0 and text.find(wanted, position + 1) >= 0:
         raise UnusableReplyError(
-            f"The SEARCH lines occur more than once in {path}. Add the lines round them, "
+            f"The old lines occur more than once in {path}. Add the lines round them, "
             "so that only one place matches."
         )
     return position if position >= 0 else None
@@ -55,16 +72,18 @@ def _find_lines(
     return None if position is None else text.count("\n", 0, position)
 
 
-def _shifted(found: Sequence[str], old: list[str], new: list[str]) -> list[str] | None:
+def _shifted(
+    found: Sequence[str], old: list[str], new: list[str], style: tuple[str, str]
+) -> list[str] | None:
     """The new lines at the file's indent, or None if the old ones are not off by one amount."""
-    pairs = [(typed, real) for typed, real in zip(old, found, strict=True) if real.strip()]
-    typed_indent, real_indent = map(indent_of, min(pairs, key=lambda p: len(indent_of(p[0]))))
-    for typed, real in pairs:
-        if reindented(typed, typed_indent, real_indent).rstrip() != real.rstrip():
-            return None
-    # Lines that are only there for context keep their trailing spaces.
-    as_in_file = dict(pairs) if list(found) != old else {}
-    return [as_in_file.get(line) or reindented(line, typed_indent, real_indent) for line in new]
+    # Lines that are only there for context stay as the file has them.
+    as_in_file = {typed: real for typed, real in zip(old, found, strict=True) if real.strip()}
+    pairs = [(converted(typed, *style), real) for typed, real in zip(old, found, strict=True)]
+    pairs = [pair for pair in pairs if pair[1].strip()]
+    indents = [*map(indent_of, min(pairs, key=lambda pair: len(indent_of(pair[0]))))]
+    if any(reindented(typed, *indents).rstrip() != real.rstrip() for typed, real in pairs):
+        return None
+    return [as_in_file.get(line) or reindented(converted(line, *style), *indents) for line in new]
 
 
 def _within_line(path: str, lines: Sequence[str], old: list[str], new: list[str]) -> Splice | None:

@@ -1,7 +1,6 @@
 """Fits what the worker is told into its model's window, and says so if that cannot be done."""
 
 import difflib
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from devfarm.core.models import Lead, Prompt, estimate_tokens
 from devfarm.core.paths import language_of
 from devfarm.core.templates import render
 from devfarm.core.trees import Trees
+from devfarm.execution.edits.removals import names_file
 from devfarm.execution.own.hints import WORDING
 from devfarm.execution.own.leading import BodyLead, body_lead, file_lead
 from devfarm.execution.own.stubs import Stub, stub_of
@@ -28,7 +28,6 @@ _LED_DRAFTS = 4
 _TEMPERATURES = (0.0, 0.6, 0.8)
 # More than any task has drafts, so that no two repeats of a probe share a seed.
 _SEEDS_PER_REPEAT = 1000
-_REMOVAL = re.compile(r"\b(delete|remove|rename|move)\b[^.`\n]*`[^`]+\.\w+`", re.IGNORECASE)
 
 
 class Shown(NamedTuple):
@@ -59,6 +58,17 @@ class Briefing:
         if language_of(task.target_path) != "python":
             return None
         return stub_of(task.description, self._targets.get(task.target_path, ""))
+
+    @cached_property
+    def _may_remove(self) -> bool:
+        """A file can go only if the task names it, but most name their target to change it."""
+        request, task = self.request, self.request.task
+        is_stuck = request.retry and not request.last_draft.artifact.files_changed
+        paths = {*targets_of(task), *task.context_files} & self.trees.entries(
+            request.tree_id
+        ).keys()
+        paths -= set() if is_stuck else {task.target_path}
+        return any(names_file(task.description, path) for path in paths)
 
     def prompt(self, window: int) -> Prompt:
         task, targets = self.request.task, self._targets
@@ -93,12 +103,14 @@ class Briefing:
     def _lead(self, most_tokens: int) -> Lead | None:
         """In case the task takes more than is led, later drafts are left free."""
         task, retry = self.request.task, self.request.retry
-        if task.further_targets or _REMOVAL.search(task.description):
+        if task.further_targets:
             return None
         path, present = task.target_path, self._targets.get(task.target_path, "")
         if stub := self.stub:
             led_drafts = _LED_DRAFTS - 1 if present.strip() else _LED_DRAFTS
             return body_lead(path, task.description, stub, retry) if retry < led_drafts else None
+        if self._may_remove:
+            return None
         led_drafts = _LED_DRAFTS // 2 if task.context_files else _LED_DRAFTS
         return file_lead(path, present, most_tokens) if retry < led_drafts else None
 
@@ -112,6 +124,7 @@ class Briefing:
             instructions=harness.instructions,
             skills=skills_for(harness, "\n".join(about)),
             large=large,
+            has_document=any(path.endswith(".md") for path in targets_of(request.task)),
             python=all(path.endswith(".py") for path in large),
         )
 
@@ -184,8 +197,7 @@ class Briefing:
             task=self.request.task,
             to_write=targets_of(self.request.task),
             files=[*context, *targets],
-            may_remove=bool(context or targets)
-            and bool(_REMOVAL.search(self.request.task.description)),
+            may_remove=self._may_remove and not self.stub,
             last_draft=last_draft,
             faults=[
                 *self.request.last_draft.problems,

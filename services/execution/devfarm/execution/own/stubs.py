@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from devfarm.core.spec import code_blocks
-from devfarm.execution.edits.lines import indent_of, split_lines
+from devfarm.execution.edits.indents import indent_of
+from devfarm.execution.edits.lines import split_lines
 from devfarm.execution.edits.losses import parse_python
 from devfarm.execution.edits.merge import bound_names, python_names
 

@@ -1,46 +1,77 @@
 """Cuts a reply into lines of prose and blocks of code, and drops the model's reasoning."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from devfarm.execution.edits.paths import path_in_info, path_on_line
+from devfarm.execution.edits.losses import DEFINITION
 from devfarm.execution.edits.refusal import UnusableReplyError
+from devfarm.execution.replies.names import path_in_comment, path_in_info, path_on_line
 
-SEARCH = re.compile(r"(?i)\s*<{4,9} ?SEARCH>?\s*")
-REPLACE = re.compile(r"(?i)\s*>{4,9} ?REPLACE\s*")
+SEARCH = re.compile(r"\s*(?:<{4,9} ?(?i:SEARCH)>?|-{3,9} ?SEARCH)\s*")
+REPLACE = re.compile(r"\s*(?:>{4,9} ?(?i:REPLACE)|\+{3,9} ?REPLACE)\s*")
 FENCE = re.compile(r"(?P<indent>[ \t]*+)(?P<mark>`{3,}+|~{3,}+)(?P<info>[^`]*)")
+_DIFF = re.compile(r"diff --git |--- .*\n\+\+\+ |@@( |\n)|\*\*\* (Begin Patch|\w+ File:)")
+_OPENER = re.compile(rf"{SEARCH.pattern}|\*\*\* Begin Patch\s*")
+_CLOSER = re.compile(rf"{REPLACE.pattern}|\*\*\* End Patch\s*")
 _FENCE_AFTER_PROSE = re.compile(r"([^`]*(?:`[^`]+`[^`]*)?[:.] ?)(```\w+)")
 _THINK = re.compile(r"(?i)\s*<(think|thinking|thought|reasoning)>")
 _THINK_END = re.compile(r"(?i)</(think|thinking|thought|reasoning)>")
 _PYTHON_TOKEN = re.compile(r"""\"\"\"|'''|"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|#.*""")
-_DOCUMENTS = (".md", ".mdx", ".markdown", ".rst", ".txt")
+LONGER_FENCE = "If a file holds ``` lines, open and close its block with four backticks: ````."
+
+
+class Files(NamedTuple):
+    targets: Sequence[str]
+    # The lines that a file has now. They are never taken for markers.
+    own_lines: Callable[[str], Sequence[str]] = lambda _: ()
 
 
 @dataclass(frozen=True)
 class CodeBlock:
     lines: list[str]
-    info: str  # what follows the opening fence
-    intro: str  # the last line of prose before it
+    info: str = ""  # what follows the opening fence
+    intro: str = ""  # the last line of prose before it
 
     @property
     def label(self) -> str:
         return "".join(re.findall(r"^[\w+]+", self.info.lower()))
 
+    @property
+    def text(self) -> str:
+        return "".join(f"{line}\n" for line in self.lines)
 
-def split_reply(text: str, targets: Sequence[str]) -> list[str | CodeBlock]:
+    def path(self, targets: Sequence[str]) -> str | None:
+        """The file that is named outright for it."""
+        return path_in_info(self.info, targets) or path_on_line(self.intro, targets)
+
+    def form(self, targets: Sequence[str]) -> str:
+        """How it begins decides, so that a marker further down is only content."""
+        lines = [line for line in self.lines[:20] if line.strip()]
+        for start, line in enumerate(lines[:2]):
+            if SEARCH.fullmatch(line):
+                return "search"
+            if self.label in ("diff", "patch") or _DIFF.match("\n".join([*lines[start:], ""])):
+                return "diff"
+            if not (path_on_line(line, targets) or path_in_comment(line, targets)):
+                break
+        return "text"
+
+
+def split_reply(text: str, files: Files) -> list[str | CodeBlock]:
     lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
     try:
-        return _pieces(lines.copy(), targets)
+        return _pieces(lines.copy(), files)
     except UnusableReplyError:
         # Reasoning that has no opening tag may have left a fence open.
         ends = [index for index, line in enumerate(lines) if _THINK_END.fullmatch(line.strip())]
         if not ends:
             raise
-        return _pieces(lines[ends[0] + 1 :], targets)
+        return _pieces(lines[ends[0] + 1 :], files)
 
 
-def _pieces(lines: list[str], targets: Sequence[str]) -> list[str | CodeBlock]:
+def _pieces(lines: list[str], files: Files) -> list[str | CodeBlock]:
     pieces: list[str | CodeBlock] = []
     index, intro, is_thinking = 0, "", False
     while index < len(lines):
@@ -51,8 +82,8 @@ def _pieces(lines: list[str], targets: Sequence[str]) -> list[str | CodeBlock]:
         elif (tag := _THINK_END.search(line)) and not re.search(r"[\"'`]", line[tag.end() :][:1]):
             # The opening tag was part of the model's prompt.
             lines[index], pieces, intro = _THINK_END.split(line)[-1], [], ""
-        elif FENCE.fullmatch(line) or SEARCH.fullmatch(line):
-            block, index = _block(lines, index, intro, targets)
+        elif FENCE.fullmatch(line) or _OPENER.fullmatch(line):
+            block, index = _block(lines, index, intro, files)
             pieces.append(block)
             intro = ""
         elif glued := _FENCE_AFTER_PROSE.fullmatch(line[:400]):
@@ -75,92 +106,86 @@ def _skip_reasoning(lines: list[str], start: int) -> tuple[int, bool]:
     return start, True
 
 
-def _block(
-    lines: list[str], start: int, intro: str, targets: Sequence[str]
-) -> tuple[CodeBlock, int]:
-    fence = FENCE.fullmatch(lines[start])
-    if not fence:
-        end = _replacement_end(lines, start) + 1
+def _block(lines: list[str], start: int, intro: str, files: Files) -> tuple[CodeBlock, int]:
+    if not (fence := FENCE.fullmatch(lines[start])):
+        end = closing_marker(lines, start) + 1
         return CodeBlock(lines[start:end], "", intro), end
-    block = CodeBlock([], fence["info"].strip(), intro)
-    path = path_in_info(block.info, targets) or path_on_line(intro, targets)
-    path = path or (targets[0] if len(targets) == 1 and not block.label else "")
-    end = _closing_fence(
-        lines,
-        start,
-        fence,
-        is_python=block.label in ("python", "py", "python3") or path.endswith(".py"),
-        is_document=block.label in ("markdown", "md") or path.lower().endswith(_DOCUMENTS),
-        targets=targets,
-    )
+    head = CodeBlock(lines[start + 1 : start + 20], fence["info"].strip(), intro)
+    end = _closing_fence(lines, start, fence, head, files)
     body = lines[start + 1 : end]
     if all(line.startswith(fence["indent"]) for line in body if line.strip()):
         body = [line.removeprefix(fence["indent"]) for line in body]
-    return CodeBlock(body, block.info, intro), end + 1
+    return CodeBlock(body, head.info, intro), end + 1
 
 
-def _replacement_end(lines: list[str], start: int) -> int:
-    for index in range(start + 1, len(lines)):
-        if REPLACE.fullmatch(lines[index]):
+def closing_marker(lines: list[str], start: int) -> int:
+    depth = 0
+    for index in range(start, len(lines)):
+        depth += bool(_OPENER.fullmatch(lines[index])) - bool(_CLOSER.fullmatch(lines[index]))
+        if not depth:
             return index
     raise UnusableReplyError(
-        "A SEARCH block is not finished. After the old lines write =======, then the new lines, "
-        "then >>>>>>> REPLACE."
+        "An edit is not finished. After <<<<<<< SEARCH write the old lines, then =======, "
+        "then the new lines, then >>>>>>> REPLACE."
     )
 
 
 def _closing_fence(
-    lines: list[str],
-    start: int,
-    opening: re.Match[str],
-    *,
-    is_python: bool,
-    is_document: bool,
-    targets: Sequence[str],
+    lines: list[str], start: int, opening: re.Match[str], head: CodeBlock, files: Files
 ) -> int:
     """Models seldom lengthen the fence round a file that holds fences, so those are paired."""
+    form, targets, mark = head.form(files.targets), files.targets, opening["mark"]
+    path = head.path(targets) or (targets[0] if len(targets) == 1 and not head.label else "")
+    is_python = form == "text" and (head.label.startswith("py") or path.endswith(".py"))
+    has_fences = any(line.startswith(mark) for line in files.own_lines(path))
+    is_markdown = head.label in ("markdown", "md") or path.lower().endswith((".md", ".mdx"))
+    may_nest = form == "text" and not is_python and (has_fences or (is_markdown and len(mark) == 3))
+    slack = 0 if may_nest or form == "diff" else 3
+
+    def rival(index: int) -> re.Match[str] | None:
+        fence = FENCE.fullmatch(lines[index])
+        is_level = fence and len(fence["indent"].expandtabs(4)) <= len(opening["indent"]) + slack
+        return fence if fence and is_level and fence["mark"].startswith(mark) else None
+
     depth, quote, index = 0, "", start
     while (index := index + 1) < len(lines):
-        line = lines[index]
-        fence = None if quote else _rival_fence(line, opening)
-        if SEARCH.fullmatch(line) and not quote:
-            index = _replacement_end(lines, index)
-        elif not fence:
-            quote = _open_quote(line, quote) if is_python else ""
+        if form == "search" and SEARCH.fullmatch(lines[index]):
+            index = closing_marker(lines, index)
+        elif quote or not (fence := rival(index)):
+            quote = _open_quote(lines[index], quote) if is_python else ""
         elif fence["info"].strip():
             depth += 1
         elif depth:
             depth -= 1
-        elif is_document and _opens_inner_block(lines, index, opening, targets):
+        elif may_nest and _opens_inner_block(lines, index, rival, targets):
             depth += 1
         else:
             return index
     raise UnusableReplyError(
-        "A code block, or a string in it, is not closed; the reply may have been cut off. "
-        "Answer again, more briefly, and end each block with ``` on a line of its own."
+        "A code block, or a string in it, is not closed. End each block with ``` on a line of "
+        f"its own. {LONGER_FENCE if may_nest else ''}".strip()
     )
 
 
-def _rival_fence(line: str, opening: re.Match[str]) -> re.Match[str] | None:
-    fence = FENCE.fullmatch(line)
-    if not fence or not fence["mark"].startswith(opening["mark"]):
-        return None
-    return fence if len(fence["indent"].expandtabs(4)) < len(opening["indent"]) + 4 else None
-
-
 def _opens_inner_block(
-    lines: list[str], start: int, opening: re.Match[str], targets: Sequence[str]
+    lines: list[str], at: int, rival: Callable[[int], re.Match[str] | None], targets: Sequence[str]
 ) -> bool:
-    """A bare fence opens a block if text follows at once, and another bare fence ends that."""
-    if len(opening["mark"]) > 3 or start + 1 == len(lines) or not lines[start + 1].strip():
+    """Of two bare fences, the first opens a block in a document, or ends the document."""
+    later = filter(rival, range(at + 1, len(lines)))
+    second, third = next(later, 0), next(later, len(lines))
+    if not second or lines[second].strip(" `~"):
         return False
-    above = ""
-    for index in range(start + 1, len(lines)):
-        if fence := _rival_fence(lines[index], opening):
-            introduces = above.endswith(":") or path_on_line(above, targets)
-            return not fence["info"].strip() and not introduces
-        above = lines[index].strip() or above
-    return False
+    between, after = lines[at + 1 : second] or [""], lines[second + 1 : third] or [""]
+    is_led_up_to = bool(re.fullmatch(r"|#.*|.*:", lines[at - 1].strip()))
+    name = path_on_line(between[-1], targets)
+    could_introduce = after[0].strip() and (name or between[-1].endswith(":"))
+    if is_led_up_to and between[0].strip() and not could_introduce:
+        return True
+    is_code = name and len(between) <= 2 and after[0].strip() and DEFINITION.match(after[0])
+    is_target = len(between) == 1 and name in targets and after[0].strip()
+    if is_code or (not is_led_up_to and (is_target or not between[0].strip())):
+        return False
+    raise UnusableReplyError(f"It is unclear where a file ends. {LONGER_FENCE}")
 
 
 def _open_quote(line: str, quote: str) -> str:

@@ -1,66 +1,75 @@
-"""Reads a worker's reply as edits. What is unclear is refused, never guessed at."""
+"""Reads a reply as edits. Every block is understood, or the whole reply is refused."""
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from enum import IntEnum
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from devfarm.execution.edits.applying import Deletion, Edit, Rename, Replacement, WholeFile
-from devfarm.execution.edits.losses import DEFINITION, parse_python
-from devfarm.execution.edits.paths import (
-    checked_path,
-    language_of,
+from devfarm.execution.edits.losses import MARKER, parse_python
+from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
+from devfarm.execution.replies.blocks import (
+    FENCE,
+    SEARCH,
+    CodeBlock,
+    Files,
+    closing_marker,
+    split_reply,
+)
+from devfarm.execution.replies.diffs import edits_in_diff
+from devfarm.execution.replies.illustrations import illustrates, is_output_of, is_transcript
+from devfarm.execution.replies.names import (
+    kind_of,
     path_in_comment,
-    path_in_info,
-    path_in_sentence,
     path_on_line,
+    paths_in_sentence,
     suits,
 )
-from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
-from devfarm.execution.replies.blocks import FENCE, REPLACE, SEARCH, CodeBlock, split_reply
 
-__all__ = ["UnusableReplyError", "parse_reply"]
-
-_DIVIDER = re.compile(r"\s*={7}\s*")
-_ORDER = re.compile(r"[-*` ]*(DELETE|RENAME):? (.{1,800})")
-_ASIDE_INTRO = re.compile(r"(?i)\b(usage|output|prints?|run|tests?|use it|example|install)\b")
-_TEST = re.compile(r"(?m)^(def test_|class Test|test\(|describe\()")
-_UNCLEAR = "It is unclear which block is which file."
+_ORDER = re.compile(r"[-*` ]*(DELETE|RENAME):? (?:(.{1,800}) (?:FROM|from) )?(.{1,800})")
 
 
-class _Rank(IntEnum):
-    """How sure it is that a block is meant as a file."""
-
-    REMARK = 0  # usage, output or the like
-    POSSIBLE = 1
-    LIKELY = 2
-    CERTAIN = 3
+class Reading(NamedTuple):
+    edits: list[Edit]
+    # The blocks that only show the code in use.
+    illustrations: list[str]
 
 
-def parse_reply(text: str, targets: Sequence[str]) -> list[Edit]:
-    pieces = _unwrapped(split_reply(text, targets), targets)
-    found: list[Edit | CodeBlock] = []
+def read_reply(text: str, files: Files) -> Reading:
+    targets, pieces = files.targets, _unwrapped(split_reply(text, files), files)
+    prose = [piece for piece in pieces if isinstance(piece, str)]
+    if len(prose) == len(pieces) and not any(_orders(line, targets) for line in prose):
+        pieces, prose = [_unfenced(prose, targets)], []
+    edits: list[Edit] = []
+    unnamed: list[CodeBlock] = []
     for piece in pieces:
-        if isinstance(piece, CodeBlock):
-            found += _named_edits(piece, targets, found[-1] if found else None) or [piece]
-        elif order := _order(piece, targets):
-            found.append(order)
-    if not found:
-        found = [_bare_code([piece for piece in pieces if isinstance(piece, str)], targets)]
-    return _without_repeats([_aimed(edit, found, targets) for edit in _placed(found, targets)])
+        if isinstance(piece, str):
+            edits += _orders(piece, targets)
+        elif named := _named_edits(piece, files, edits[-1] if edits else None):
+            edits += named
+        else:
+            unnamed.append(piece)
+    if len({edit.path for edit in edits}) == 1 and not unnamed:
+        edits = [_aimed(edit, targets) for edit in edits]
+    blocks = [piece for piece in pieces if isinstance(piece, CodeBlock)]
+    reading = _with_unnamed(edits, unnamed, blocks, targets)
+    unwritten = set(targets) - {edit.path for edit in reading.edits}
+    if not reading.edits or any(MARKER.match(line) or line in unwritten for line in prose):
+        raise _how_to_answer("Your reply has no code, or some outside a block.", targets)
+    return reading
 
 
 def _how_to_answer(problem: str, targets: Sequence[str]) -> UnusableReplyError:
-    example = f", such as {targets[0]}," if targets else ""
+    example = f", such as `{targets[0]}`," if targets else ""
     return UnusableReplyError(
-        f"{problem} For each file, write its path{example} on a line of its own, and then its "
-        "code in one ``` block. Write no other blocks."
+        f"{problem} For each file, write its path in backticks{example} on a line of its own "
+        "and then its code in one ``` block, and write no other blocks."
     )
 
 
-def _unwrapped(pieces: list[str | CodeBlock], targets: Sequence[str]) -> list[str | CodeBlock]:
+def _unwrapped(pieces: list[str | CodeBlock], files: Files) -> list[str | CodeBlock]:
     """Undoes a fence round a path, or round a path and its block."""
     unwrapped: list[str | CodeBlock] = []
     intro = ""
@@ -70,191 +79,164 @@ def _unwrapped(pieces: list[str | CodeBlock], targets: Sequence[str]) -> list[st
             continue
         piece, intro = replace(piece, intro=piece.intro or intro), ""
         lines = [line for line in piece.lines if line.strip()]
-        is_named = path_on_line(piece.intro, targets)
-        if is_named or not lines or lines[0].strip() not in targets:
+        if piece.path(files.targets) or not lines or lines[0].strip() not in files.targets:
             unwrapped.append(piece)
         elif len(lines) == 1 and index + 1 < len(pieces):
             intro = lines[0]
         elif len(lines) > 1 and FENCE.fullmatch(lines[1]):
-            unwrapped += split_reply("\n".join(piece.lines), targets)
+            unwrapped += split_reply(piece.text, files)
         else:
             unwrapped.append(piece)
     return unwrapped
 
 
-def _order(line: str, targets: Sequence[str]) -> Edit | None:
-    if not (order := _ORDER.fullmatch(line.strip())):
-        return None
-    names = [name.strip("`*\"' ") for name in re.split(r"->|=>|\u2192| to ", order[2])]
-    # "DELETE /users/1" is HTTP, and "DELETE FROM users" SQL.
-    if order[1] == "DELETE" and names[0].startswith("/") and not PurePosixPath(names[0]).suffix:
-        return None
-    if any(" " in name and not path_on_line(name.replace(" ", "_"), targets) for name in names):
-        return None
-    if len(names) != (1 if order[1] == "DELETE" else 2):
-        raise UnusableReplyError("Write `DELETE path` or `RENAME old -> new`, one to a line.")
-    paths = [checked_path(name) for name in names]
-    return Deletion(*paths) if order[1] == "DELETE" else Rename(*paths)
-
-
-def _named_edits(
-    block: CodeBlock, targets: Sequence[str], previous: Edit | CodeBlock | None
-) -> list[Edit]:
-    """The block's edits, if the reply says outright which file they are for."""
-    path = path_in_info(block.info, targets) or path_on_line(block.intro, targets)
-    if any(map(SEARCH.fullmatch, block.lines)):
-        path = path or path_in_sentence(block.intro, targets)
-        if not path and isinstance(previous, Replacement):
-            path = previous.path
-        return list(_replacements(block.lines, path, targets))
-    lines = [line for line in block.lines if line.strip()]
-    if path:
-        body = block.lines[1:] if block.lines[:1] == [path] else block.lines
-        is_transcript = lines and lines[0].startswith(("$ ", ">>> ")) and path.endswith(".py")
-        return [] if is_transcript else [_whole_file(path, body, block.label)]
-    if lines and all(map(_ORDER.fullmatch, lines)):
-        return [order for line in lines if (order := _order(line, targets))]
-    return _files_under_comments(block.lines, targets)
-
-
-def _files_under_comments(lines: list[str], targets: Sequence[str]) -> list[Edit]:
-    """Reads a block that starts with a target's name, and may go on to other targets."""
-    files: list[tuple[str, list[str]]] = []
-    for line in lines:
-        path = line if line in targets else path_in_comment(line, targets)
-        if path in targets and not line[0].isspace() and not (files and files[-1][0] == path):
-            files.append((path or "", []))
-        elif files:
-            files[-1][1].append(line)
-        elif line.strip():
-            break
-    return [_whole_file(path, "\n".join(body).strip("\n").split("\n")) for path, body in files]
-
-
-def _whole_file(path: str, lines: Sequence[str], label: str = "") -> WholeFile:
-    is_diff = label == "diff" or any(re.match(r"@@ .*@@|diff --git ", line) for line in lines[:4])
-    if is_diff and not path.endswith((".diff", ".patch")):
-        raise UnusableReplyError(f"Do not write a diff. {USE_REPLACEMENTS}")
-    return WholeFile(checked_path(path), _text(lines) if any(lines) else "")
-
-
-def _text(lines: Sequence[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)
-
-
-def _replacements(lines: list[str], path: str | None, targets: Sequence[str]) -> Iterator[Edit]:
-    start = None
-    for index, line in enumerate(lines):
-        if start is None and SEARCH.fullmatch(line):
-            start = index + 1
-        elif start is None:
-            path = path_on_line(line, targets) or path
-        elif REPLACE.fullmatch(line):
-            dividers = [n for n in range(start, index) if _DIVIDER.fullmatch(lines[n])]
-            if len(dividers) != 1 or any(map(SEARCH.fullmatch, lines[start:index])):
-                raise UnusableReplyError(f"A SEARCH block is malformed. {USE_REPLACEMENTS}")
-            if not path and len(targets) != 1:
-                raise UnusableReplyError(f"A SEARCH block names no file. {USE_REPLACEMENTS}")
-            old, new = lines[start : dividers[0]], lines[dividers[0] + 1 : index]
-            yield Replacement(checked_path(path or targets[0]), _text(old), _text(new))
-            start = None
-
-
-def _bare_code(lines: list[str], targets: Sequence[str]) -> Edit:
-    lines = "\n".join(lines).strip("\n").split("\n")
+def _unfenced(lines: list[str], targets: Sequence[str]) -> CodeBlock:
+    """A reply that is nothing but a diff, or the Python of the only target."""
+    block = CodeBlock("\n".join(lines).strip("\n").split("\n"))
+    if block.form(targets) == "diff":
+        return block
     if len(targets) == 1 and targets[0].endswith(".py"):
-        lines = lines[1:] if path_on_line(lines[0], targets) == targets[0] else lines
-        module = parse_python(_text(lines))
+        is_labelled = path_on_line(block.lines[0], targets) == targets[0]
+        block = CodeBlock(block.lines[is_labelled:], intro=targets[0])
+        module = parse_python(block.text)
         # A word or two of chatter can be valid Python too.
         if module and any(not isinstance(s, ast.Expr | ast.AnnAssign) for s in module.body):
-            return _whole_file(targets[0], lines)
+            return block
     raise _how_to_answer("Your reply holds no code.", targets)
 
 
-def _placed(found: list[Edit | CodeBlock], targets: Sequence[str]) -> list[Edit]:
-    """Gives each block that names no file to its target, or drops it as a remark."""
-    named = [edit for edit in found if not isinstance(edit, CodeBlock)]
-    blocks = [block for block in found if isinstance(block, CodeBlock)]
-    if not named and len(blocks) == len(targets) == 1:
-        return [_lone_file(blocks[0], targets[0])]
-    written = {edit.path for edit in named if isinstance(edit, WholeFile | Replacement)}
-    repeats = {edit.text for edit in named if isinstance(edit, WholeFile)}
-    rivals: dict[str | None, dict[_Rank, list[list[str]]]] = {}
-    for block in blocks:
-        path, lines = _likely_file(block, targets, written)
-        rank = _rank(block, path, targets)
-        is_weak = rank is _Rank.POSSIBLE and named and not language_of(block.label)
-        if rank and not is_weak and _text(lines) not in repeats:
-            rivals.setdefault(path, {}).setdefault(rank, []).append(lines)
-    placed: list[Edit] = []
-    for path, ranked in rivals.items():
-        first, *others = ranked[max(ranked)]
-        if path and path not in written and all(lines == first for lines in others):
-            placed.append(_whole_file(path, first))
-        elif max(ranked) is _Rank.CERTAIN:
-            raise _how_to_answer(_UNCLEAR, targets)
-    if not named and not placed:
-        raise _how_to_answer(_UNCLEAR, targets)
-    return [*named, *placed]
+def _orders(line: str, targets: Sequence[str]) -> list[Edit]:
+    if not (order := _ORDER.fullmatch(line.strip())):
+        return []
+    paths = [path.strip("`*\"' ") for path in re.split(r"->|=>|\u2192| to ", order[3])]
+    # "DELETE /users/1" is HTTP, and "DELETE FROM users" SQL.
+    is_route = paths[0].startswith("/") and not PurePosixPath(paths[0]).suffix
+    if is_route or any(" " in path and not path_on_line(f"`{path}`", []) for path in paths):
+        return []
+    if len(paths) != (1 if order[1] == "DELETE" else 2):
+        raise UnusableReplyError("Write `DELETE path` or `RENAME old -> new`, one to a line.")
+    if order[1] == "RENAME":
+        return [Rename(*paths)]
+    return [Deletion(paths[0], name.strip("`() ")) for name in (order[2] or "").split(",")]
 
 
-def _lone_file(block: CodeBlock, target: str) -> WholeFile:
-    if not "".join(block.lines).strip() and not target.endswith("__init__.py"):
-        raise _how_to_answer("Your code block is empty.", [target])
-    return _whole_file(target, block.lines, block.label)
+def _named_edits(block: CodeBlock, files: Files, previous: Edit | None) -> list[Edit]:
+    """The block's edits, if its form or the reply says outright which file they are for."""
+    targets, path, form = files.targets, block.path(files.targets), block.form(files.targets)
+    own = files.own_lines(path) if path else ()
+    lines = [line for line in block.lines if line.strip()]
+    if form == "diff" and path and path.endswith((".diff", ".patch")):
+        form = "diff" if any(line.endswith(path) for line in lines[:2]) else "text"
+    if form != "text":
+        last = [previous.path] if isinstance(previous, Replacement) else []
+        likely = paths_in_sentence(block.intro, targets) or last or targets
+        path = path or (next(iter(likely)) if len(likely) == 1 else None)
+        return list(_changes(block, form, path, files))
+    if path and not (is_transcript(block) and path.endswith(".py")):
+        is_labelled = block.lines[:1] == [path] and path not in own
+        return [_whole_file(path, block.lines[is_labelled:])]
+    if lines and all(_orders(line, targets) for line in lines):
+        return [order for line in lines for order in _orders(line, targets)]
+    return _files_under_comments(block.lines, files)
 
 
-def _likely_file(
-    block: CodeBlock, targets: Sequence[str], written: set[str]
-) -> tuple[str | None, list[str]]:
+def _changes(block: CodeBlock, form: str, path: str | None, files: Files) -> Iterator[Edit]:
+    lines, index = block.lines, 0
+    while index < len(lines):
+        line = lines[index]
+        name = path_on_line(line, files.targets) or path_in_comment(line, files.targets)
+        if form == "diff" and line.strip() and not (name and line[0] not in " +-@*"):
+            yield from edits_in_diff(CodeBlock(lines[index:]).text, path)
+            return
+        if SEARCH.fullmatch(line):
+            start, index = index + 1, closing_marker(lines, index)
+            divider = line[: -len(line.lstrip())] + "======="
+            body = [each.rstrip() for each in lines[start:index]]
+            if not path or divider not in body:
+                problem = "is malformed" if path else "names no file"
+                raise UnusableReplyError(f"A SEARCH block {problem}. {USE_REPLACEMENTS}")
+            if line in files.own_lines(path)[:1]:
+                raise UnusableReplyError(f"Write your change to {path} as a unified diff.")
+            middle = start + body.index(divider)
+            old, new = CodeBlock(lines[start:middle]), CodeBlock(lines[middle + 1 : index])
+            yield Replacement(path, old.text, new.text)
+        elif line.strip() and not name:
+            raise UnusableReplyError(f"`{line[:80]}` is in no SEARCH block. {USE_REPLACEMENTS}")
+        path, index = name or path, index + 1
+
+
+def _files_under_comments(lines: list[str], files: Files) -> list[Edit]:
+    """Reads a block that starts with a target's name, and may go on to other targets."""
+    found: list[tuple[str, list[str]]] = []
+    for line in lines:
+        path = line if line in files.targets else path_in_comment(line, files.targets)
+        is_content = found and (found[-1][0] == path or line in files.own_lines(found[-1][0]))
+        if path and path in files.targets and not line[0].isspace() and not is_content:
+            found.append((path, [line] if line in files.own_lines(path) else []))
+        elif found:
+            found[-1][1].append(line)
+        elif line.strip():
+            break
+    return [_whole_file(path, "\n".join(body).strip("\n").split("\n")) for path, body in found]
+
+
+def _whole_file(path: str, lines: list[str]) -> WholeFile:
+    return WholeFile(path, CodeBlock(lines).text if any(lines) else "")
+
+
+def _with_unnamed(
+    edits: list[Edit], unnamed: list[CodeBlock], blocks: list[CodeBlock], targets: Sequence[str]
+) -> Reading:
+    """Each block is an illustration, a repeat, or the one file that it can be."""
+    shown: list[CodeBlock] = []
+    for before, block in zip([None, *unnamed], unnamed, strict=False):
+        others = [other for other in blocks if other.lines != block.lines]
+        is_output = before and before in shown and is_output_of(block, before)
+        if is_transcript(block) or is_output or illustrates(block, others, targets):
+            shown.append(block)
+    reading = Reading(edits.copy(), [])
+    for block in sorted(unnamed, key=shown.__contains__):
+        if any(isinstance(each, WholeFile) and each.text == block.text for each in reading.edits):
+            continue
+        written = {edit.path for edit in reading.edits}
+        is_alone = len(blocks) - len(shown) == 1 and block not in shown
+        paths, lines = _possible_files(block, targets, written, is_alone)
+        if block in shown and (not paths or is_transcript(block)):
+            reading.illustrations.append(block.text)
+        elif not block.text.strip() and not "".join(paths).endswith("__init__.py"):
+            raise _how_to_answer("Your code block is empty.", targets)
+        elif len(paths) == 1 and (block not in shown or paths[0] in block.intro):
+            reading.edits.append(_whole_file(paths[0], lines))
+        else:
+            first = block.text.strip().split("\n")[0][:60]
+            raise _how_to_answer(f"It is unclear which file the block with `{first}` is.", targets)
+    return reading
+
+
+def _possible_files(
+    block: CodeBlock, targets: Sequence[str], written: set[str], is_alone: bool
+) -> tuple[list[str], list[str]]:
+    """The files that are left for it to be, and its lines without the label."""
+    label = block.label
     if block.lines and (path := path_in_comment(block.lines[0], targets)):
-        return path, block.lines[1:]
-    path = path_in_sentence(block.intro, targets)
-    if path and suits(block.label, path):
-        return path, block.lines
-    suited = [target for target in targets if suits(block.label, target)]
-    suited = [target for target in suited if target not in written] or suited
-    return suited[0] if len(suited) == 1 else None, block.lines
+        return [path] if path not in written else [], block.lines[1:]
+    left = [path for path in targets if path not in written]
+    if is_alone:
+        left = [p for p in left if suits(label, p) or not kind_of(PurePosixPath(p).suffix[1:])]
+    else:
+        left = [path for path in left if kind_of(label) and suits(label, path)]
+    mentioned = paths_in_sentence(block.intro, targets) - written
+    if suited := sorted(path for path in mentioned if suits(label, path)):
+        # "It needs `util.py`:" and "Now `util.py`:" differ only in their words.
+        is_sure = suited[0] in targets or (not left and f"`{suited[0]}`" in block.intro)
+        return suited if is_sure else [*suited, ""], block.lines
+    return left, block.lines
 
 
-def _rank(block: CodeBlock, path: str | None, targets: Sequence[str]) -> _Rank:
-    text = _text(block.lines)
-    is_suited = any(suits(block.label, name) for name in ([path] if path else targets))
-    if not is_suited or not text.strip() or text.lstrip().startswith(("$ ", ">>> ")):
-        return _Rank.REMARK
-    is_aside = _ASIDE_INTRO.search(block.intro)
-    if path and path not in targets:
-        return _Rank.REMARK if is_aside else _Rank.CERTAIN
-    if _TEST.search(text) and "test" not in (path or ""):
-        return _Rank.REMARK
-    if any(_imports(text, name) for name in ([path] if path else targets)):
-        return _Rank.REMARK if path else _Rank.POSSIBLE
-    if DEFINITION.search(text):
-        return _Rank.LIKELY if is_aside else _Rank.CERTAIN
-    return _Rank.REMARK if is_aside else _Rank.POSSIBLE
-
-
-def _imports(code: str, path: str) -> bool:
-    stem = re.escape(PurePosixPath(path).stem)
-    statement = rf"(?m)^(from|import) (\S*\.)?{stem}\b(?!\.)|['\"]\./{stem}(\.\w+)?['\"]"
-    return bool(re.search(statement, code))
-
-
-def _aimed(edit: Edit, found: list[Edit | CodeBlock], targets: Sequence[str]) -> Edit:
+def _aimed(edit: Edit, targets: Sequence[str]) -> Edit:
     """Models drop a target's folder, or make one up, when they write one file."""
-    if len(found) > 1 or edit.path in targets or not isinstance(edit, WholeFile | Replacement):
+    if edit.path in targets or not isinstance(edit, WholeFile | Replacement):
         return edit
     name = re.sub(r"^path/to/", "", edit.path)
     meant = [target for target in targets if f"/{target}".endswith(f"/{name}")]
     return replace(edit, path=meant[0]) if len(meant) == 1 else edit
-
-
-def _without_repeats(edits: list[Edit]) -> list[Edit]:
-    edits = list(dict.fromkeys(edits))
-    written: set[str] = set()
-    for edit in edits:
-        if isinstance(edit, WholeFile):
-            if edit.path in written:
-                raise UnusableReplyError(f"You wrote {edit.path} twice. Write each file once.")
-            written.add(edit.path)
-    return edits
