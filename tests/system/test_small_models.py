@@ -222,3 +222,65 @@ def test_planned_tests_are_left_out_and_a_check_may_name_the_module(devfarm, rep
     run = devfarm("run", "spec.md", "--review", "off", "--json").json
 
     assert (run["outcome"], run["attempts"]) == ("passed", 1)
+
+
+def test_functions_that_a_spec_in_german_merges_stay_removed(devfarm, repo):
+    public = "Fasse `halb_gerade` und `halb_ungerade` in `half.py` zu `half` zusammen.\n\n"
+    old = "def halb_gerade(n):\n    return n // 2\n\n\ndef halb_ungerade(n):\n    return n >> 1\n"
+    repo.commit({"spec.md": public + HALF_SPEC[HALF_SPEC.index("## Acceptance") :], "half.py": old})
+    new = "def half(n):\n    return n // 2\n"
+    devfarm.model.script("coder", reply(new, "half.py"))
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    assert (run["outcome"], run["attempts"]) == ("passed", 1)
+    assert repo.git("show", f"{run['branch']}:half.py") == new
+    assert "removes halb_gerade, halb_ungerade" in devfarm.model.requests("coder")[1].text
+
+
+def test_a_task_that_names_another_file_is_not_led_so_that_the_file_can_go(devfarm, repo):
+    public = "Benenne `halb.py` in `half.py` um.\n\n"
+    code = "def half(n):\n    return n // 2\n"
+    spec = public + HALF_SPEC[HALF_SPEC.index("## Acceptance") :]
+    repo.commit({"spec.md": spec, "halb.py": code})
+    devfarm.model.script("coder", "RENAME halb.py -> half.py", **LEADABLE)
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    assert repo.git("ls-tree", "--name-only", run["branch"], "halb.py", "half.py") == "half.py\n"
+    assert "RENAME old -> new" in devfarm.model.requests("coder")[0].text
+
+
+def test_a_block_without_a_name_is_asked_for_again_and_an_example_is_reported(devfarm, repo):
+    repo.commit({"spec.md": SPEC})
+    unnamed = reply(RIGHT) + "And the settings:\n```yaml\ndigits: 2\n```\n"
+    named = reply(RIGHT) + reply("digits: 2\n", "`my settings.yml`") + "```sh\npytest\n```"
+    devfarm.model.script("coder", unnamed, named)
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    assert repo.git("show", f"{run['branch']}:my settings.yml") == "digits: 2\n"
+    assert "an example in the worker's reply is in no file: pytest" in run["warnings"]
+
+
+def test_a_target_that_is_a_link_is_edited_where_it_leads(devfarm, repo):
+    (repo.path / "calculator.py").symlink_to("real.py")
+    repo.commit({"spec.md": SPEC, "real.py": "def add(a, b):\n    return 0\n"})
+    devfarm.model.script("coder", reply(RIGHT))
+
+    run = devfarm("run", "spec.md", *DIRECT, "--json").json
+
+    assert (run["outcome"], len(devfarm.model.requests())) == ("passed", 1)
+    assert repo.git("show", f"{run['branch']}:real.py") == RIGHT
+    assert repo.git("show", f"{run['branch']}:calculator.py") == "real.py"
+
+
+def test_a_target_that_is_a_link_to_nothing_is_refused_before_any_call(devfarm, repo):
+    (repo.path / "calculator.py").symlink_to("absent.py")
+    repo.commit({"spec.md": SPEC})
+    devfarm.model.script("coder", reply(RIGHT))
+
+    done = devfarm("run", "spec.md", *DIRECT)
+
+    assert (done.status, devfarm.model.requests()) == (4, [])
+    assert "a link to nothing that the worker may see" in done.stderr

@@ -189,8 +189,9 @@ def test_a_fenced_list_of_names_does_not_end_a_document():
         tree_after(reply.replace("```\n\nThat", "```\nThat"), {}, ["calc.py"])
 
 
-def test_a_target_without_its_folder_is_the_target():
-    assert parse_reply(f"calc.py\n{BLOCK}", ["src/calc.py"]) == [WholeFile("src/calc.py", CODE)]
+@pytest.mark.parametrize("reply", [f"calc.py\n{BLOCK}", f"```\n# calc.py\n{CODE}```"])
+def test_a_target_without_its_folder_is_the_target(reply):
+    assert parse_reply(reply, ["src/calc.py"]) == [WholeFile("src/calc.py", CODE)]
 
 
 @pytest.mark.parametrize(
@@ -242,6 +243,7 @@ def test_orders_and_further_replacements_keep_their_order():
             )
         ),
         (f"It builds on `util.py`:\n{BLOCK}", "unclear which file"),
+        ("a.md\n```\nThe files:\n\n```\ncalc.js\n", "not closed"),
         ("RENAME a.py", "RENAME old -> new"),
         *(
             (f"{path}\n{BLOCK}", "not allowed")

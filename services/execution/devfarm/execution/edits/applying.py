@@ -15,15 +15,9 @@ from devfarm.execution.edits.losses import (
     refuse_markers,
     refuse_placeholders,
 )
-from devfarm.execution.edits.merge import (
-    CannotMergeError,
-    Merge,
-    bound_names,
-    is_part,
-    python_names,
-    string_lines,
-    without,
-)
+from devfarm.execution.edits.merge import Merge
+from devfarm.execution.edits.omissions import is_part, without
+from devfarm.execution.edits.python import CannotMergeError, bound_names, python_names, string_lines
 from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
 from devfarm.execution.edits.removals import Removals, names_file
 from devfarm.execution.edits.search import divided, locate

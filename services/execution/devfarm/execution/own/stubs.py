@@ -10,7 +10,7 @@ from devfarm.core.spec import code_blocks
 from devfarm.execution.edits.indents import indent_of
 from devfarm.execution.edits.lines import split_lines
 from devfarm.execution.edits.losses import parse_python
-from devfarm.execution.edits.merge import bound_names, python_names
+from devfarm.execution.edits.python import bound_names, python_names
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 

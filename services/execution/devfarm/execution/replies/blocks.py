@@ -174,7 +174,8 @@ def _opens_inner_block(
     later = filter(rival, range(at + 1, len(lines)))
     second, third = next(later, 0), next(later, len(lines))
     if not second or lines[second].strip(" `~"):
-        return False
+        # No document ends with a colon.
+        return "".join(lines[at - 2 : at]).rstrip().endswith(":")
     between, after = lines[at + 1 : second] or [""], lines[second + 1 : third] or [""]
     is_led_up_to = bool(re.fullmatch(r"|#.*|.*:", lines[at - 1].strip()))
     name = path_on_line(between[-1], targets)

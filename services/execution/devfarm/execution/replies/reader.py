@@ -51,10 +51,9 @@ def read_reply(text: str, files: Files) -> Reading:
             edits += named
         else:
             unnamed.append(piece)
-    if len({edit.path for edit in edits}) == 1 and not unnamed:
-        edits = [_aimed(edit, targets) for edit in edits]
     blocks = [piece for piece in pieces if isinstance(piece, CodeBlock)]
-    reading = _with_unnamed(edits, unnamed, blocks, targets)
+    reading = _with_unnamed(_aimed(edits, files), unnamed, blocks, targets)
+    reading = reading._replace(edits=_aimed(reading.edits, files))
     unwritten = set(targets) - {edit.path for edit in reading.edits}
     if not reading.edits or any(MARKER.match(line) or line in unwritten for line in prose):
         raise _how_to_answer("Your reply has no code, or some outside a block.", targets)
@@ -233,10 +232,10 @@ def _possible_files(
     return left, block.lines
 
 
-def _aimed(edit: Edit, targets: Sequence[str]) -> Edit:
+def _aimed(edits: list[Edit], files: Files) -> list[Edit]:
     """Models drop a target's folder, or make one up, when they write one file."""
-    if edit.path in targets or not isinstance(edit, WholeFile | Replacement):
-        return edit
-    name = re.sub(r"^path/to/", "", edit.path)
-    meant = [target for target in targets if f"/{target}".endswith(f"/{name}")]
-    return replace(edit, path=meant[0]) if len(meant) == 1 else edit
+    paths = {e.path if isinstance(e, WholeFile | Replacement) else "" for e in edits}
+    if len(paths) != 1 or (path := paths.pop()) in files.targets or files.own_lines(path):
+        return edits
+    meant = [t for t in files.targets if f"/{t}".endswith("/" + path.removeprefix("path/to/"))]
+    return [replace(edit, path=meant[0]) for edit in edits] if len(meant) == 1 else edits
