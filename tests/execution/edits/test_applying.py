@@ -116,6 +116,7 @@ def test_a_replacement_tolerates_indent_and_trailing_spaces(old, new, result):
         (Deletion("a.js", "sub"), "cannot be deleted"),
         (WholeFile("a.py", "# [lines 1-9 not shown]\nx = 1\n"), "placeholder"),
         (Replacement("a.py", "", "x = 1\n", is_hunk=True), "unchanged lines"),
+        (Replacement("a.py", "limit = 3\n", "x=3\n=======\n"), "malformed"),
         (Deletion("data.py"), "no data.py"),
     ],
 )
@@ -201,6 +202,21 @@ def test_a_setter_does_not_replace_its_getter():
 def test_an_import_that_is_still_used_is_kept():
     module = "import math\ndef f():\n    return math.e\n"
     assert merged("def f():\n    return math.pi\n", module=module) == module.replace(".e", ".pi")
+
+
+@pytest.mark.parametrize(
+    "line", ["import plugin\n", "from x import *\n", "from __future__ import annotations\n"]
+)
+def test_an_import_that_was_never_used_goes_only_if_that_is_the_change(line):
+    changed = ONE.replace("0", "5")
+    assert merged(changed, module=line + ONE) == line + changed
+    assert merged(ONE, module=line + ONE) == ONE
+
+
+def test_deleting_the_first_definitions_leaves_no_gap():
+    tree = {"a.py": File("\n\n".join([ONE, TWO, BOTH]).encode(), False)}
+    after = applied([Deletion("a.py", "a"), Deletion("a.py", "b")], tree.get, "")
+    assert after["a.py"].content.decode() == BOTH
 
 
 def test_a_complete_file_is_taken_as_written():

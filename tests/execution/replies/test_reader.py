@@ -238,6 +238,7 @@ def test_orders_and_further_replacements_keep_their_order():
                 "release notes.md\n```\nNew.\n```",
                 "And the settings:\n```yaml\na: 1\n```",
                 "Add this:\n```python\nLIMIT = add(1, 2)\n```",
+                "```python\nif __name__ == '__main__':\n    print(add(1, 2))\n```",
                 "```bash\nrm old.py\n```",
                 "```bash\npython calc.py > sums.txt\n```",
             )

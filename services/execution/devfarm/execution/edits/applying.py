@@ -184,9 +184,8 @@ def _rewritten(
             case ast.Module([ast.If() as wrapper]):
                 new_module = ast.Module(ast.increment_lineno(wrapper, -1).body, [])
     style = units(path, old.lines, new, widths=bool(new_module))
-    data = (
-        string_lines(new_module) if new_module else {n for n, x in enumerate(new) if x in old.lines}
-    )
+    own = set(old.lines)
+    data = string_lines(new_module) if new_module else {n for n, x in enumerate(new) if x in own}
     restyled = [line if n in data else converted(line, *style) for n, line in enumerate(new)]
     # If only the indentation differs, that is the change.
     new = new if restyled == old.lines else restyled

@@ -28,6 +28,7 @@ DEFINITION = re.compile(
     r"([\w$]++)\([^()\n]*+\)(?:: [^{}\n]{1,80}| )?\{)"
 )
 _KEY = re.compile(r"\[(?P<section>.+)\]$|[ \t]*(?:- +)?(?P<key>[\w.-]+) *(?:=|:(?= |$))")
+_PROSE = (".md", ".rst", ".txt")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//|\{?/\*|<!--|--\s)(.*)")
 _ELLIPSIS = re.compile(r"\s*[\[(]?((?:\.\.\.|\u2026) [a-zA-Z (]+[ .\u2026)\]]*)")
 _CODE = r"(?:code|file|class|module|functions?|methods?|implementation|imports|content|logic)"
@@ -73,7 +74,7 @@ def refuse_markers(path: str, old: Sequence[str], new: Sequence[str]) -> None:
             for number, line in enumerate(lines)
             if number not in quoted
             if MARKER.match(line)
-            or (line == "=======" and not (number and len(lines[number - 1]) == len(line)))
+            or (line == "=======" and not (path.endswith(_PROSE) and len(lines[number - 1]) == 7))
             or (has_plus and line[:1] == "-" and line[1:].strip("- ") and line[1:] in own)
         )
 
@@ -103,7 +104,7 @@ def refuse_placeholders(path: str, old: Sequence[str], new: Sequence[str]) -> No
 
 def defined_names(path: str, lines: Sequence[str]) -> list[str]:
     """A guess that serves for most languages."""
-    is_prose = path.endswith((".md", ".rst", ".txt"))
+    is_prose = path.endswith(_PROSE)
     return [] if is_prose else ["".join(names) for names in DEFINITION.findall("\n".join(lines))]
 
 

@@ -33,8 +33,10 @@ def is_part(path: str, old: ast.Module, new: ast.Module, removals: Removals) -> 
         return True
     bound, used = bound_names(new), _used(new)
     imported = [name for node in old.body for name in imported_names(node)]
-    # What a package imports is there for others, even if it makes no use of it itself.
-    names = [*python_names(old), *(imported if path.endswith("__init__.py") else [])]
+    # An import that the file makes no use of is there for others, or for what importing does.
+    is_tidying = _bodies(old) == _bodies(new) and not path.endswith("__init__.py")
+    idle = [] if is_tidying else sorted(set(imported) - _used(old))
+    names = [*python_names(old), *(imported if path.endswith("__init__.py") else idle)]
     absent = {name for name in names if name not in bound}
     missing = [name for name in names if name in absent and name.rpartition(".")[0] not in absent]
     missing = removals.unexplained(path, [*missing, *_lost_statements(old, new)])
@@ -55,13 +57,17 @@ def is_part(path: str, old: ast.Module, new: ast.Module, removals: Removals) -> 
 def without(
     scope: Scope, lines: Sequence[str], gone: Collection[str], prefix: str = ""
 ) -> Iterator[Splice]:
+    top = 0
     for statement in statements_of(scope, lines).values() if gone else ():
         node, start = statement.node, statement.comments_start
         names = ["__main__"] if statement.names == (MAIN,) else statement.names
         if names and all(prefix + name in gone for name in names):
             while start and not lines[start - 1].strip():
                 start -= 1
-            yield Splice(start, statement.end, [])
+            end = statement.end
+            while start <= top and end < len(lines) and not lines[end].strip():
+                top = end = end + 1  # no file begins with a gap
+            yield Splice(start, end, [])
         elif isinstance(node, ast.ClassDef) and any(f"{node.name}." in name for name in gone):
             yield from without(node, lines, gone, f"{prefix}{node.name}.")
 

@@ -15,10 +15,9 @@ _DIVIDER = "======="
 
 def divided(lines: Sequence[str], old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
     """A ======= that follows the old lines in the file too is the file's own, and no divider."""
-    body, text = [*old, _DIVIDER, *new], "\n".join(["", *map(str.strip, lines), ""])
+    body, text = [*old, _DIVIDER, *new], _joined(lines, str.strip)
     for end in range(len(body) - 1, len(old), -1):
-        wanted = "\n".join(["", *map(str.strip, body[:end]), ""])
-        if body[end].rstrip() == _DIVIDER and wanted in text:
+        if body[end].rstrip() == _DIVIDER and _joined(body[:end], str.strip) in text:
             return body[:end], body[end + 1 :]
     return old, new
 
@@ -54,6 +53,10 @@ def _without_margins(old: list[str], new: list[str]) -> tuple[list[str], list[st
     return trimmed(old), trimmed(new)
 
 
+def _joined(lines: Sequence[str], tidy: Callable[[str], str]) -> str:
+    return "\n".join(["", *map(tidy, lines), ""])
+
+
 def _find_once(path: str, text: str, wanted: str) -> int | None:
     position = text.find(wanted)
     if position >= 0 and text.find(wanted, position + 1) >= 0:
@@ -67,8 +70,8 @@ def _find_once(path: str, text: str, wanted: str) -> int | None:
 def _find_lines(
     path: str, lines: Sequence[str], wanted: Sequence[str], tidy: Callable[[str], str]
 ) -> int | None:
-    text = "\n".join(["", *map(tidy, lines), ""])
-    position = _find_once(path, text, "\n".join(["", *map(tidy, wanted), ""]))
+    text = _joined(lines, tidy)
+    position = _find_once(path, text, _joined(wanted, tidy))
     return None if position is None else text.count("\n", 0, position)
 
 

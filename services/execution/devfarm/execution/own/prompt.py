@@ -67,7 +67,7 @@ class Briefing:
         paths = {*targets_of(task), *task.context_files} & self.trees.entries(
             request.tree_id
         ).keys()
-        paths -= set() if is_stuck else {task.target_path}
+        paths -= set() if is_stuck or task.further_targets else {task.target_path}
         return any(names_file(task.description, path) for path in paths)
 
     def prompt(self, window: int) -> Prompt:

@@ -31,6 +31,8 @@ def illustrates(block: CodeBlock, others: Sequence[CodeBlock], targets: Sequence
     imports = re.search(rf"(?m)^(from|import) (\S*\.)?({stems})\b|['\"]\./({stems})\b", block.text)
     if not others or not (imports or defined & set(re.findall(r"(\w+)\(", block.text))):
         return False
+    if "__main__" in block.text and not imports:
+        return False
     if functions := _FUNCTIONS.findall(block.text):
         return all(name.lower().startswith("test") for name in functions)
     return bool(_PRINTS.search(block.text)) or {line.split("(")[0] for line in lines} <= defined
