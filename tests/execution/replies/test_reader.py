@@ -178,6 +178,11 @@ def test_a_files_own_content_is_no_marker(own, form):
     assert after == {"a.rst": f"Top:\n{own}new end\n".encode()}
 
 
+def test_a_document_is_not_ended_at_a_fence_that_it_has_now():
+    with pytest.raises(UnusableReplyError, match="four backticks"):
+        tree_after("a.md\n```\nNew\nSee\n```\n", {"a.md": b"See\n```\nls\n```\n"})
+
+
 def test_a_fenced_list_of_names_does_not_end_a_document():
     guide = "# Guide\n\nThe files:\n\n```\ncalc.py\nnotes.txt\n```\n\nThat is all.\n"
     reply = f"GUIDE.md\n```markdown\n{guide}```\ncalc.py\n{BLOCK}"

@@ -64,6 +64,7 @@ def refuse_markers(path: str, old: Sequence[str], new: Sequence[str]) -> None:
     """The marks of an edit get into a file only where it quotes them."""
     if path.endswith((".diff", ".patch")):
         return
+    is_prose = path.endswith(_PROSE)
     own, has_plus = set(old), any(line.startswith("+") for line in new)
 
     def marks(lines: Sequence[str]) -> Counter[str]:
@@ -74,7 +75,9 @@ def refuse_markers(path: str, old: Sequence[str], new: Sequence[str]) -> None:
             for number, line in enumerate(lines)
             if number not in quoted
             if MARKER.match(line)
-            or (line == "=======" and not (path.endswith(_PROSE) and len(lines[number - 1]) == 7))
+            or (
+                line.strip() == "=======" and not (is_prose and len(lines[number - 1]) == len(line))
+            )
             or (has_plus and line[:1] == "-" and line[1:].strip("- ") and line[1:] in own)
         )
 

@@ -137,9 +137,11 @@ def _closing_fence(
     form, targets, mark = head.form(files.targets), files.targets, opening["mark"]
     path = head.path(targets) or (targets[0] if len(targets) == 1 and not head.label else "")
     is_python = form == "text" and (head.label.startswith("py") or path.endswith(".py"))
-    has_fences = any(line.startswith(mark) for line in files.own_lines(path))
+    own_fences = sum(line.startswith(mark) for line in files.own_lines(path))
     is_markdown = head.label in ("markdown", "md") or path.lower().endswith((".md", ".mdx"))
-    may_nest = form == "text" and not is_python and (has_fences or (is_markdown and len(mark) == 3))
+    may_nest = (
+        form == "text" and not is_python and (own_fences > 0 or (is_markdown and len(mark) == 3))
+    )
     slack = 0 if may_nest or form == "diff" else 3
 
     def rival(index: int) -> re.Match[str] | None:
@@ -159,6 +161,11 @@ def _closing_fence(
             depth -= 1
         elif may_nest and _opens_inner_block(lines, index, rival, targets):
             depth += 1
+        elif (
+            may_nest
+            and sum(line.startswith(mark) for line in lines[start + 1 : index]) < own_fences
+        ):
+            break  # it may be one of the file's own
         else:
             return index
     raise UnusableReplyError(
