@@ -154,7 +154,7 @@ def provider_of(model: str, settings: Settings) -> Iterator[tuple[str, str, str]
     url = getattr(settings, f"{name}_base_url") or "https://api.openai.com/v1"
     key = getattr(settings, f"{name}_api_key")
     variable = "OPENAI_BASE_URL" if name == "openai" else f"DEVFARM_{name.upper()}_BASE_URL"
-    yield url, variable, key.get_secret_value() if key else "unused"
+    yield url, variable, key or "unused"
 
 
 def main() -> None:

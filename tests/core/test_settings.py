@@ -75,7 +75,7 @@ def test_a_config_reads_the_same_however_it_was_saved(home, text):
 def test_a_key_reads_the_same_however_it_was_typed(home, text):
     (home / ".env").write_bytes(text.encode())
 
-    assert load_settings().openai_api_key.get_secret_value() == "sk-1"
+    assert load_settings().openai_api_key == "sk-1"
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,9 @@ def serve_layer(
         layer = Layer(name, runs_code=runs_code, is_local=options.supervised)
         layer_pb2_grpc.add_LayerServiceServicer_to_server(layer, server)
         add_service(layer, server)
+        warming = asyncio.create_task(layer.benches.warm_up()) if runs_code else None
         yield ["devfarm.v1.LayerService", f"devfarm.v1.{name.title()}Service"]
+        if warming:
+            warming.cancel()
 
     serving.main(serving.options_parser(name), services)

@@ -4,11 +4,10 @@ import functools
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
-from pathspec import GitIgnoreSpec
-
 # Every plan file and report holds this, so that one that gets committed can be withheld.
 SEALED_MARK = "devfarm-sealed"
 PLAN_SUFFIX = ".plan.toml"
+PROJECT_FILE = "devfarm.toml"
 
 TEST_FOLDERS = ("tests/", "test/", "__tests__/", "__snapshots__/", "testdata/")
 _KEY_FILES = (
@@ -39,8 +38,14 @@ _LANGUAGES = {
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     """Compiled at its first use, since most are made on import and few are needed."""
     lines = list(patterns)
-    compiled = functools.cache(lambda: GitIgnoreSpec.from_lines(lines))
-    return lambda path: compiled().match_file(path)
+
+    @functools.cache
+    def compiled() -> Callable[[str], bool]:
+        from pathspec import GitIgnoreSpec
+
+        return GitIgnoreSpec.from_lines(lines).match_file
+
+    return lambda path: compiled()(path)
 
 
 is_key_file = matcher(_KEY_FILES)

@@ -10,24 +10,17 @@ import re
 import socket
 import threading
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    SecretStr,
-    ValidationError,
-)
+from pydantic_core import CoreSchema, SchemaValidator, ValidationError
+from pydantic_core import core_schema as schema
 
 from devfarm.core.errors import InputError
 from devfarm.core.home import home
+from devfarm.core.shapes import shape_of, shaped
 
 DEFAULT_MODEL = "ollama:qwen2.5-coder:3b-instruct"
 SEALED_HEADINGS = (
@@ -55,68 +48,82 @@ def checked_model_name(name: str) -> str:
     return name.strip()
 
 
-ModelName = Annotated[str, AfterValidator(checked_model_name)]
+def _text_as(convert: Callable[[str], object]) -> CoreSchema:
+    return schema.no_info_after_validator_function(convert, _TEXT)
 
 
-class Price(BaseModel):
+_TEXT = schema.str_schema()
+_MODEL = _text_as(checked_model_name)
+_COUNT = schema.int_schema(gt=0)
+_SECONDS = schema.float_schema(gt=0, allow_inf_nan=False)
+_AMOUNT = schema.float_schema(ge=0, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Price:
     """US dollars per million tokens."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    input: NonNegativeFloat
-    output: NonNegativeFloat
+    input: float = shaped(_AMOUNT, MISSING)
+    output: float = shaped(_AMOUNT, MISSING)
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+@dataclass(frozen=True)
+class Settings:
+    model: str = shaped(_MODEL, DEFAULT_MODEL)
+    planning_model: str | None = shaped(_MODEL)
+    execution_model: str | None = shaped(_MODEL)
+    verification_model: str | None = shaped(_MODEL)
+    editor_model: str | None = shaped(_MODEL)
 
-    model: ModelName = DEFAULT_MODEL
-    planning_model: ModelName | None = None
-    execution_model: ModelName | None = None
-    verification_model: ModelName | None = None
-    editor_model: ModelName | None = None
-
-    ollama_host: str | None = None
-    ollama_api_key: SecretStr | None = None
-    openai_base_url: str | None = None
-    openai_api_key: SecretStr | None = None
-    openrouter_base_url: str = "https://openrouter.ai/api/v1"
-    openrouter_api_key: SecretStr | None = None
-    anthropic_base_url: str = "https://api.anthropic.com/v1/"
-    anthropic_api_key: SecretStr | None = None
-    prices: dict[ModelName, Price] = Field(default_factory=dict)
-    context_tokens: PositiveInt | None = None
-    model_silence_seconds: PositiveFloat = 600
-
-    sealed_headings: tuple[str, ...] = Field(default=SEALED_HEADINGS, min_length=1)
-
-    sandbox: Literal["auto", "bubblewrap", "landlock"] = "auto"
-    check_seconds: PositiveFloat = 30
-    suite_seconds: PositiveFloat = 600
-    check_memory_mib: PositiveInt = 2048
-    toolchains: tuple[Path, ...] = ()
-
-    server: str | None = None
-    tls_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = (
-        None
+    ollama_host: str | None = shaped(_TEXT)
+    ollama_api_key: str | None = shaped(_TEXT, is_secret=True)
+    openai_base_url: str | None = shaped(_TEXT)
+    openai_api_key: str | None = shaped(_TEXT, is_secret=True)
+    openrouter_base_url: str = shaped(_TEXT, "https://openrouter.ai/api/v1")
+    openrouter_api_key: str | None = shaped(_TEXT, is_secret=True)
+    anthropic_base_url: str = shaped(_TEXT, "https://api.anthropic.com/v1/")
+    anthropic_api_key: str | None = shaped(_TEXT, is_secret=True)
+    prices: Mapping[str, Price] = field(
+        default_factory=dict,
+        metadata={"shape": schema.dict_schema(_MODEL, shape_of(Price, "forbid"))},
     )
-    database_url: SecretStr | None = None
-    outage_seconds: NonNegativeFloat = 600
-    resync_seconds: PositiveFloat = 10
-    lease_seconds: PositiveFloat = 120
-    max_resumes: PositiveInt = 3
-    calls_per_model: PositiveInt = 2
-    working_runs: PositiveInt = 4
+    context_tokens: int | None = shaped(_COUNT)
+    model_silence_seconds: float = shaped(_SECONDS, 600)
+
+    sealed_headings: tuple[str, ...] = shaped(
+        schema.tuple_variable_schema(_TEXT, min_length=1), SEALED_HEADINGS
+    )
+
+    sandbox: Literal["auto", "bubblewrap", "landlock"] = shaped(
+        schema.literal_schema(["auto", "bubblewrap", "landlock"]), "auto"
+    )
+    check_seconds: float = shaped(_SECONDS, 30)
+    suite_seconds: float = shaped(_SECONDS, 600)
+    check_memory_mib: int = shaped(_COUNT, 2048)
+    toolchains: tuple[Path, ...] = shaped(schema.tuple_variable_schema(_text_as(Path)), ())
+
+    server: str | None = shaped(_TEXT)
+    tls_dir: Path | None = shaped(_text_as(lambda path: Path(path).expanduser().absolute()))
+    database_url: str | None = shaped(_TEXT, is_secret=True)
+    outage_seconds: float = shaped(_AMOUNT, 600)
+    resync_seconds: float = shaped(_SECONDS, 10)
+    lease_seconds: float = shaped(_SECONDS, 120)
+    max_resumes: int = shaped(_COUNT, 3)
+    calls_per_model: int = shaped(_COUNT, 2)
+    working_runs: int = shaped(_COUNT, 4)
 
     def model_for(self, role: Role) -> str:
         chosen: str | None = getattr(self, f"{role}_model")
         return chosen or self.model
 
     def with_only_secret(self, kept: str) -> "Settings":
-        secrets = {name for name, value in self if isinstance(value, SecretStr)}
-        return self.model_copy(update=dict.fromkeys(secrets - {kept}))
+        others: dict[str, Any] = {
+            e.name: None for e in fields(self) if not e.repr and e.name != kept
+        }
+        return replace(self, **others)
 
 
+_NAMES = [each.name for each in fields(Settings)]
 _line_to_gateway: socket.socket | None = None
 _asking = threading.Lock()
 
@@ -144,7 +151,7 @@ def load_settings(provider: str = "") -> Settings:
 def _read_settings() -> Settings:
     config_path, keys_path = home() / "config.toml", home() / ".env"
     config = read_toml(config_path.read_bytes(), str(config_path)) if config_path.exists() else {}
-    if unknown := sorted(config.keys() - Settings.model_fields.keys()):
+    if unknown := sorted(config.keys() - _NAMES):
         raise InputError(f"{config_path}: there is no setting called {unknown[0]!r}")
     sources = [_settings_among(_variables_in(keys_path)), _settings_among(os.environ)]
     if any("model" in source for source in sources):
@@ -154,9 +161,11 @@ def _read_settings() -> Settings:
         is_table = isinstance(value, dict) and isinstance(config.get(name), dict)
         config[name] = config[name] | value if is_table else value
     try:
-        return Settings(**config)
+        settings: Settings = SchemaValidator(shape_of(Settings, "forbid")).validate_python(config)
     except ValidationError as error:
-        raise InputError(f"bad setting {first_problem(error)}") from error
+        # Not chained, since the error shows the value.
+        raise InputError(f"bad setting {first_problem(error)}") from None
+    return settings
 
 
 def _variables_in(path: Path) -> Mapping[str, str | None]:
@@ -173,7 +182,7 @@ def _variables_in(path: Path) -> Mapping[str, str | None]:
 def _settings_among(variables: Mapping[str, str | None]) -> dict[str, Any]:
     given = {name.lower(): value for name, value in variables.items() if value}
     found = {}
-    for name in Settings.model_fields:
+    for name in _NAMES:
         if value := given.get(name if _UNPREFIXED.fullmatch(name) else f"devfarm_{name}"):
             try:
                 found[name] = json.loads(value) if name in _WRITTEN_AS_JSON else value

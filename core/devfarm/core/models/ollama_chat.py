@@ -3,12 +3,13 @@
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
-from pydantic import BaseModel, SecretStr
+from pydantic_core import SchemaValidator
+from pydantic_core import core_schema as schema
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.models.connections import connection_options
@@ -16,20 +17,22 @@ from devfarm.core.models.faults import Endpoint, ServerError
 from devfarm.core.models.model import Prompt, Reply
 from devfarm.core.models.usage import usage_of
 from devfarm.core.settings import Settings
+from devfarm.core.shapes import shape_of, shaped
 
 DEFAULT_HOST = "http://127.0.0.1:11434"
 DEFAULT_WINDOW = 8192
 ABSENT_MODEL = re.compile(r"model\b.* not found|invalid model name")
 
 
-class _Description(BaseModel):
+@dataclass
+class _Description:
     """The part of /api/show that matters. A minimal server gives none of it."""
 
-    model_info: dict[str, Any] | None = None
-    capabilities: list[str] | None = None
-    remote_host: str | None = None
-    template: str | None = None
-    parameters: str | None = None
+    model_info: dict[str, Any] | None = shaped(schema.dict_schema())
+    capabilities: list[str] | None = shaped(schema.list_schema(schema.str_schema()))
+    remote_host: str | None = shaped(schema.str_schema())
+    template: str | None = shaped(schema.str_schema())
+    parameters: str | None = shaped(schema.str_schema())
 
     def stops(self) -> list[str]:
         return re.findall(r'(?m)^stop +"([^"\\]+)"$', self.parameters or "")
@@ -53,17 +56,25 @@ class _Description(BaseModel):
         return None
 
 
-class _Message(BaseModel):
-    content: str | None = None
+@dataclass
+class _Message:
+    content: str | None = shaped(schema.str_schema())
 
 
-class _Part(BaseModel):
-    message: _Message | None = None
-    error: Any = None
-    done: bool = False
-    done_reason: str | None = None
-    prompt_eval_count: int | None = None
-    eval_count: int | None = None
+@dataclass
+class _Part:
+    message: _Message | None = shaped(shape_of(_Message, "ignore"))
+    error: Any = shaped(schema.any_schema())
+    done: bool = shaped(schema.bool_schema(), False)
+    done_reason: str | None = shaped(schema.str_schema())
+    prompt_eval_count: int | None = shaped(schema.int_schema())
+    eval_count: int | None = shaped(schema.int_schema())
+
+
+_read_description: Callable[[bytes], _Description] = SchemaValidator(
+    shape_of(_Description, "ignore")
+).validate_json
+_read_part: Callable[[str], _Part] = SchemaValidator(shape_of(_Part, "ignore")).validate_json
 
 
 class OllamaModel:
@@ -131,7 +142,7 @@ class OllamaModel:
             async with self._post("/api/chat", request, silence) as (response, heard):
                 async for line in response.aiter_lines():
                     heard()
-                    if (last := _Part.model_validate_json(line)).error:
+                    if (last := _read_part(line)).error:
                         raise ServerError(last.error)
                     if last.message:
                         pieces.append(last.message.content or "")
@@ -163,7 +174,7 @@ class OllamaModel:
         try:
             silence = min(30, self._settings.model_silence_seconds)
             async with self._post("/api/show", {"model": self._name}, silence) as (response, _):
-                return _Description.model_validate_json(await response.aread())
+                return _read_description(await response.aread())
         except ServerError as error:
             if error.mentions(ABSENT_MODEL):
                 raise self._explain(error) from None
@@ -181,7 +192,7 @@ class OllamaModel:
         url, headers = self._endpoint.url + path, self._endpoint.headers
         async with (
             httpx.AsyncClient(
-                timeout=None, **connection_options(httpx.create_ssl_context)
+                timeout=None, **connection_options(url, httpx.create_ssl_context)
             ) as client,
             self._endpoint.silence_limit(silence) as heard,
             client.stream("POST", url, json=body, headers=headers) as response,
@@ -201,7 +212,7 @@ class OllamaModel:
         return self._endpoint.explain(error, self._name)
 
 
-def ollama_endpoint(host: str, key: SecretStr | None = None) -> Endpoint:
+def ollama_endpoint(host: str, key: str | None = None) -> Endpoint:
     """As Ollama reads OLLAMA_HOST: with no scheme, the port is its own and not that of HTTP."""
     has_scheme = "://" in host
     try:
@@ -216,5 +227,4 @@ def ollama_endpoint(host: str, key: SecretStr | None = None) -> Endpoint:
         raise CannotRunError(
             f"OLLAMA_HOST is not an address; set it to one such as {DEFAULT_HOST}"
         ) from None
-    secret = key.get_secret_value().strip() if key else ""
-    return Endpoint("Ollama", str(url), "OLLAMA_HOST", "OLLAMA_API_KEY", secret)
+    return Endpoint("Ollama", str(url), "OLLAMA_HOST", "OLLAMA_API_KEY", (key or "").strip())

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx2
 import openai
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.home import home
@@ -44,8 +44,8 @@ class _Provider:
 
 
 def _provider(name: str, settings: Settings) -> _Provider:
-    def endpoint(title: str, url: str, url_variable: str, key: SecretStr | None) -> Endpoint:
-        secret = key.get_secret_value().strip() if key else ""
+    def endpoint(title: str, url: str, url_variable: str, key: str | None) -> Endpoint:
+        secret = (key or "").strip()
         return Endpoint(title, url.strip(), url_variable, f"{name.upper()}_API_KEY", secret)
 
     if name == "openrouter":
@@ -187,7 +187,8 @@ class OpenAIModel:
 
     async def _generate(self, request: dict[str, Any]) -> _Completion:
         connection = httpx2.AsyncClient(
-            event_hooks={"request": [self._sign]}, **connection_options(httpx2.create_ssl_context)
+            event_hooks={"request": [self._sign]},
+            **connection_options(self._endpoint.url, httpx2.create_ssl_context),
         )
         client = openai.AsyncOpenAI(
             api_key=_NO_KEY,

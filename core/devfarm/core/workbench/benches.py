@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from devfarm.core.errors import InputError
+from devfarm.core.errors import FarmError, InputError
 from devfarm.core.paths import is_inside_tree
 from devfarm.core.settings import Settings
 from devfarm.core.trees.cache import TreeCache
@@ -39,10 +39,18 @@ class Benches:
         self._settings, self._trees, self._may_lend = settings, trees, may_lend
         self._environments = FolderCache(cache)
         self._sandbox: Sandbox | None = None
+        self._opening = asyncio.Lock()
 
     async def sandbox(self) -> Sandbox:
-        self._sandbox = self._sandbox or CountingSandbox(await open_sandbox(self._settings.sandbox))
+        async with self._opening:
+            if not self._sandbox:
+                self._sandbox = CountingSandbox(await open_sandbox(self._settings.sandbox))
         return self._sandbox
+
+    async def warm_up(self) -> None:
+        """What goes wrong here is met again, and told, by the first request."""
+        with suppress(FarmError, OSError):
+            await self.sandbox()
 
     async def run(
         self, work: Callable[[Workbench, Request], Awaitable[Result]], request: Request

@@ -21,13 +21,15 @@ _OF_EVERY_PROCESS = ("devfarm.core.rpc.serving", "devfarm.core.trees.cache")
 _OF_EVERY_LAYER = (
     *("devfarm.core.layer", "devfarm.core.templates", "devfarm.core.models.ollama_chat"),
     *("devfarm.core.workbench.probes.commands", "devfarm.core.workbench.probes.examples"),
-    "devfarm.core.spec",
+    *("devfarm.core.spec", "pathspec", "httpcore"),
 )
 
 
 def _fork_on_request(gateway: socket.socket) -> tuple[dict[str, Any], socket.socket] | None:
     """Returns in each child with its orders, and in the launcher when all have ended."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # httpx would load its own command line, and with it click, rich and pygments.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     _import(_OF_EVERY_PROCESS)
     while (received := socket.recv_fds(gateway, _MESSAGE_BYTES, 4))[0]:
         orders, (*streams, line) = json.loads(received[0]), received[1]

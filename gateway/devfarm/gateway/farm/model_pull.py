@@ -126,7 +126,7 @@ def _connect(host: str, silence_seconds: float | None = None) -> Iterator[ollama
     import ollama
 
     timeout = httpx.Timeout(silence_seconds, connect=30)
-    options = connection_options(httpx.create_ssl_context)
+    options = connection_options(endpoint.url, httpx.create_ssl_context)
     try:
         with ollama.Client(
             endpoint.url, headers=endpoint.headers, timeout=timeout, **options

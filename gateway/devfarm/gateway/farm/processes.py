@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -45,7 +46,7 @@ def running_farm(
 
     def current_settings() -> Settings:
         settings = load_settings()
-        return settings.model_copy(update={"ollama_host": ollama_host or settings.ollama_host})
+        return replace(settings, ollama_host=ollama_host or settings.ollama_host)
 
     with open_log() as log:
         launcher, children = take_launcher(), []

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from devfarm.core.errors import FarmError, InputError
+from devfarm.core.paths import PROJECT_FILE
 from devfarm.core.settings import Settings, load_settings
 from devfarm.core.text import counted
 from devfarm.gateway.farm.client import Client, connect
@@ -13,7 +14,6 @@ from devfarm.gateway.farm.daemon import running_daemon
 from devfarm.gateway.farm.processes import LAYERS
 from devfarm.gateway.operations.farms import keep_up
 from devfarm.gateway.operations.runs import cancel
-from devfarm.gateway.orders import project
 from devfarm.gateway.orders.choices import Change, Choices
 from devfarm.gateway.orders.drafting import Drafter, budget_of, is_plan_file, read_spec_file
 from devfarm.gateway.repository import Repository
@@ -61,7 +61,7 @@ def surprises(drafted: Draft, folder: Path) -> list[str]:
     repository, found = drafted.drafter.repository, []
     if folder.resolve() != repository.root:
         found.append(f"the spec's paths are taken from the repository's root, {repository.root}")
-    used = {project.FILE_NAME, *(order.spec_path for order in drafted.orders)}
+    used = {PROJECT_FILE, *(order.spec_path for order in drafted.orders)}
     if left_out := [path for path in repository.uncommitted_paths() if path not in used]:
         changes = counted(len(left_out), "uncommitted change")
         found.append(f"the run starts from HEAD, without your {changes}")

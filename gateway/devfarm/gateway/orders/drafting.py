@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from devfarm.core.errors import InputError
+from devfarm.core.paths import PROJECT_FILE
 from devfarm.core.settings import Settings
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.core.trees.git import GitError
-from devfarm.gateway.orders import project
 from devfarm.gateway.orders.choices import Change, Choices
 from devfarm.gateway.orders.local_environment import generated_files, local_environment
 from devfarm.gateway.orders.patch_file import git_diff_of
 from devfarm.gateway.repository import Repository
 from devfarm.v1.environment_pb2 import Environment
-from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Budget, Order, ReviewMode
+from devfarm.v1.run_pb2 import REVIEW_MODE_OFF, Base, Budget, Order, Project, ReviewMode
 
 
 def is_plan_file(path: Path) -> bool:
@@ -61,7 +61,7 @@ class Drafter(NamedTuple):
     choices: Choices
 
     def to_write(self, spec: Path, written: Order) -> Order:
-        head, file = self.repository.head(), self.repository.root / project.FILE_NAME
+        head, file = self.repository.head(), self.repository.root / PROJECT_FILE
         order = self._order(head, file.read_bytes() if file.exists() else b"", spec, written)
         if self.choices.plan == "model":
             order.planning_model = self.settings.model_for("planning")
@@ -83,15 +83,15 @@ class Drafter(NamedTuple):
         if len(patch) > MAX_PATCH_BYTES:
             raise InputError("the patch is over the limit of 16 MiB; split it")
         # From the base: the working tree may be the very change that is in question.
-        files = trees.read(repository.tree(start), [project.FILE_NAME])
-        order = self._order(start, files.get(project.FILE_NAME, b""), spec, written)
+        files = trees.read(repository.tree(start), [PROJECT_FILE])
+        order = self._order(start, files.get(PROJECT_FILE, b""), spec, written)
         order.patch = patch if change.branch else git_diff_of(patch, trees, order.base.tree_id)
         return order
 
     def _order(self, commit: str, project_file: bytes, spec: Path, written: Order) -> Order:
         settings, repository, choices = self.settings, self.repository, self.choices
         mode = ReviewMode.Value(f"REVIEW_MODE_{choices.review.upper()}")
-        tree, facts = repository.snapshot(commit), project.read_project(project_file)
+        tree, facts = repository.snapshot(commit), _project_in(project_file)
         environment = Environment()
         if not settings.server:
             environment = local_environment(repository.root, settings.toolchains)
@@ -121,6 +121,14 @@ class Drafter(NamedTuple):
 
 def budget_of(choices: Choices) -> Budget:
     return Budget(usd=choices.usd, tokens=choices.tokens, seconds=choices.seconds)
+
+
+def _project_in(content: bytes) -> Project:
+    if not content:
+        return Project()
+    from devfarm.gateway.orders.project import read_project  # slow to load
+
+    return read_project(content)
 
 
 def _commit(repository: Repository, revision: str) -> str:

@@ -6,11 +6,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from devfarm.core.errors import InputError
-from devfarm.core.paths import is_inside_tree, matcher
+from devfarm.core.paths import PROJECT_FILE, is_inside_tree, matcher
 from devfarm.core.settings import first_problem, read_toml
 from devfarm.v1.run_pb2 import Project
-
-FILE_NAME = "devfarm.toml"
 
 _NO_BREAK_SPACE = re.compile("(?m)^[^#\n]*\N{NO-BREAK SPACE}".encode())
 
@@ -36,7 +34,7 @@ _Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class _Facts(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid")
 
     test_command: _Command = ""
     test_report: Annotated[str, AfterValidator(_report)] = ""
@@ -48,23 +46,23 @@ class _Facts(BaseModel):
 
 
 def read_project(content: bytes) -> Project:
-    if not content:
-        return Project()
     if found := _NO_BREAK_SPACE.search(content):
         line = content.count(b"\n", 0, found.end()) + 1
-        raise InputError(f"{FILE_NAME}: line {line} has a no-break space; type a plain one there")
-    table = read_toml(content, FILE_NAME)
+        raise InputError(
+            f"{PROJECT_FILE}: line {line} has a no-break space; type a plain one there"
+        )
+    table = read_toml(content, PROJECT_FILE)
     if unknown := sorted(table.keys() - _Facts.model_fields.keys()):
         raise InputError(
-            f"{FILE_NAME} cannot set {unknown[0]!r}; it takes {', '.join(_Facts.model_fields)}, "
+            f"{PROJECT_FILE} cannot set {unknown[0]!r}; it takes {', '.join(_Facts.model_fields)}, "
             "and models and keys go in your own settings"
         )
     try:
         facts = _Facts(**table)
     except ValidationError as error:
-        raise InputError(f"{FILE_NAME}: {first_problem(error)}") from error
+        raise InputError(f"{PROJECT_FILE}: {first_problem(error)}") from error
     if facts.test_report and not facts.test_command:
-        raise InputError(f"{FILE_NAME} has a test_report; add the test_command that writes it")
+        raise InputError(f"{PROJECT_FILE} has a test_report; add the test_command that writes it")
     return Project(
         test_command=facts.test_command,
         test_report=facts.test_report,

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError
+from devfarm.core.paths import PROJECT_FILE
 from devfarm.core.workbench.environments import generated
 from devfarm.core.workbench.environments.distributions import Distribution
 from devfarm.core.workbench.environments.files import Bounds, place_all
@@ -142,7 +143,7 @@ class Assembly:
             installs[:0] = python_installs(self._manifests, self._python_projects)
         is_lent = wanted.virtual_environment or self._lent_modules
         if wanted.setup_command and (installs or not is_lent):
-            return [Install(("devfarm.toml",), "", wanted.setup_command)]
+            return [Install((PROJECT_FILE,), "", wanted.setup_command)]
         return installs
 
     async def _build(self, installs: Sequence[Install]) -> None:

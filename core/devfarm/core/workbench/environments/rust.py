@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 from devfarm.core.workbench.environments import compilers
 from devfarm.core.workbench.environments.compilers import Downloads
 from devfarm.core.workbench.environments.files import Bounds
@@ -107,6 +105,8 @@ def _registry_settings(home: Path) -> str:
     """Where the user's registries are, since Cargo files crates by that. No token is among it."""
     files = (path for name in ("config", "config.toml") if (path := home / name).is_file())
     settings = toml_table(next((path.read_text("utf-8", "replace") for path in files), ""))
+    import tomlkit  # slow to load
+
     return tomlkit.dumps(
         {
             kind: {

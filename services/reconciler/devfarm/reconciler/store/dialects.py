@@ -37,7 +37,7 @@ def dialect_for(settings: Settings) -> Dialect:
         "password written as %40, or sqlite:////PATH"
     )
     try:
-        url = sa.make_url(settings.database_url.get_secret_value().strip())
+        url = sa.make_url(settings.database_url.strip())
     except (sa.exc.ArgumentError, ValueError):
         raise refusal from None  # the cause may quote the password
     if url.drivername == "sqlite" and Path(url.database or "").is_absolute():
