@@ -47,9 +47,8 @@ class ExecutionServiceServicer:
     """
 
     def Execute(self, request, context):
-        """Makes one model call, commits the reply to the branch
-        agent/{task_id}-{artifact_id} in a worktree of its own, and tries the result
-        against what is public. The worktree is gone when the call ends.
+        """Makes one model call, applies the reply to the tree, and tries the result
+        against what is public.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

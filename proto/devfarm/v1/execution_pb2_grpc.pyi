@@ -36,9 +36,8 @@ class ExecutionServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ExecutionServiceAsyncStub: ...
     Execute: _grpc.UnaryStreamMultiCallable[_execution_pb2.ExecuteRequest, _execution_pb2.ExecuteResponse]
-    """Makes one model call, commits the reply to the branch
-    agent/{task_id}-{artifact_id} in a worktree of its own, and tries the result
-    against what is public. The worktree is gone when the call ends.
+    """Makes one model call, applies the reply to the tree, and tries the result
+    against what is public.
     """
 
 @_typing.type_check_only
@@ -47,9 +46,8 @@ class ExecutionServiceAsyncStub(ExecutionServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Execute: _aio.UnaryStreamMultiCallable[_execution_pb2.ExecuteRequest, _execution_pb2.ExecuteResponse]  # type: ignore[assignment]
-    """Makes one model call, commits the reply to the branch
-    agent/{task_id}-{artifact_id} in a worktree of its own, and tries the result
-    against what is public. The worktree is gone when the call ends.
+    """Makes one model call, applies the reply to the tree, and tries the result
+    against what is public.
     """
 
 class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -61,9 +59,8 @@ class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _execution_pb2.ExecuteRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_execution_pb2.ExecuteResponse], _abc.AsyncIterator[_execution_pb2.ExecuteResponse]]:
-        """Makes one model call, commits the reply to the branch
-        agent/{task_id}-{artifact_id} in a worktree of its own, and tries the result
-        against what is public. The worktree is gone when the call ends.
+        """Makes one model call, applies the reply to the tree, and tries the result
+        against what is public.
         """
 
 def add_ExecutionServiceServicer_to_server(servicer: ExecutionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
