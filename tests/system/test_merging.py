@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 from devfarm.core.trees.conventions import looks_like_test
+from devfarm.gateway.farm.daemon import running_daemon
+from devfarm.gateway.operations.merging import merge_target
 from tests.calculator import PROSE_SPEC, RIGHT, SPEC, reply
+from tests.cluster import Caller
 from tests.farm import DIRECT, ROOT
 
 EVERY_FORM = """\
@@ -179,3 +182,31 @@ def test_merged_checks_are_ordinary_tests_that_can_fail(devfarm, repo, spec, pat
     assert "no checks to add" in devfarm("merge", run["run_id"], "--with-checks").stderr
     repo.write({path: code.replace("3", "4").replace("2", "1").replace("hi ", "ho ")})
     assert status_of_tests() == 1
+
+
+def test_only_the_runs_own_work_is_merged_whatever_became_of_its_base(devfarm, repo, monkeypatch):
+    start = repo.commit({"README.md": "Sums.\n"})
+    repo.commit({"dropped.txt": "A mistake.\n"})
+    run = run_to_a_branch(devfarm, repo)
+    monkeypatch.setenv("DEVFARM_HOME", str(devfarm.home))
+    record = Caller(running_daemon().address).get_run(run["run_id"]).run
+    assert merge_target(record, repo.path) == ("main", False)
+
+    repo.git("switch", "--quiet", run["branch"])
+    assert merge_target(record, repo.path) == (run["branch"], False)
+    assert "the run's own branch" in devfarm("merge", run["run_id"]).stderr
+
+    repo.git("switch", "--quiet", "--create", "other", start)
+    merged = devfarm("merge", run["run_id"])
+    assert "have not been verified" in merged.stderr
+    assert repo.git("diff", start, "HEAD") == devfarm("diff", run["run_id"]).stdout
+    assert "already in other" in devfarm("merge", run["run_id"]).stdout
+
+    repo.git("switch", "--quiet", "main")
+    assert merge_target(record, repo.path) == ("other", True)
+    repo.git("reset", "--quiet", "--hard", start)
+    repo.commit({"calculator.py": "mine = 1\n"})
+    before = repo.checkout()
+    refused = devfarm("merge", run["run_id"])
+    assert (refused.status, "(calculator.py)" in refused.stderr) == (2, True), refused
+    assert repo.checkout() == before

@@ -262,6 +262,7 @@ class RunSummary(_message.Message):
     HINTS_FIELD_NUMBER: _builtins.int
     STARTED_BY_FIELD_NUMBER: _builtins.int
     UNDELIVERED_FIELD_NUMBER: _builtins.int
+    CANCELLED_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     title: _builtins.str
     spec_path: _builtins.str
@@ -283,6 +284,8 @@ class RunSummary(_message.Message):
     started_by: _builtins.str
     undelivered: _builtins.bool
     """Whether it has a branch that no gateway has made yet."""
+    cancelled: _builtins.bool
+    """Whether a person stopped it. Its outcome is then ERROR."""
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -314,10 +317,11 @@ class RunSummary(_message.Message):
         hints: _abc.Iterable[_task_pb2.Hint.ValueType] | None = ...,
         started_by: _builtins.str = ...,
         undelivered: _builtins.bool = ...,
+        cancelled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "created_at", b"created_at", "score", b"score", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "attempts", b"attempts", "branch", b"branch", "created_at", b"created_at", "evidence", b"evidence", "harness_version", b"harness_version", "hints", b"hints", "outcome", b"outcome", "paused", b"paused", "reason", b"reason", "repository", b"repository", "run_id", b"run_id", "score", b"score", "seconds", b"seconds", "spec_path", b"spec_path", "started_by", b"started_by", "title", b"title", "undelivered", b"undelivered", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "attempts", b"attempts", "branch", b"branch", "cancelled", b"cancelled", "created_at", b"created_at", "evidence", b"evidence", "harness_version", b"harness_version", "hints", b"hints", "outcome", b"outcome", "paused", b"paused", "reason", b"reason", "repository", b"repository", "run_id", b"run_id", "score", b"score", "seconds", b"seconds", "spec_path", b"spec_path", "started_by", b"started_by", "title", b"title", "undelivered", b"undelivered", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

@@ -5,6 +5,7 @@ from devfarm.core.settings import load_settings
 from devfarm.gateway.orders.choices import Change, Choices
 from devfarm.gateway.orders.drafting import Drafter
 from devfarm.gateway.repository import Repository
+from devfarm.gateway.repository.branches import make_branch
 from devfarm.v1.run_pb2 import Order, Run
 
 LINES = "one\n\n\n\ntwo\n"
@@ -57,9 +58,9 @@ def test_only_a_run_that_never_had_the_tests_data_is_delivered_without_it(repo, 
     run.delivery.branch, run.delivery.tree_id = "old", trees.patched(lacking, run.order.patch)
     run.delivery.commits.add(message="Change", git_diff=run.order.patch)
     with pytest.raises(CannotRunError, match="not be the tree that was verified"):
-        repository.make_branch(run)
+        make_branch(repository, run)
 
     base.tree_id = lacking  # as release 0.1.0 stored it
-    repository.make_branch(run)
+    make_branch(repository, run)
 
     assert repo.git("show", "old:tests/test.env") == "DATA=1"

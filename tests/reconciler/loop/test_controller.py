@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from devfarm.core.errors import CannotRunError, InputError
+from devfarm.gateway.views.run_json import run_json
 from devfarm.v1.run_pb2 import OUTCOME_ERROR, OUTCOME_PASSED
 from devfarm.v1.runs_pb2 import CreateRunRequest
 from tests.calculator import RIGHT, SPEC, reply
@@ -63,10 +64,13 @@ def test_cancelling_hangs_up_on_the_model_and_the_run_can_be_resumed(caller, clu
     wait_for(held.hung_up.is_set)
     run = caller.finished(run_id)
     assert (run.outcome, run.reason) == (OUTCOME_ERROR, "the run was cancelled")
+    assert run_json(caller.get_run(run_id))["cancelled"] is True
     with pytest.raises(InputError, match="nothing to cancel"):
         caller.cancel(run_id)
     caller.resume(run_id)
     assert len(caller.finished(run_id).attempts) == 1
+    shown = run_json(caller.get_run(run_id))
+    assert (shown["cancelled"], shown["attempt_models"]) == (False, ["ollama:coder"])
 
 
 def sleepers(mark):

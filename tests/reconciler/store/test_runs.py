@@ -25,6 +25,7 @@ from devfarm.reconciler.store.leases import LeaseLostError, Leases
 from devfarm.reconciler.store.model_lines import ModelLines
 from devfarm.reconciler.store.runs import Store
 from devfarm.v1.run_pb2 import (
+    OUTCOME_ERROR,
     OUTCOME_FAILED,
     OUTCOME_PASSED,
     RUN_KIND_CODE,
@@ -34,7 +35,7 @@ from devfarm.v1.run_pb2 import (
     RUN_KIND_PROTECTION,
     Run,
 )
-from devfarm.v1.runs_pb2 import Event
+from devfarm.v1.runs_pb2 import Event, RunSummary
 
 pytestmark = pytest.mark.anyio
 
@@ -174,6 +175,16 @@ async def test_a_run_that_was_stored_without_a_kind_opens_with_one(store_of, fie
     run = await new_run(store, kind=None, **fields)
 
     assert (await store.load(run.run_id)).kind == kind
+
+
+async def test_a_summary_that_was_stored_without_the_field_says_that_it_was_cancelled(store_of):
+    store = await store_of("a")
+    run = await finished_run(store, OUTCOME_ERROR)
+    assert not (await store.summary(run.run_id)).cancelled
+    as_released = RunSummary(outcome=OUTCOME_ERROR, reason="the run was cancelled")
+    await sql(store, schema.runs.update().values(summary=as_released.SerializeToString()))
+
+    assert (await store.summary(run.run_id)).cancelled
 
 
 async def test_the_runs_inside_a_stored_improvement_open_with_a_kind(store_of):

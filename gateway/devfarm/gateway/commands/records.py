@@ -65,7 +65,12 @@ def merge(run_id: str, folder: Path, *, unverified: bool, with_checks: bool) -> 
     with connected() as client:
         found = runs.delivered_run(client, run_id, folder)
         merged = merging.merge(
-            client, found, folder, unverified=unverified, with_checks=with_checks
+            client,
+            found,
+            folder,
+            unverified=unverified,
+            with_checks=with_checks,
+            as_changed=unverified,
         )
     for line in merged.done:
         say(line)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from devfarm.core.errors import InputError
 from devfarm.core.trees import EXECUTABLE, FILE
-from devfarm.core.trees.git import GitError
 from devfarm.gateway.farm.client import Client
 from devfarm.gateway.operations.records import judged_attempt, standing
+from devfarm.gateway.operations.runs import record_delivery
 from devfarm.gateway.repository import Repository
+from devfarm.gateway.repository.branches import commits_on, copies_of_tip
+from devfarm.gateway.repository.checkout import merge_or_change_nothing
 from devfarm.gateway.repository.ordinary_tests import files_of_tests
 from devfarm.v1.run_pb2 import OUTCOME_PASSED, Run
 from devfarm.v1.runs_pb2 import GetRunResponse
@@ -23,24 +25,82 @@ class Merged(NamedTuple):
 
 
 class Target(NamedTuple):
-    """The branch that merging a run would change: whichever is checked out now."""
+    """A branch that has the run's work if there is one, and else the one that is checked out."""
 
     branch: str
     is_merged: bool
 
 
 def merge_target(run: Run, folder: Path) -> Target | None:
-    delivered = run.delivery.delivered_commit
-    if not delivered or not (repository := Repository.of_run(run.order.base.repository, folder)):
+    if not run.delivery.branch:
         return None
-    tip = repository.commit(delivered)
-    is_merged = bool(tip and repository.commit("HEAD") and repository.has_merged(tip))
-    return Target(repository.current_branch() or "HEAD", is_merged)
+    if not (repository := Repository.of_run(run.order.base.repository, folder)):
+        return None
+    current, holders = repository.current_branch() or "HEAD", []
+    if copies := copies_of_tip(repository, run, "--branches", "HEAD"):
+        containing = (f"--contains={each}" for each in copies)
+        holders = repository.git.line(
+            "for-each-ref",
+            "--format=%(refname:lstrip=2)",
+            "--sort=committerdate",
+            *containing,
+            "refs/heads",
+        ).splitlines()
+        if current == "HEAD" and any(map(repository.has_merged, copies)):
+            holders.append(current)
+    if current in holders and current != run.delivery.branch:
+        return Target(current, is_merged=True)
+    # A run's branch holds work, its own or an earlier run's, without that being merged.
+    holder = next((each for each in holders if not each.startswith("agent/")), "")
+    return Target(holder or current, bool(holder))
 
 
 def merge(
-    client: Client, found: GetRunResponse, folder: Path, *, unverified: bool, with_checks: bool
+    client: Client,
+    found: GetRunResponse,
+    folder: Path,
+    *,
+    unverified: bool,
+    with_checks: bool,
+    as_changed: bool = False,
 ) -> Merged:
+    """Brings the run's own work alone, unless the branch is asked for as somebody changed it."""
+    run, branch = found.run, found.run.delivery.branch
+    repository = _repository_to_merge_in(client, found, folder, unverified=unverified)
+    head, into = repository.head(), repository.current_branch() or "the detached HEAD"
+    if into == branch:
+        raise InputError(f"{branch} is the run's own branch; switch to the one to merge it into")
+    merged, standing_at = Merged([], []), repository.commit(f"refs/heads/{branch}")
+    if standing_at and standing_at != run.delivery.delivered_commit:
+        _refuse_changed_branch(repository, run, standing_at, is_wanted=as_changed)
+        tip = standing_at
+        merged.cautions.append(f"{branch} has changed since the run, and is taken as it is now.")
+    else:
+        tip = _own_work(repository, run, head, into)
+    work = tip
+    if with_checks:
+        tip, added = _with_checks(repository, run, tip, head)
+        if added:
+            merged.done.append(f"Adding {', '.join(added)}.")
+        else:
+            merged.cautions.append("There are no checks to add.")
+    if repository.has_merged(tip):
+        merged.done.append(f"{branch} is already in {into}.")
+        return merged
+    merge_or_change_nothing(repository, branch, tip)
+    if standing_at and work != standing_at:
+        _follow_signed_copy(client, repository, run, standing_at, work)
+    merged.done.append(f"Merged {branch} into {into} in {repository.root}.")
+    if head != run.order.base.commit and repository.tree(head) != run.order.base.tree_id:
+        merged.cautions.append(
+            f"{into} has moved since the run began, so the two together have not been verified."
+        )
+    return merged
+
+
+def _repository_to_merge_in(
+    client: Client, found: GetRunResponse, folder: Path, *, unverified: bool
+) -> Repository:
     run, branch = found.run, found.run.delivery.branch
     if not client.has_started(run):
         raise InputError(
@@ -58,52 +118,52 @@ def merge(
             f"the run's repository is no longer at {run.order.base.repository}; "
             f"use `git merge --no-ff {branch}`"
         )
-    head = repository.head()
-    tip = repository.commit(f"refs/heads/{branch}") or repository.make_branch(run)
-    if tip != run.delivery.delivered_commit and not unverified:
-        raise InputError(
-            f"{branch} has changed since it was verified; verify it again, or add --unverified"
-        )
-    merged = Merged([], [])
-    if with_checks:
-        tip, added = _with_checks(repository, run, tip, head)
-        if added:
-            merged.done.append(f"Adding {', '.join(added)}.")
-        else:
-            merged.cautions.append("There are no checks to add.")
-    into = repository.current_branch() or "the detached HEAD"
-    if repository.has_merged(tip):
-        merged.done.append(f"{branch} is already in {into}.")
-        return merged
-    _merge_or_change_nothing(repository, branch, tip)
-    merged.done.append(f"Merged {branch} into {into} in {repository.root}.")
-    if head != run.order.base.commit:
-        merged.cautions.append(
-            f"{into} has moved since the run began, so the two together have not been verified."
-        )
-    return merged
+    return repository
 
 
-def _merge_or_change_nothing(repository: Repository, branch: str, tip: str) -> None:
-    git = repository.git_with_identity()
-    if repository.commit("MERGE_HEAD"):
-        raise InputError(f"{repository.root} is in the middle of a merge; finish that one first")
-    options = ("--no-ff", "--no-edit", "--commit", "--no-squash")
+def _own_work(repository: Repository, run: Run, head: str, into: str) -> str:
+    """A commit that adds the run's commits to the head's history, and no others."""
+    if copies := copies_of_tip(repository, run, head):
+        return copies[0]
+    base, delivered = run.order.base.commit, run.delivery.delivered_commit
+    signed = repository.signs_commits()
+    if repository.commit(base) and repository.has_merged(base):
+        if not signed and repository.commit(f"{delivered}~{len(run.delivery.commits)}") == base:
+            return delivered
+        return commits_on(repository, run, base, signed=signed)
     try:
-        git.run("merge", *options, "-m", f"Merge branch '{branch}'", tip)
-    except GitError as error:
-        if not repository.commit("MERGE_HEAD"):
-            raise InputError(
-                f"git would not merge {branch} ({error.cause.rstrip(':')}); "
-                "commit or stash your changes"
-            ) from error
-        conflicts = ", ".join(git.line("diff", "--name-only", "--diff-filter=U").splitlines())
-        git.run("merge", "--abort")
+        return commits_on(repository, run, head, signed=signed)
+    except InputError as misfit:
         raise InputError(
-            f"{branch} does not merge cleanly ({conflicts or error.cause}), "
-            "so nothing was changed; "
-            f"run the spec again, or resolve it with `git merge --no-ff {branch}`"
-        ) from error
+            f"{into} does not have commit {base[:12]}, where the run began, and the run's work "
+            f"does not fit without it ({misfit}), so nothing was changed; run the spec again"
+        ) from misfit
+
+
+def _refuse_changed_branch(repository: Repository, run: Run, tip: str, *, is_wanted: bool) -> None:
+    branch, base = run.delivery.branch, run.order.base.commit
+    if not is_wanted:
+        raise InputError(
+            f"{branch} has changed since the run made it, so nothing was merged; verify it again, "
+            f"or take it as it is with `devfarm merge {run.run_id} --unverified`"
+        )
+    count = ("rev-list", "--count", "--ignore-missing", tip, "^HEAD")
+    if repository.git.line(*count) != repository.git.line(*count, f"^{base}"):
+        raise InputError(
+            f"{branch} has changed since the run, and would bring along commits from before it; "
+            f"rebase it first: `git rebase --onto HEAD {base[:12]} {branch}`"
+        )
+
+
+def _follow_signed_copy(
+    client: Client, repository: Repository, run: Run, old: str, new: str
+) -> None:
+    """Moves the branch to the same work, signed, so that git too knows it as merged."""
+    branch, start = run.delivery.branch, f"~{len(run.delivery.commits)}"
+    is_same = repository.tree(old) == repository.tree(new)
+    if is_same and repository.commit(old + start) == repository.commit(new + start):
+        repository.git_with_identity().run("update-ref", f"refs/heads/{branch}", new, old)
+        record_delivery(client, run, new)
 
 
 def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> tuple[str, list[str]]:
@@ -121,8 +181,7 @@ def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> tuple
             added[path] = taken[path] = entry
     if not added:
         return tip, []
-    message = f"Add the checks as tests\n\nDevfarm-Run: {run.run_id}\n".encode()
-    commit = repository.git_with_identity().line(
-        "commit-tree", "--no-gpg-sign", trees.changed(tip, added), "-p", tip, stdin=message
-    )
+    message = f"Add the checks as tests\n\nDevfarm-Run: {run.run_id}\n"
+    tree, signed = trees.changed(tip, added), repository.signs_commits()
+    commit = repository.new_commit(tree, tip, message, signed=signed)
     return commit, list(added)

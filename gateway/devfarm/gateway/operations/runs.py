@@ -10,8 +10,9 @@ from devfarm.core.errors import FarmError
 from devfarm.gateway.farm.client import Client
 from devfarm.gateway.operations.records import word
 from devfarm.gateway.repository import Repository
+from devfarm.gateway.repository.branches import make_branch
 from devfarm.v1 import runs_pb2 as api
-from devfarm.v1.run_pb2 import OUTCOME_UNSPECIFIED, Layer, Outcome
+from devfarm.v1.run_pb2 import OUTCOME_UNSPECIFIED, Layer, Outcome, Run
 
 
 def newest(
@@ -37,12 +38,14 @@ def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> api.Get
         and client.has_started(run)
         and (repository := Repository.of_run(run.order.base.repository, folder))
     ):
-        delivery.delivered_commit = repository.make_branch(run)
-        request = api.RecordDeliveryRequest(
-            run_id=run.run_id, branch=delivery.branch, commit=delivery.delivered_commit
-        )
-        client.insist(client.api.RecordDelivery, request)
+        record_delivery(client, run, make_branch(repository, run))
     return found
+
+
+def record_delivery(client: Client, run: Run, tip: str) -> None:
+    run.delivery.delivered_commit = tip
+    request = api.RecordDeliveryRequest(run_id=run.run_id, branch=run.delivery.branch, commit=tip)
+    client.insist(client.api.RecordDelivery, request)
 
 
 def deliver_each(client: Client, summaries: Iterable[api.RunSummary]) -> dict[str, FarmError]:

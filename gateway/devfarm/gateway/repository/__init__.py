@@ -8,10 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError, InputError
-from devfarm.core.paths import holds_keys, is_key_file, matcher
+from devfarm.core.paths import holds_keys, matcher
 from devfarm.core.trees import Trees
 from devfarm.core.trees.git import Git, GitError
-from devfarm.v1.run_pb2 import Run
 
 MAX_SNAPSHOT_BYTES = 1 << 30
 MAX_SNAPSHOT_FILES = 200_000
@@ -75,8 +74,8 @@ class Repository:
     def current_branch(self) -> str:
         return self.git.line("branch", "--show-current")
 
-    def has_merged(self, tip: str) -> bool:
-        return not self.git.line("rev-list", "-1", f"HEAD..{tip}")
+    def has_merged(self, tip: str, into: str = "HEAD") -> bool:
+        return not self.git.line("rev-list", "-1", f"{into}..{tip}", "--")
 
     def snapshot(self, commit: str) -> str:
         """The commit's tree without its files of keys, which never leave the repository."""
@@ -135,36 +134,23 @@ class Repository:
         status = self.git.run("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules")
         return [os.fsdecode(row[3:]) for row in status.split(b"\0")[:-1]]
 
-    def make_branch(self, run: Run) -> str:
-        """Returns its tip. Made twice, it is the same branch, since the dates are the run's."""
-        delivery, commit = run.delivery, run.order.base.commit
+    def signs_commits(self) -> bool:
+        return self.git.line("config", "--type=bool", "--default=false", "commit.gpgSign") == "true"
+
+    def new_commit(
+        self, tree: str, parent: str, message: str, *, signed: bool, **dates: str
+    ) -> str:
+        git, signing = self.git_with_identity().using(**dates), "-S" if signed else "--no-gpg-sign"
         try:
-            tree = self.tree(commit)
+            commit = git.line("commit-tree", signing, tree, "-p", parent, stdin=message.encode())
         except GitError as error:
-            raise CannotRunError(
-                f"{self.root} no longer has commit {commit[:12]}, where the run began"
-            ) from error
-        date = f"@{run.finished_at.seconds} +0000"
-        git = self.git_with_identity().using(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
-        for each in delivery.commits:
-            tree = self.trees.patched(tree, each.git_diff)
-            commit = git.line(
-                "commit-tree", "--no-gpg-sign", tree, "-p", commit, stdin=each.message.encode()
-            )
-        self._tree_of[commit] = tree
-        if self._as_the_run_saw(run, commit) != delivery.tree_id:
-            raise CannotRunError(
-                "the branch would not be the tree that was verified, so it was not made"
-            )
-        reference = f"refs/heads/{delivery.branch}"
-        try:
-            git.run("update-ref", "-m", f"devfarm: run {run.run_id}", reference, commit, "")
-        except GitError as error:
-            if not self.commit(reference):
+            if signed:
                 raise CannotRunError(
-                    f"could not make {delivery.branch} ({error.cause}); mend that, "
-                    f"then `devfarm show {run.run_id}`"
+                    f"commit.gpgSign is set, and git could not sign ({error.cause}), "
+                    "so nothing was changed; check user.signingKey"
                 ) from error
+            raise
+        self._tree_of[commit] = tree
         return commit
 
     def git_with_identity(self) -> Git:
@@ -177,13 +163,6 @@ class Repository:
                 **{f"GIT_{r}_{k}": v for r in roles for k, v in _FALLBACK_IDENTITY.items()}
             )
         return self.git
-
-    def _as_the_run_saw(self, run: Run, commit: str) -> str:
-        """Release 0.1.0 left out the tests' data too, if it was named like a file of keys."""
-        tree, base = self.snapshot(commit), run.order.base
-        if tree == run.delivery.tree_id or self.snapshot(base.commit) == base.tree_id:
-            return tree
-        return self.trees.without(tree, filter(is_key_file, self.trees.entries(tree)))
 
 
 def common_folder(root: Path) -> Path:

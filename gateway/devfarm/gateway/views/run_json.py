@@ -29,6 +29,7 @@ def summary_json(summary: RunSummary) -> dict[str, Any]:
         "run_id": summary.run_id,
         "outcome": word(Outcome, summary.outcome) or None,
         "reason": summary.reason or None,
+        "cancelled": summary.cancelled,
         "branch": summary.branch or None,
         "attempts": summary.attempts,
         **usage_json(summary.usage),
@@ -51,6 +52,7 @@ def run_json(found: GetRunResponse) -> dict[str, Any]:
             word(Layer, each.layer): {"seconds": round(each.seconds, 3), **usage_json(each.usage)}
             for each in run.spend
         },
+        "attempt_models": [each.model or None for each in run.attempts],
         "sealed": list(run.division.sealed_sections),
         "warnings": list(run.warnings),
         "questions": list(run.plan.questions),

@@ -9,6 +9,7 @@ from devfarm.reconciler.rules.events import event, finish
 from devfarm.reconciler.rules.kinds import IMPROVING
 from devfarm.reconciler.rules.orders import check_model
 from devfarm.reconciler.rules.progress import is_out_of_attempts, task_in_hand
+from devfarm.reconciler.rules.summary import CANCELLED
 from devfarm.v1.checks_pb2 import AUTHOR_USER
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_VERIFYING,
@@ -65,7 +66,7 @@ def resume(request: ResumeRunRequest, run: Run) -> list[Event]:
 def cancel(run: Run) -> list[Event]:
     if run.outcome:
         raise InputError(f"run {run.run_id} has ended; there is nothing to cancel")
-    finish(run, OUTCOME_ERROR, "the run was cancelled")
+    finish(run, OUTCOME_ERROR, CANCELLED)
     return [event(EVENT_KIND_DONE, "cancelled")]
 
 

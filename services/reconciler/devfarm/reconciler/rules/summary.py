@@ -1,8 +1,11 @@
 """A run in a few fields, and the sums of what it spent."""
 
 from devfarm.v1.layer_pb2 import Usage
-from devfarm.v1.run_pb2 import Attempt, Layer, Run
+from devfarm.v1.run_pb2 import OUTCOME_ERROR, Attempt, Layer, Run
 from devfarm.v1.runs_pb2 import ListRunsRequest, RunSummary
+
+# Stored runs of every release have these words, and no other sign of it.
+CANCELLED = "the run was cancelled"
 
 
 def summarise(run: Run) -> RunSummary:
@@ -31,7 +34,12 @@ def summarise(run: Run) -> RunSummary:
         summary.evidence = judged.verdict.evidence if run.deciding_attempt else summary.evidence
         if judged.HasField("score"):
             summary.score = judged.score
+    summary.cancelled = is_cancelled(summary)
     return summary
+
+
+def is_cancelled(summary: RunSummary) -> bool:
+    return (summary.outcome, summary.reason) == (OUTCOME_ERROR, CANCELLED)
 
 
 def is_wanted(summary: RunSummary, request: ListRunsRequest) -> bool:

@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 
 from devfarm.core.errors import InputError, MissingTreeError
 from devfarm.reconciler.rules.kinds import with_kind
-from devfarm.reconciler.rules.summary import is_wanted, summarise
+from devfarm.reconciler.rules.summary import is_cancelled, is_wanted, summarise
 from devfarm.reconciler.store.leases import PROGRESSED, Lease, Leases, new_write_id
 from devfarm.reconciler.store.schema import IS_ORDINARY, events, leases, runs, sent_messages
 from devfarm.v1.run_pb2 import Run
@@ -145,6 +145,7 @@ class Store:
                 for body, is_paused in rows:
                     if keeps(summary := RunSummary.FromString(body)):
                         summary.paused = is_paused and self.leases.silence_counts()
+                        summary.cancelled = is_cancelled(summary)
                         found.append(summary)
                     if len(found) == most:
                         break
