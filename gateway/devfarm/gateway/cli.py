@@ -4,115 +4,94 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
+from click import Choice, IntRange
 
 from devfarm.core.errors import CannotRunError, FarmError, InputError
-from devfarm.gateway.commands import flags, harness_cli
-from devfarm.gateway.commands.flags import Install, Json, Repo, Review, RunId, taking
+from devfarm.gateway.commands import harness_cli
+from devfarm.gateway.commands.flags import (
+    INSTALL,
+    JSON,
+    PATH,
+    PLAN,
+    REPO,
+    REVIEW,
+    RUN,
+    WORKING,
+    Commands,
+    argument,
+    option,
+    switch,
+)
 from devfarm.gateway.orders.choices import Change, Choices
 
-app = typer.Typer(
-    help="Turn a Markdown spec into a git branch that passed checks its author never saw.",
+app = Commands(
+    "devfarm",
+    "Turn a Markdown spec into a git branch that passed checks its author never saw.",
     epilog="Exit status: 0 passed, 1 failed, 2 bad input, 3 needs review, 4 could not run.",
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
-models = typer.Typer(help="Get models.")
-app.add_typer(models, name="models")
-app.add_typer(harness_cli.app)
+click.version_option(package_name="devfarm", message="devfarm %(version)s")(app)
+models = Commands("models", "Get models.")
 
 _COMMANDS_WITH_LAYERS = {"run", "plan", "verify", "resume", "settle", "doctor", "improve"}
-
-LayerName = Literal["planning", "execution", "verification", "optimization", "editor"]
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"devfarm {version('devfarm')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _before_any_command(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass
+_LAYERS = ["planning", "execution", "verification", "optimization", "editor"]
 
 
 @app.command()
-def run(
-    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Specs or plan files.")],
-    repo: Repo = Path(),
-    plan: flags.PlanMode = "model",
-    review: Review = "gate",
-    attempts: Annotated[int, Option(min=1, max=1000, help="Attempts for each task.")] = 4,
-    usd: flags.Usd = None,
-    tokens: flags.Tokens = None,
-    seconds: flags.Seconds = None,
-    install: Install = False,
-    detach: flags.Detach = False,
-    as_json: Json = False,
-) -> int:
+@argument("specs", "SPEC...", "Specs or plan files.", type=PATH, nargs=-1, required=True)
+@REPO
+@PLAN
+@REVIEW
+@option("--attempts N", "Attempts for each task.", type=IntRange(1, 1000), default=4)
+@WORKING
+def run(specs: Sequence[Path], repo: Path, **choices: Any) -> int:
     """Write and verify the code for a spec, and make a branch of it."""
     from devfarm.gateway.commands import running
 
-    choices = Choices(attempts, install, usd, tokens, seconds, detach, as_json, plan, review)
-    return running.run(specs, repo, choices)
+    return running.run(specs, repo, Choices(**choices))
 
 
 @app.command("plan")
-def plan_spec(
-    spec: Annotated[Path, Argument(metavar="SPEC", help="A Markdown spec.")],
-    output: Annotated[
-        Path | None, taking("FILE", "Where to write.  [default: SPEC.plan.toml]")
-    ] = None,
-    repo: Repo = Path(),
-    install: Install = False,
-    as_json: Json = False,
-) -> int:
+@argument("spec", "SPEC", "A Markdown spec.", type=PATH)
+@option("--output FILE", "Where to write.  [default: SPEC.plan.toml]", type=PATH)
+@REPO
+@INSTALL
+@JSON
+def plan_spec(spec: Path, output: Path | None, repo: Path, **choices: Any) -> int:
     """Write a spec's tasks and checks to a file that you can edit and run."""
     from devfarm.gateway.commands import running
 
-    return running.plan(spec, repo, output, Choices(install=install, as_json=as_json))
+    return running.plan(spec, repo, output, Choices(**choices))
 
 
 @app.command()
-def verify(
-    spec: Annotated[Path, Argument(metavar="SPEC", help="The spec whose checks decide.")],
-    patch: Annotated[Path | None, taking("FILE", "A patch; - for standard input.")] = None,
-    branch: Annotated[str | None, taking("NAME", "A branch, as merged into the base.")] = None,
-    base: Annotated[
-        str | None, taking("REV", "What the change is against.  [default: HEAD]")
-    ] = None,
-    repo: Repo = Path(),
-    review: Review = "gate",
-    junit: Annotated[Path | None, taking("FILE", "Write JUnit XML.")] = None,
-    summary: Annotated[Path | None, taking("FILE", "Write a Markdown summary.")] = None,
-    install: Install = False,
-    as_json: Json = False,
-) -> int:
+@argument("spec", "SPEC", "The spec whose checks decide.", type=PATH)
+@option("--patch FILE", "A patch; - for standard input.", type=PATH)
+@option("--branch NAME", "A branch, as merged into the base.")
+@option("--base REV", "What the change is against.  [default: HEAD]")
+@REPO
+@REVIEW
+@option("--junit FILE", "Write JUnit XML.", type=PATH)
+@option("--summary FILE", "Write a Markdown summary.", type=PATH)
+@INSTALL
+@JSON
+def verify(spec: Path, repo: Path, junit: Path | None, summary: Path | None, **flags: Any) -> int:
     """Verify anybody's change against a spec."""
     from devfarm.gateway.commands import running
 
-    choices = Choices(review=review, install=install, as_json=as_json)
-    return running.verify(spec, repo, choices, Change(patch, branch, base), junit, summary)
+    change = Change(*map(flags.pop, Change._fields))
+    return running.verify(spec, repo, Choices(**flags), change, junit, summary)
 
 
 @app.command("list")
-def list_runs(
-    limit: Annotated[int, Option(min=1, max=1_000_000, help="How many.")] = 50,
-    as_json: Json = False,
-) -> None:
+@option("--limit N", "How many.", type=IntRange(1, 1_000_000), default=50)
+@JSON
+def list_runs(limit: int, as_json: bool) -> None:
     """List runs, newest first."""
     from devfarm.gateway.commands import records
 
@@ -120,7 +99,9 @@ def list_runs(
 
 
 @app.command()
-def show(run_id: RunId, as_json: Json = False) -> None:
+@RUN
+@JSON
+def show(run_id: str, as_json: bool) -> None:
     """Show a run's plan, attempts and checks."""
     from devfarm.gateway.commands import records
 
@@ -128,7 +109,9 @@ def show(run_id: RunId, as_json: Json = False) -> None:
 
 
 @app.command()
-def watch(run_id: RunId, as_json: Json = False) -> int:
+@RUN
+@JSON
+def watch(run_id: str, as_json: bool) -> int:
     """Follow a run to its outcome."""
     from devfarm.gateway.commands import running
 
@@ -136,10 +119,9 @@ def watch(run_id: RunId, as_json: Json = False) -> int:
 
 
 @app.command()
-def diff(
-    run_id: RunId,
-    attempt: Annotated[int | None, Option(min=1, help="This attempt's patch alone.")] = None,
-) -> None:
+@RUN
+@option("--attempt N", "This attempt's patch alone.", type=IntRange(1))
+def diff(run_id: str, attempt: int | None) -> None:
     """Print a run's patch."""
     from devfarm.gateway.commands import records
 
@@ -147,11 +129,10 @@ def diff(
 
 
 @app.command()
-def audit(
-    run_id: RunId,
-    layer: Annotated[LayerName | None, Option(help="Only this layer's messages.")] = None,
-    as_json: Json = False,
-) -> None:
+@RUN
+@option("--layer", "Only this layer's messages.", type=Choice(_LAYERS))
+@JSON
+def audit(run_id: str, layer: str | None, as_json: bool) -> None:
     """Print every message that each layer received."""
     from devfarm.gateway.commands import records
 
@@ -159,16 +140,11 @@ def audit(
 
 
 @app.command()
-def merge(
-    run_id: RunId,
-    repo: Repo = Path(),
-    unverified: Annotated[
-        bool, Option("--unverified", help="Merge a branch that has not passed.")
-    ] = False,
-    with_checks: Annotated[
-        bool, Option("--with-checks", help="Add the sealed checks as ordinary tests.")
-    ] = False,
-) -> None:
+@RUN
+@REPO
+@switch("--unverified", "Merge a branch that has not passed.")
+@switch("--with-checks", "Add the sealed checks as ordinary tests.")
+def merge(run_id: str, repo: Path, unverified: bool, with_checks: bool) -> None:
     """Merge a run's branch into the current one."""
     from devfarm.gateway.commands import records
 
@@ -176,28 +152,21 @@ def merge(
 
 
 @app.command()
-def resume(
-    run_id: RunId,
-    attempts: Annotated[
-        int | None, Option(min=1, max=1000, help="Allow this many more attempts.")
-    ] = None,
-    model: Annotated[str | None, taking("PROVIDER:NAME", "Another model for the worker.")] = None,
-    usd: flags.Usd = None,
-    tokens: flags.Tokens = None,
-    seconds: flags.Seconds = None,
-    install: Install = False,
-    detach: flags.Detach = False,
-    as_json: Json = False,
-) -> int:
+@RUN
+@option("--attempts N", "Allow this many more attempts.", type=IntRange(1, 1000))
+@option("--model PROVIDER:NAME", "Another model for the worker.")
+@WORKING
+def resume(run_id: str, attempts: int | None, model: str | None, **choices: Any) -> int:
     """Go on with a run that stopped or failed."""
     from devfarm.gateway.commands import running
 
-    choices = Choices(attempts or 0, install, usd, tokens, seconds, detach, as_json)
-    return running.resume(run_id, model or "", choices)
+    return running.resume(run_id, model or "", Choices(attempts or 0, **choices))
 
 
 @app.command()
-def cancel(run_id: RunId, as_json: Json = False) -> None:
+@RUN
+@JSON
+def cancel(run_id: str, as_json: bool) -> None:
     """Stop a run. It can be resumed."""
     from devfarm.gateway.commands import records
 
@@ -205,9 +174,8 @@ def cancel(run_id: RunId, as_json: Json = False) -> None:
 
 
 @app.command()
-def gc(
-    days: Annotated[int, Option(min=0, max=36500, help="Keep runs that are this recent.")] = 30,
-) -> None:
+@option("--days N", "Keep runs that are this recent.", type=IntRange(0, 36500), default=30)
+def gc(days: int) -> None:
     """Drop old runs. Their branches stay."""
     from devfarm.gateway.commands import records
 
@@ -215,28 +183,27 @@ def gc(
 
 
 @app.command()
+@RUN
+@option("--uphold CHECK", "The disputed check is right.", multiple=True)
+@option("--correct CHECK=VALUE", "It should expect this instead.", multiple=True)
+@option("--checks SPEC", "Add this spec's sealed checks.", type=PATH)
+@JSON
 def settle(
-    run_id: RunId,
-    uphold: Annotated[list[str] | None, taking("CHECK", "The disputed check is right.")] = None,
-    correct: Annotated[
-        list[str] | None, taking("CHECK=VALUE", "It should expect this instead.")
-    ] = None,
-    checks: Annotated[Path | None, taking("SPEC", "Add this spec's sealed checks.")] = None,
-    as_json: Json = False,
+    run_id: str, uphold: Sequence[str], correct: Sequence[str], checks: Path | None, as_json: bool
 ) -> int:
     """Decide a run that needs review, and let it go on."""
     from devfarm.gateway.commands import running
 
-    return running.settle(run_id, uphold or [], correct or [], checks, as_json)
+    return running.settle(run_id, uphold, correct, checks, as_json)
 
 
 @app.command()
-def init(
-    preset: Annotated[
-        Literal["local", "hybrid"] | None,
-        Option(help="local: nothing leaves this machine. hybrid: a hosted planner and reviewer."),
-    ] = None,
-) -> None:
+@option(
+    "--preset",
+    "local: nothing leaves this machine. hybrid: a hosted planner and reviewer.",
+    type=Choice(["local", "hybrid"]),
+)
+def init(preset: str | None) -> None:
     """Choose models, and write them to your settings."""
     from devfarm.gateway.commands import presets
 
@@ -252,14 +219,8 @@ def doctor() -> int:
 
 
 @models.command()
-def pull(
-    name: Annotated[
-        str,
-        Argument(
-            metavar="NAME", help="A name in Ollama's registry, hf:OWNER/REPO, or a .gguf file."
-        ),
-    ],
-) -> None:
+@argument("name", "NAME", "A name in Ollama's registry, hf:OWNER/REPO, or a .gguf file.")
+def pull(name: str) -> None:
     """Get a model into Ollama, installing Ollama if you have none."""
     from devfarm.gateway.commands import pulling
 
@@ -267,12 +228,9 @@ def pull(
 
 
 @app.command()
-def dashboard(
-    port: Annotated[
-        int, Option(metavar="N", min=0, max=65535, help="The port; 0 for any that is free.")
-    ] = 8080,
-    repo: Repo = Path(),
-) -> None:
+@option("--port N", "The port; 0 for any that is free.", type=IntRange(0, 65535), default=8080)
+@REPO
+def dashboard(port: int, repo: Path) -> None:
     """Write specs, watch runs, review and merge in a browser."""
     from devfarm.gateway.dashboard import server
 
@@ -298,22 +256,19 @@ def down() -> None:
 
 
 @app.command()
+@argument("folder", "DIR", "Where the farm's authority is kept.", type=PATH)
+@option("--user NAME", "Someone who may start and read runs.", multiple=True)
+@option("--maintainer NAME", "Someone who may also approve a harness.", multiple=True)
+@option("--days N", "How long they hold.", type=IntRange(1, 3650), default=365)
+@switch("--renew", "Replace the processes' certificates.")
 def certs(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Where the farm's authority is kept.")],
-    user: Annotated[
-        list[str] | None, taking("NAME", "Someone who may start and read runs.")
-    ] = None,
-    maintainer: Annotated[
-        list[str] | None, taking("NAME", "Someone who may also approve a harness.")
-    ] = None,
-    days: Annotated[int, Option(min=1, max=3650, help="How long they hold.")] = 365,
-    renew: Annotated[bool, Option("--renew", help="Replace the processes' certificates.")] = False,
+    folder: Path, user: Sequence[str], maintainer: Sequence[str], days: int, renew: bool
 ) -> None:
     """Make certificates for a team's farm and its people."""
     from devfarm.gateway.farm.certificates import make_certificates
     from devfarm.gateway.views.terminal import say
 
-    for line in make_certificates(folder, user or [], maintainer or [], days, renew=renew):
+    for line in make_certificates(folder, user, maintainer, days, renew=renew):
         say(line)
 
 
@@ -324,14 +279,17 @@ def certs(
         "allow_interspersed_args": False,
     }
 )
-def serve(
-    layer: Annotated[Literal["reconciler", LayerName], Argument(metavar="LAYER")],
-    context: typer.Context,
-) -> None:
+@argument("layer", "LAYER", "The reconciler, or a layer.", type=Choice(["reconciler", *_LAYERS]))
+@click.pass_context
+def serve(context: click.Context, layer: str) -> None:
     """Be one process of a farm; see `serve LAYER --help`."""
     from devfarm.gateway.farm.launching import command_of
 
     os.execv(sys.executable, [*command_of(layer), *context.args])
+
+
+for each in (models, *harness_cli.COMMANDS):
+    app.add_command(each)
 
 
 def main() -> None:
@@ -343,11 +301,11 @@ def main() -> None:
             raise CannotRunError("git is not installed; install it, and put it on PATH")
         _start_launcher_if_needed()
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="devfarm", standalone_mode=False))
-    except typer.TyperException as error:
+    except click.ClickException as error:
         problem = " ".join(error.format_message().split()).rstrip(".")
         context = getattr(error, "ctx", None)
         _fail(f"{problem}; see `{context.command_path if context else 'devfarm'} --help`", 2)
-    except typer.Abort:
+    except click.Abort:
         sys.exit(130)
     except (FarmError, OSError) as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 4)

@@ -1,39 +1,67 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from typer import Argument, Option
+import click
+from click import Choice, FloatRange, IntRange
+
+Decorator = Callable[[Any], Any]
+
+PATH = click.Path(path_type=Path, readable=False)
+TOKENS = IntRange(0, 10**15)
 
 
-def taking(what: str, meaning: str) -> Any:
-    return Option(metavar=what, help=meaning)
+class Commands(click.Group):
+    def __init__(self, name: str, meaning: str, **more: Any) -> None:
+        super().__init__(name, help=meaning, no_args_is_help=False, **more)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """As they were added, which is the order in which people need them."""
+        return list(self.commands)
 
 
-RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
-Repo = Annotated[Path, taking("DIR", "The repository.")]
-Review = Annotated[
-    Literal["gate", "advise", "off"],
-    Option(help="Whether a model's review can veto, only advises, or is left out."),
-]
-Json = Annotated[bool, Option("--json", help="Print JSON; progress goes to standard error.")]
-Install = Annotated[
-    bool, Option("--install", help="Allow downloads of the project's and the plan's packages.")
-]
-Usd = Annotated[
-    float | None, Option("--budget", metavar="USD", min=0, help="The most that a run may cost.")
-]
-Tokens = Annotated[
-    int | None,
-    Option("--token-budget", metavar="N", min=0, max=10**15, help="The most tokens it may use."),
-]
-Seconds = Annotated[
-    float | None,
-    Option("--time-budget", metavar="SECONDS", min=0, help="The longest that it may work."),
-]
-Detach = Annotated[
-    bool, Option("--detach", help="Leave it to a farm that stays up, and print the run's id.")
-]
-PlanMode = Annotated[
-    Literal["model", "direct"], Option(help="Have a model plan, or take the spec as the one task.")
-]
+def argument(name: str, what: str, meaning: str, **more: Any) -> Decorator:
+    return click.argument(name, metavar=what, help=meaning, **more)
+
+
+def option(usage: str, meaning: str, name: str = "", **more: Any) -> Decorator:
+    """`usage` is as in "--repo DIR". `name` is the parameter's, if that is not the flag's."""
+    flag, _, what = usage.partition(" ")
+    return click.option(flag, *filter(None, [name]), metavar=what or None, help=meaning, **more)
+
+
+def switch(flag: str, meaning: str, name: str = "") -> Decorator:
+    return option(flag, meaning, name, is_flag=True)
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, each: each(inner), reversed(decorators), command)
+
+
+RUN = argument("run_id", "RUN", "A run's id, or the start of it.")
+REPO = option("--repo DIR", "The repository.", type=PATH, default=".")
+JSON = switch("--json", "Print JSON; progress goes to standard error.", "as_json")
+INSTALL = switch("--install", "Allow downloads of the project's and the plan's packages.")
+PLAN = option(
+    "--plan",
+    "Have a model plan, or take the spec as the one task.",
+    type=Choice(["model", "direct"]),
+    default="model",
+)
+REVIEW = option(
+    "--review",
+    "Whether a model's review can veto, only advises, or is left out.",
+    type=Choice(["gate", "advise", "off"]),
+    default="gate",
+)
+WORKING = _together(
+    option("--budget USD", "The most that a run may cost.", "usd", type=FloatRange(0)),
+    option("--token-budget N", "The most tokens it may use.", "tokens", type=TOKENS),
+    option("--time-budget SECONDS", "The longest that it may work.", "seconds", type=FloatRange(0)),
+    INSTALL,
+    switch("--detach", "Leave it to a farm that stays up, and print the run's id."),
+    JSON,
+)

@@ -1,58 +1,66 @@
 """The commands about the harness. As in the main command line, each imports what it needs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
+from click import FloatRange, IntRange
 
-from devfarm.gateway.commands.flags import Install, Json, PlanMode, Repo, Review, RunId, taking
+from devfarm.gateway.commands.flags import (
+    INSTALL,
+    JSON,
+    PATH,
+    PLAN,
+    REPO,
+    REVIEW,
+    RUN,
+    TOKENS,
+    Commands,
+    argument,
+    option,
+)
 from devfarm.gateway.orders.choices import Choices
 
-app = typer.Typer()
-proposals = typer.Typer(help="Review what `improve` proposed, and decide.")
-cases = typer.Typer(help="The cases that `improve` trains on and holds out.")
-app.add_typer(proposals, name="proposals")
-app.add_typer(cases, name="cases")
+proposals = Commands("proposals", "Review what `improve` proposed, and decide.")
+cases = Commands("cases", "The cases that `improve` trains on and holds out.")
 
-ProposalId = Annotated[str, Argument(metavar="PROPOSAL", help="Its id, or the start of it.")]
+_PROPOSAL = argument("proposal", "PROPOSAL", "Its id, or the start of it.")
 
 
-@app.command()
-def improve(
-    training: Annotated[
-        Path | None,
-        Option("--cases", metavar="DIR", help="Specs to train on.  [default: your failed runs]"),
-    ] = None,
-    holdout: Annotated[Path | None, taking("DIR", "Specs that must not get worse.")] = None,
-    label: Annotated[
-        list[str] | None, taking("CASE=TEXT", "Tell the editors what requirement a case is about.")
-    ] = None,
-    repeats: Annotated[int, Option(min=2, max=100, help="Runs of a case under a harness.")] = 3,
-    max_cost_increase: Annotated[
-        float,
-        Option(metavar="SHARE", min=0, help="How far the tokens of a passing run may rise."),
-    ] = 0.5,
-    max_tokens: Annotated[
-        int | None, Option(metavar="N", min=0, max=10**15, help="The most tokens to use in all.")
-    ] = None,
-    repo: Repo = Path(),
-    plan: PlanMode = "model",
-    review: Review = "gate",
-    install: Install = False,
-    as_json: Json = False,
-) -> int:
+@click.command()
+@option("--cases DIR", "Specs to train on.  [default: your failed runs]", "training", type=PATH)
+@option("--holdout DIR", "Specs that must not get worse.", type=PATH)
+@option(
+    "--label CASE=TEXT",
+    "Tell the editors what requirement a case is about.",
+    "labels",
+    multiple=True,
+)
+@option("--repeats N", "Runs of a case under a harness.", type=IntRange(2, 100), default=3)
+@option(
+    "--max-cost-increase SHARE",
+    "How far the tokens of a passing run may rise.",
+    type=FloatRange(0),
+    default=0.5,
+)
+@option("--max-tokens N", "The most tokens to use in all.", "tokens", type=TOKENS)
+@REPO
+@PLAN
+@REVIEW
+@INSTALL
+@JSON
+def improve(repo: Path, **flags: Any) -> int:
     """Look for better instructions for the worker (experimental)."""
     from devfarm.gateway.commands import improving
     from devfarm.gateway.operations.improvements import Search
 
-    search = Search(training, holdout, label or [], repeats, max_cost_increase)
-    choices = Choices(1, install, tokens=max_tokens, as_json=as_json, plan=plan, review=review)
-    return improving.improve(search, repo, choices)
+    search = Search(*map(flags.pop, Search._fields))
+    return improving.improve(search, repo, Choices(1, **flags))
 
 
-@app.command()
-def stats(as_json: Json = False) -> None:
+@click.command()
+@JSON
+def stats(as_json: bool) -> None:
     """Show how runs have gone under each version of the harness."""
     from devfarm.gateway.commands import improving
 
@@ -60,7 +68,8 @@ def stats(as_json: Json = False) -> None:
 
 
 @proposals.command("list")
-def list_proposals(as_json: Json = False) -> None:
+@JSON
+def list_proposals(as_json: bool) -> None:
     """List proposals, newest first."""
     from devfarm.gateway.commands import improving
 
@@ -68,7 +77,9 @@ def list_proposals(as_json: Json = False) -> None:
 
 
 @proposals.command()
-def show(proposal: ProposalId, as_json: Json = False) -> None:
+@_PROPOSAL
+@JSON
+def show(proposal: str, as_json: bool) -> None:
     """Print the review card, in Markdown."""
     from devfarm.gateway.commands import improving
 
@@ -76,7 +87,9 @@ def show(proposal: ProposalId, as_json: Json = False) -> None:
 
 
 @proposals.command()
-def approve(proposal: ProposalId, as_json: Json = False) -> None:
+@_PROPOSAL
+@JSON
+def approve(proposal: str, as_json: bool) -> None:
     """Put a proposal's harness in force."""
     from devfarm.gateway.commands import improving
 
@@ -84,7 +97,9 @@ def approve(proposal: ProposalId, as_json: Json = False) -> None:
 
 
 @proposals.command()
-def reject(proposal: ProposalId, as_json: Json = False) -> None:
+@_PROPOSAL
+@JSON
+def reject(proposal: str, as_json: bool) -> None:
     """Turn a proposal down."""
     from devfarm.gateway.commands import improving
 
@@ -92,7 +107,9 @@ def reject(proposal: ProposalId, as_json: Json = False) -> None:
 
 
 @proposals.command()
-def rollback(proposal: ProposalId = "", as_json: Json = False) -> None:
+@argument("proposal", "[PROPOSAL]", "Its id, or the start of it.", default="")
+@JSON
+def rollback(proposal: str, as_json: bool) -> None:
     """Undo the approval that is in force."""
     from devfarm.gateway.commands import improving
 
@@ -100,7 +117,8 @@ def rollback(proposal: ProposalId = "", as_json: Json = False) -> None:
 
 
 @cases.command("list")
-def list_cases(as_json: Json = False) -> None:
+@JSON
+def list_cases(as_json: bool) -> None:
     """List the failed runs to train on, and the protected ones."""
     from devfarm.gateway.commands import improving
 
@@ -108,7 +126,9 @@ def list_cases(as_json: Json = False) -> None:
 
 
 @cases.command()
-def protect(run_id: RunId, as_json: Json = False) -> int:
+@RUN
+@JSON
+def protect(run_id: str, as_json: bool) -> int:
     """Hold a good run out in every improvement, if it passes 6 of 6 fresh runs."""
     from devfarm.gateway.commands import improving
 
@@ -116,8 +136,13 @@ def protect(run_id: RunId, as_json: Json = False) -> int:
 
 
 @cases.command()
-def unprotect(run_id: RunId, as_json: Json = False) -> None:
+@RUN
+@JSON
+def unprotect(run_id: str, as_json: bool) -> None:
     """Stop holding a run out."""
     from devfarm.gateway.commands import improving
 
     improving.unprotect(run_id, as_json)
+
+
+COMMANDS = (improve, stats, proposals, cases)
