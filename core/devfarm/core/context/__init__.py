@@ -1,1 +1,1 @@
-"""What a model is shown of a repository: a ranked map, and excerpts of files too long to fit."""
+"""What a model is shown of a repository: outlines of files, and excerpts of long ones."""

@@ -43,7 +43,8 @@ class Topic:
         for word in sorted(_words(encoded) - _FILLER):
             if len(word) > 1 and not word.isdigit():
                 stem = _stem(word)
-                self._stems |= dict.fromkeys(_forms(stem), stem) | {word: stem}
+                forms = (word, stem, *(stem + ending for ending in _ENDINGS))
+                self._stems |= dict.fromkeys(forms, stem)
 
     def _read_names(self, text: str, is_code: bool) -> None:
         for match in _DOTTED_NAME.finditer(text):
@@ -140,7 +141,3 @@ def _stem(word: bytes) -> bytes:
         if word.endswith(ending) and len(word) >= len(ending) + 3 and not word.endswith(b"ss"):
             return word.removesuffix(ending)
     return word
-
-
-def _forms(stem: bytes) -> list[bytes]:
-    return [stem + ending for ending in (b"", *_ENDINGS)]

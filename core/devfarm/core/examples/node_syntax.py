@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from devfarm.core.grammars import parse, text_of
+
 if TYPE_CHECKING:
     from tree_sitter import Node
+
+text = text_of
 
 VARIABLES = ("lexical_declaration", "variable_declaration")
 _NAMED = (
@@ -31,14 +35,7 @@ class Imported(NamedTuple):
 
 
 def parsed(source: str, language: str) -> Node:
-    # Late, as most specs never need it, and it is slow to load.
-    from devfarm.core.grammars import parse
-
     return parse(language, source.encode(errors="replace"))
-
-
-def text(node: Node | None) -> str:
-    return (node.text or b"").decode() if node else ""
 
 
 def field(node: Node, name: str) -> str:

@@ -60,16 +60,14 @@ def listen(server: grpc.aio.Server, address: str, credentials: "Credentials | No
         server.add_insecure_port(address)
         return
 
-    def configuration(given: "Credentials") -> grpc.ServerCertificateConfiguration:
-        pairs = [(given.key, given.certificate)]
-        return grpc.ssl_server_certificate_configuration(pairs, given.authority)
-
-    def renewed() -> Any:
-        """Asked at each handshake."""
-        return configuration(credentials.renewed())
+    def configuration() -> Any:
+        """Asked again at each handshake."""
+        current = credentials.renewed()
+        pairs = [(current.key, current.certificate)]
+        return grpc.ssl_server_certificate_configuration(pairs, current.authority)
 
     mutual = grpc.dynamic_ssl_server_credentials(
-        configuration(credentials), renewed, require_client_authentication=True
+        configuration(), configuration, require_client_authentication=True
     )
     server.add_secure_port(address, mutual)
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from devfarm.core.errors import InputError
-from devfarm.core.spec.blocks import read_blocks, with_plain_line_ends
+from devfarm.core.spec.blocks import read_blocks
 from devfarm.core.spec.doubts import refuse_ambiguous_code, refuse_cut_output, seal_warnings
 from devfarm.core.spec.forms import check_of, form_of, refuse_malformed, source_of
 from devfarm.core.spec.headings import plain_text
@@ -65,7 +65,7 @@ def read_spec(text: str, sealed_headings: Sequence[str]) -> Spec:
 def public_blocks(text: str) -> list[checks_pb2.Check]:
     """The well-formed examples and commands of public text, which the worker may run itself."""
     checks: list[checks_pb2.Check] = []
-    for block in read_blocks(with_plain_line_ends(text)):
+    for block in read_blocks(text):
         if (form := form_of(block)) and form != checks_pb2.FORM_PYTEST:
             with suppress(InputError):
                 refuse_malformed(form, source := source_of(block), block.text_line)
@@ -74,8 +74,7 @@ def public_blocks(text: str) -> list[checks_pb2.Check]:
 
 
 def code_blocks(text: str, language: str) -> list[str]:
-    blocks = read_blocks(with_plain_line_ends(text))
-    return [source_of(block) for block in blocks if block.label == language]
+    return [source_of(block) for block in read_blocks(text) if block.label == language]
 
 
 def _public_text(outline: Outline) -> str:

@@ -71,7 +71,7 @@ def read_blocks(text: str, is_label: Callable[[str], bool] = lambda _: False) ->
     parser.block.ruler.before("code", "typed", _typed_rule)
     # As the end of a quote, it stops lazy continuation, which takes quadratic time.
     parser.block.ruler.push("line", _line_rule, {"alt": ["blockquote"]})
-    source = textwrap.dedent(text.replace("\ufeff", "")) + "\n"
+    source = textwrap.dedent(with_plain_line_ends(text).replace("\ufeff", "")) + "\n"
     last_ends = {opener: source.rfind(closer) for opener, closer in _HTML_ENDS.items()}
     tokens = parser.parse(source, {**last_ends, "is_label": is_label})
     return [

@@ -6,6 +6,8 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from prometheus_client import Counter
+
 from devfarm.core.errors import FarmError, InputError
 from devfarm.core.paths import is_inside_tree
 from devfarm.core.settings import Settings
@@ -16,9 +18,10 @@ from devfarm.core.workbench.environments.cache import FolderCache
 from devfarm.core.workbench.environments.manifests import Manifests
 from devfarm.core.workbench.environments.toolchains import toolchains_runtime
 from devfarm.core.workbench.environments.workshop import Workshop
-from devfarm.core.workbench.sandbox import Limits, Sandbox, open_sandbox
-from devfarm.core.workbench.sandbox.counting import CountingSandbox
+from devfarm.core.workbench.sandbox import Finished, Job, Limit, Limits, Sandbox, open_sandbox
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
+
+_KILLS = Counter("devfarm_sandbox_kills", "Jobs that were ended at a limit.", ["limit"])
 
 
 class NamesTree(Protocol):
@@ -44,7 +47,7 @@ class Benches:
     async def sandbox(self) -> Sandbox:
         async with self._opening:
             if not self._sandbox:
-                self._sandbox = CountingSandbox(await open_sandbox(self._settings.sandbox))
+                self._sandbox = _CountingSandbox(await open_sandbox(self._settings.sandbox))
         return self._sandbox
 
     async def warm_up(self) -> None:
@@ -91,3 +94,16 @@ class Benches:
         )
         unmet = shop.prepared.unmet_manifests
         return Workbench(sandbox, runtime, trees, limits, base, unmet), shop.prepared
+
+
+class _CountingSandbox:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.name = sandbox.name
+        self._sandbox = sandbox
+        self._kills = {limit: _KILLS.labels(limit.value) for limit in Limit}
+
+    async def run(self, job: Job) -> Finished:
+        finished = await self._sandbox.run(job)
+        if finished.exceeded:
+            self._kills[finished.exceeded].inc()
+        return finished

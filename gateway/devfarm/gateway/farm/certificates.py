@@ -36,7 +36,7 @@ def make_certificates(
     people = [Identity("user", n) for n in users] + [Identity("maintainer", n) for n in maintainers]
     _check(people)
     if not (folder / "authority").exists():
-        _start(folder)
+        _start_authority(folder)
         yield f"{folder}/authority: the farm's authority. Keep it off the cluster."
     authority = Authority.read(folder / "authority")
     if renew or not (folder / "secrets.json").exists():
@@ -55,19 +55,6 @@ def make_certificates(
 class Authority:
     certificate: x509.Certificate
     key: ec.EllipticCurvePrivateKey
-
-    @classmethod
-    def create(cls, folder: Path) -> "Authority":
-        key = ec.generate_private_key(ec.SECP256R1())
-        certificate = (
-            _draft("devfarm authority", key, _AUTHORITY_DAYS)
-            .issuer_name(_named("devfarm authority"))
-            .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(_key_usage(signs_certificates=True), critical=True)
-            .sign(key, hashes.SHA256())
-        )
-        _write_folder(folder, certificate, certificate, key)
-        return cls(certificate, key)
 
     @classmethod
     def read(cls, folder: Path) -> "Authority":
@@ -116,11 +103,19 @@ def _check(people: Sequence[Identity]) -> None:
             raise InputError(f"{name} is named twice; a maintainer can do all that a user can")
 
 
-def _start(folder: Path) -> None:
+def _start_authority(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} holds other things; name a new folder for the certificates")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    Authority.create(folder / "authority")
+    key = ec.generate_private_key(ec.SECP256R1())
+    certificate = (
+        _draft("devfarm authority", key, _AUTHORITY_DAYS)
+        .issuer_name(_named("devfarm authority"))
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(_key_usage(signs_certificates=True), critical=True)
+        .sign(key, hashes.SHA256())
+    )
+    _write_folder(folder / "authority", certificate, certificate, key)
     _write(folder / ".gitignore", b"*\n")
 
 

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from fractions import Fraction
 from statistics import fmean
 
-from devfarm.optimization.samples import Results, Sample, Samples
+from devfarm.optimization.samples import Results, Sample
 from devfarm.v1.harness_pb2 import ORIGIN_BASE, Origin
 from devfarm.v1.optimization_pb2 import (
     SHIFT_HELD,
     SHIFT_IMPROVED,
     SHIFT_UNKNOWN,
     SHIFT_WORSE,
-    AdviseRequest,
     CaseVerdict,
     CostVerdict,
     GateVerdict,
@@ -28,21 +27,9 @@ REJECTING_DROP = 2
 Pair = tuple[Sample, Sample]
 
 
-def fresh_baseline(request: AdviseRequest, results: Results) -> Samples:
-    """The base's first probes were chosen for failing, so anything would look good beside them."""
-    repeats = request.rules.repeats
-    return results.of([ORIGIN_BASE], request.training_cases, range(repeats, 2 * repeats))[0]
-
-
-def training_samples(
-    request: AdviseRequest, results: Results, harness: Origin.ValueType
-) -> Samples:
-    return results.of([harness], request.training_cases, range(request.rules.repeats))[0]
-
-
-def gate(request: AdviseRequest, results: Results, harness: Origin.ValueType) -> GateVerdict:
-    before, after = fresh_baseline(request, results), training_samples(request, results, harness)
-    training = {case: (before[case], after[case]) for case in request.training_cases}
+def gate(results: Results, harness: Origin.ValueType) -> GateVerdict:
+    before, after = results.fresh_baseline(), results.training(harness)
+    training = {case: (before[case], after[case]) for case in before}
     verdict = GateVerdict(
         harness=harness, training=[judge_training(case, *pair) for case, pair in training.items()]
     )
@@ -54,15 +41,15 @@ def gate(request: AdviseRequest, results: Results, harness: Origin.ValueType) ->
         verdict.explanation = f"no training case's pass rate rose by {LEAST_GAIN}"
         return verdict
 
-    held_out = _held_out_pairs(request, results, harness)
-    repeats = request.rules.repeats
+    held_out = _held_out_pairs(results, harness)
+    repeats = results.rules.repeats
     verdict.held_out.extend(judge_held_out(case, *pair, repeats) for case, pair in held_out.items())
     if any(each.shift == SHIFT_WORSE for each in verdict.held_out):
         verdict.explanation = "a held-out case got worse"
         return verdict
 
     pairs = [*training.values(), *held_out.values()]
-    verdict.cost.CopyFrom(judge_cost(pairs, request.rules.max_cost_increase))
+    verdict.cost.CopyFrom(judge_cost(pairs, results.rules.max_cost_increase))
     verdict.passed = verdict.cost.passed
     standing = "a training case improved and none got worse" if verdict.passed else "too costly"
     verdict.explanation = f"{standing}; {verdict.cost.explanation}"
@@ -124,16 +111,14 @@ def judge_cost(pairs: Sequence[Pair], most_increase: float) -> CostVerdict:
     return CostVerdict(passed=passed, increase=increase, explanation=explanation)
 
 
-def _held_out_pairs(
-    request: AdviseRequest, results: Results, harness: Origin.ValueType
-) -> dict[int, Pair]:
+def _held_out_pairs(results: Results, harness: Origin.ValueType) -> dict[int, Pair]:
     def pairs(cases: Sequence[int], repeats: int) -> dict[int, Pair]:
         before, after = results.of([ORIGIN_BASE, harness], cases, range(repeats))
         return {case: (before[case], after[case]) for case in cases}
 
-    first = pairs(request.held_out_cases, request.rules.repeats)
+    first = pairs(results.held_out_cases, results.rules.repeats)
     dropped = [case for case, (a, b) in first.items() if a.scored and b.scored and b.rate < a.rate]
-    return first | pairs(dropped, request.rules.repeats + RECHECKS)
+    return first | pairs(dropped, results.rules.repeats + RECHECKS)
 
 
 def _case_verdict(

@@ -5,12 +5,7 @@ from statistics import fmean
 
 from devfarm.core.errors import InputError
 from devfarm.optimization.confirmation import confirm
-from devfarm.optimization.gate import (
-    LEAST_SCORED,
-    fresh_baseline,
-    gate,
-    training_samples,
-)
+from devfarm.optimization.gate import LEAST_SCORED, gate
 from devfarm.optimization.samples import ProbesNeededError, Results, Samples
 from devfarm.v1.harness_pb2 import (
     ORIGIN_BASE,
@@ -40,13 +35,13 @@ def advise(request: AdviseRequest) -> Advice:
     if not request.training_cases or request.rules.repeats < LEAST_SCORED:
         raise InputError(f"an improvement needs a training case, and {LEAST_SCORED} repeats")
     try:
-        return _advise(request, Results(request.results))
+        return _advise(request, Results(request))
     except ProbesNeededError as needed:
         return Advice(probes=needed.probes)
 
 
 def _advise(request: AdviseRequest, results: Results) -> Advice:
-    first = training_samples(request, results, ORIGIN_BASE)
+    first = results.training(ORIGIN_BASE)
     if all(sample.passed == sample.scored for sample in first.values()):
         is_scored = any(sample.scored for sample in first.values())
         why = "no training case failed" if is_scored else "no training case could be scored"
@@ -61,32 +56,30 @@ def _advise(request: AdviseRequest, results: Results) -> Advice:
     if all(offers[editor] == ORIGIN_BASE for editor in _EDITORS):
         return Advice(assessment=_keep_base("neither editor made an edit that could be tried", []))
     for editor in _EDITORS:
-        training_samples(request, results, offers[editor])
+        results.training(offers[editor])
     if ORIGIN_COMPOSER not in offers:
         return Advice(editor=ORIGIN_COMPOSER)
-    return Advice(assessment=_assess(request, results, offers))
+    return Advice(assessment=_assess(results, offers))
 
 
-def _assess(request: AdviseRequest, results: Results, offers: Offers) -> Assessment:
+def _assess(results: Results, offers: Offers) -> Assessment:
     gates: list[GateVerdict] = []
-    for harness in _contenders(request, results, offers):
-        gates.append(gate(request, results, harness))
+    for harness in _contenders(results, offers):
+        gates.append(gate(results, harness))
         if gates[-1].passed:
-            return _confirmed(request, results, gates)
+            return _confirmed(results, gates)
     why = f"no edit passed the gate: {gates[-1].explanation}" if gates else "no edit helped a case"
     return _keep_base(why, gates)
 
 
-def _contenders(
-    request: AdviseRequest, results: Results, offers: Offers
-) -> Iterator[Origin.ValueType]:
+def _contenders(results: Results, offers: Offers) -> Iterator[Origin.ValueType]:
     """The composed harness; then each editor's own that helped a case, cheapest first."""
     composed = offers[ORIGIN_COMPOSER]
     if composed != ORIGIN_BASE:
         yield composed
-    baseline = fresh_baseline(request, results)
+    baseline = results.fresh_baseline()
     own = {
-        offers[editor]: training_samples(request, results, offers[editor])
+        offers[editor]: results.training(offers[editor])
         for editor in _EDITORS
         if offers[editor] not in (ORIGIN_BASE, composed)
     }
@@ -103,8 +96,8 @@ def _tokens_per_pass(samples: Samples) -> float:
     return fmean(tokens for sample in samples.values() for tokens in sample.passing_tokens)
 
 
-def _confirmed(request: AdviseRequest, results: Results, gates: list[GateVerdict]) -> Assessment:
-    winner, repeats = gates[-1], request.rules.repeats
+def _confirmed(results: Results, gates: list[GateVerdict]) -> Assessment:
+    winner, repeats = gates[-1], results.rules.repeats
     improved = [each.case_number for each in winner.training if each.shift == SHIFT_IMPROVED]
     test = confirm(results, winner.harness, improved, first_repeat=2 * repeats)
     score = f"it won {test.wins} and lost {test.losses} of {test.pairs} fresh pairs"

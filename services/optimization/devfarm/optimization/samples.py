@@ -1,11 +1,11 @@
 """The results of probes, by harness and case. To ask for some that are lacking is to order them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from devfarm.v1.harness_pb2 import Origin, Tally
-from devfarm.v1.optimization_pb2 import Probe, ProbeResult
+from devfarm.v1.harness_pb2 import ORIGIN_BASE, Origin, Tally
+from devfarm.v1.optimization_pb2 import AdviseRequest, Probe, ProbeResult
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,20 @@ class ProbesNeededError(Exception):
 
 
 class Results:
-    def __init__(self, results: Iterable[ProbeResult]) -> None:
-        self._results = {(r.probe.case_number, r.probe.harness, r.probe.repeat): r for r in results}
+    def __init__(self, request: AdviseRequest) -> None:
+        self.rules, self.held_out_cases = request.rules, request.held_out_cases
+        self._training_cases = request.training_cases
+        self._results = {
+            (r.probe.case_number, r.probe.harness, r.probe.repeat): r for r in request.results
+        }
+
+    def training(self, harness: Origin.ValueType) -> Samples:
+        return self.of([harness], self._training_cases, range(self.rules.repeats))[0]
+
+    def fresh_baseline(self) -> Samples:
+        """The base's first probes were chosen for failing, so anything looks good beside them."""
+        repeats = self.rules.repeats
+        return self.of([ORIGIN_BASE], self._training_cases, range(repeats, 2 * repeats))[0]
 
     def of(
         self, harnesses: Sequence[Origin.ValueType], cases: Sequence[int], repeats: Sequence[int]

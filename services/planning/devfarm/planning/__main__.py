@@ -2,8 +2,6 @@ from collections.abc import AsyncIterator
 
 import grpc
 
-from devfarm.core.context.ranking import Mapper
-from devfarm.core.home import home
 from devfarm.core.layer import Layer, serve_layer
 from devfarm.core.rpc.guard import Context
 from devfarm.core.rpc.heartbeats import with_heartbeats
@@ -16,7 +14,6 @@ from devfarm.v1 import planning_pb2_grpc as stubs
 class PlanningService(stubs.PlanningServiceServicer):
     def __init__(self, layer: Layer, server: grpc.aio.Server) -> None:
         self._layer = layer
-        self._mapper = Mapper(home() / "cache" / "planning-symbols")
         stubs.add_PlanningServiceServicer_to_server(self, server)
 
     def WriteTasks(
@@ -25,7 +22,7 @@ class PlanningService(stubs.PlanningServiceServicer):
         async def work() -> api.WrittenTasks:
             model = await self._layer.model(request.model) if request.model else None
             async with self._layer.trees.opened(request.tree_id) as trees:
-                return await write_tasks(model, self._mapper, trees, request)
+                return await write_tasks(model, trees, request)
 
         return with_heartbeats(api.WriteTasksResponse, work())
 

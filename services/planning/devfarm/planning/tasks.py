@@ -1,25 +1,24 @@
 """Writes a spec's tasks, from its public text and the visible files alone."""
 
 import asyncio
-import graphlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from devfarm.core.context.maps import MappedFile, render_map
-from devfarm.core.context.ranking import Mapper
 from devfarm.core.declarations import declared_name
+from devfarm.core.home import home
 from devfarm.core.models import Model
 from devfarm.core.models.json_replies import TEXT, list_of, objects_with, record_of, texts_in
 from devfarm.core.paths import is_inside_tree, language_of
-from devfarm.core.spec.paths import named_paths
 from devfarm.core.templates import render
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import looks_like_test
 from devfarm.planning.asking import ask, room_beside
 from devfarm.planning.interface import signatures_in
+from devfarm.planning.mapping.maps import MappedFile, render_map
+from devfarm.planning.mapping.ranking import rank_files
 from devfarm.planning.packages import packages_of
-from devfarm.planning.vagueness import QUESTIONS, says_nothing
+from devfarm.planning.spec_text import QUESTIONS, named_paths, says_nothing
 from devfarm.v1.planning_pb2 import WriteTasksRequest, WrittenTasks
 from devfarm.v1.task_pb2 import TaskInput
 
@@ -47,12 +46,13 @@ class _UnusablePlanError(Exception):
 
 
 async def write_tasks(
-    model: Model | None, mapper: Mapper, trees: Trees, request: WriteTasksRequest
+    model: Model | None, trees: Trees, request: WriteTasksRequest
 ) -> WrittenTasks:
     text = request.public_text
     if says_nothing(text):
         return WrittenTasks(questions=QUESTIONS)
-    ranked = await asyncio.to_thread(mapper.rank, trees, request.tree_id, text)
+    cache = home() / "cache" / "planning-symbols"
+    ranked = await asyncio.to_thread(rank_files, trees, request.tree_id, text, cache)
     if model is None:
         return WrittenTasks(tasks=[_direct_task(text, ranked)])
 
@@ -68,11 +68,10 @@ async def write_tasks(
     if not plan.get("tasks") and (questions := texts_in(plan.get("questions"))):
         written.questions.extend(map(one_line, questions))
         return written
+    existing = trees.entries(request.tree_id)
     try:
-        written.tasks.extend(
-            _planned_tasks(plan.get("tasks"), text, set(trees.entries(request.tree_id)))
-        )
-        written.packages.CopyFrom(packages_of(plan["tasks"], trees.entries(request.tree_id)))
+        written.tasks.extend(_planned_tasks(plan.get("tasks"), text, existing))
+        written.packages.CopyFrom(packages_of(plan["tasks"], existing))
     except _UnusablePlanError as problem:
         written.problem = valid(str(problem)) if reply.complete else "the reply was cut off"
     return written
@@ -90,7 +89,7 @@ def _direct_task(text: str, ranked: Sequence[MappedFile]) -> TaskInput:
     )
 
 
-def _planned_tasks(steps: Any, text: str, existing: set[str]) -> list[TaskInput]:
+def _planned_tasks(steps: Any, text: str, existing: Collection[str]) -> list[TaskInput]:
     if (
         not isinstance(steps, list)
         or not steps
@@ -143,11 +142,8 @@ def _extend(task: TaskInput, step: dict[str, Any]) -> None:
 def _in_dependency_order(tasks: dict[str, TaskInput]) -> list[TaskInput]:
     """The model's order, but for a task that needs a later one's file."""
     needs = {path: set(task.context_files) & tasks.keys() - {path} for path, task in tasks.items()}
-    try:
-        graphlib.TopologicalSorter(needs).prepare()
-    except graphlib.CycleError:
-        return list(tasks.values())
     ordered: list[str] = []
-    while len(ordered) < len(tasks):
-        ordered.append(next(p for p in tasks if p not in ordered and needs[p] <= set(ordered)))
-    return [tasks[path] for path in ordered]
+    while ready := [path for path in tasks if path not in ordered and needs[path] <= set(ordered)]:
+        ordered.append(ready[0])
+    has_cycle = len(ordered) < len(tasks)
+    return [tasks[path] for path in (tasks if has_cycle else ordered)]

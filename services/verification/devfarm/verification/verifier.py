@@ -11,7 +11,6 @@ from devfarm.core.paths import language_of
 from devfarm.core.text import valid
 from devfarm.core.trees import BadPatchError
 from devfarm.core.workbench.bench import Workbench
-from devfarm.core.workbench.probes.results import finding_of
 from devfarm.v1.checks_pb2 import FORM_MUST_PASS
 from devfarm.v1.verdict_pb2 import (
     CONCLUSION_FAILED,
@@ -35,6 +34,7 @@ from devfarm.verification.regressions.excuses import Grounds, unknowns
 from devfarm.verification.regressions.nearness import Nearness
 from devfarm.verification.regressions.trial import Baseline, Files, Held, Trial
 from devfarm.verification.runners.causes import causes_of
+from devfarm.verification.runners.report import finding_of
 from devfarm.verification.runners.suite import Suite
 from devfarm.verification.tampering.escapes import escapes
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from devfarm.core.text import clipped, valid
+from devfarm.core.text import clipped
 from devfarm.v1.checks_pb2 import Check
 from devfarm.v1.verdict_pb2 import (
     GRADE_IN_PROCESS,
@@ -12,8 +12,6 @@ from devfarm.v1.verdict_pb2 import (
     STATUS_PASSED,
     CheckResult,
     Failure,
-    Finding,
-    FindingKind,
 )
 
 
@@ -39,10 +37,6 @@ def result_of(
         observed=clipped(seen.observed),
         answered=seen.answered,
     )
-
-
-def finding_of(kind: FindingKind.ValueType, detail: str, path: str = "") -> Finding:
-    return Finding(kind=kind, path=valid(path), detail=valid(detail))
 
 
 def without_setup(results: Sequence[tuple[CheckResult, bool]]) -> list[CheckResult]:

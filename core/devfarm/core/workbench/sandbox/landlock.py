@@ -1,14 +1,12 @@
 """The back end for where user namespaces are barred: Landlock for files, seccomp for the rest."""
 
-from pathlib import Path
-
 from devfarm.core.errors import CannotRunError
 from devfarm.core.workbench.sandbox import seccomp
 from devfarm.core.workbench.sandbox.job import Finished, Job
 from devfarm.core.workbench.sandbox.supervision import command_for, supervise
 from devfarm.core.workbench.sandbox.supervisor.kernel import landlock_abi
 from devfarm.core.workbench.sandbox.supervisor.plan import LandlockRules
-from devfarm.core.workbench.sandbox.view import view_for
+from devfarm.core.workbench.sandbox.view import present, view_for
 
 # ABI 1 forbids every move of a file between folders.
 LOWEST_ABI = 2
@@ -20,8 +18,8 @@ _TRUNCATE, _TRUNCATE_ABI = 1 << 14, 3
 _SCOPE_SOCKETS_AND_SIGNALS, _SCOPE_ABI = 0b11, 6
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
-_HARDWARE_FACTS = ("/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu/online")
+_DEVICES = {"/dev": "null zero full random urandom"}
+_HARDWARE_FACTS = {"/proc": "cpuinfo meminfo stat", "/sys": "devices/system/cpu/online"}
 
 
 class Landlock:
@@ -40,8 +38,8 @@ class Landlock:
         scoped = self._abi >= _SCOPE_ABI
         handled = _RIGHTS_OF_ABI_2 | (_TRUNCATE if self._abi >= _TRUNCATE_ABI else 0)
         grants = [
-            *((path, _READ_FILE | _WRITE_FILE) for path in _present(_DEVICES)),
-            *((path, _READ_FILE) for path in _present(_HARDWARE_FACTS)),
+            *((path, _READ_FILE | _WRITE_FILE) for path in present(_DEVICES)),
+            *((path, _READ_FILE) for path in present(_HARDWARE_FACTS)),
             *((path, _READ_FILE | _READ_FOLDER | _EXECUTE) for path in view.readable),
             *((path, handled & ~_MAKE_DEVICES) for path in view.writable),
         ]
@@ -57,7 +55,3 @@ class Landlock:
         )
         syscall_filter = seccomp.landlock_filter(job.network, signals_are_scoped=scoped)
         return await supervise(self.name, job, view, command_for(job), syscall_filter, rules)
-
-
-def _present(names: tuple[str, ...]) -> list[Path]:
-    return [path for name in names if (path := Path(name)).exists()]

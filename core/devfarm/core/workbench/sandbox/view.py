@@ -38,7 +38,7 @@ def view_for(job: Job) -> View:
     for path in (job.tree, *job.readable, *job.writable):
         if not path.exists():
             raise CannotRunError(f"the sandbox was to be given {path}, which does not exist")
-    system = _present(_RUNTIME) + (_present(_NETWORK) if job.network else [])
+    system = present(_RUNTIME) + (present(_NETWORK) if job.network else [])
     scratch = Path(tempfile.gettempdir()).resolve() / f"devfarm-job-{secrets.token_hex(6)}"
     fixed_env = {
         "PATH": SYSTEM_PATH,
@@ -57,7 +57,7 @@ def view_for(job: Job) -> View:
     )
 
 
-def _present(names_by_folder: dict[str, str]) -> list[Path]:
+def present(names_by_folder: dict[str, str]) -> list[Path]:
     return [
         path
         for folder, names in names_by_folder.items()

@@ -45,29 +45,23 @@ class Controller:
         if not self.drives(run_id):
             self.wake(run_id)
 
-    async def resync(self) -> None:
-        for run_id in await self._farm.store.drivable():
-            self.ensure_driven(run_id)
-
-    async def renew(self) -> None:
-        held = set(self._held)
-        for lost in held - await self._leases.renew():
-            # Not if it has ended in the meantime.
-            if driver := self._held.get(lost):
-                log.info("run %s: the lease went to another", lost.subject)
-                driver.cancel()
-
     async def _resync_forever(self) -> None:
         while True:
             with suppress(StoreError):
-                await self.resync()
+                for run_id in await self._farm.store.drivable():
+                    self.ensure_driven(run_id)
             await asyncio.sleep(self._farm.settings.resync_seconds)
 
     async def _renew_forever(self) -> None:
         while True:
             await asyncio.sleep(self._leases.renewal_seconds)
+            held = set(self._held)
             with suppress(StoreError):
-                await self.renew()
+                for lost in held - await self._leases.renew():
+                    # Not if it has ended in the meantime.
+                    if driver := self._held.get(lost):
+                        log.info("run %s: the lease went to another", lost.subject)
+                        driver.cancel()
 
     async def _drive(self, run_id: str, former: asyncio.Task[None] | None) -> None:
         this, lease = asyncio.current_task(), None

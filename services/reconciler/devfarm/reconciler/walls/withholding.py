@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from devfarm.core.paths import PLAN_SUFFIX, holds_keys, is_key_file, language_of, matcher
 from devfarm.core.spec import MAX_SPEC_BYTES, read_spec
-from devfarm.core.spec.other_specs import is_markdown, is_spec, is_version_of
 from devfarm.core.trees import Entry
+from devfarm.reconciler.walls.other_specs import is_markdown, is_spec, is_version_of
 from devfarm.v1.run_pb2 import Order, Run
 
 # Where the sealed mark is looked for.

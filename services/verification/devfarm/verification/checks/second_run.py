@@ -13,7 +13,7 @@ from devfarm.core.text import clipped
 from devfarm.core.trees import Entry
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.probes.observations import observations
-from devfarm.core.workbench.probes.results import Seen, finding_of
+from devfarm.core.workbench.probes.results import Seen
 from devfarm.v1.checks_pb2 import FORM_MUST_PASS, Check
 from devfarm.v1.verdict_pb2 import FINDING_KIND_NEEDS_ANSWERS, CheckResult, Finding
 from devfarm.verification.checks.hidden_tests import judge_lifted, shown_name
@@ -21,7 +21,7 @@ from devfarm.verification.checks.must_pass import by_suite
 from devfarm.verification.lifting import LiftedFile, lift
 from devfarm.verification.lifting.inlining import CASE
 from devfarm.verification.runners.pytest import Pytest
-from devfarm.verification.runners.report import Report, file_of
+from devfarm.verification.runners.report import Report, file_of, finding_of
 from devfarm.verification.runners.runner import Scope
 from devfarm.verification.runners.session import open_session
 from devfarm.verification.runners.suite import Suite

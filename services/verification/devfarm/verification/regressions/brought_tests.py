@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from devfarm.core.paths import language_of
 from devfarm.core.trees.conventions import has_test_name, may_hold_tests
 from devfarm.core.workbench.bench import Workbench
-from devfarm.core.workbench.probes.results import finding_of, result_of
+from devfarm.core.workbench.probes.results import result_of
 from devfarm.v1.checks_pb2 import AUTHOR_WORKER, Check
 from devfarm.v1.verdict_pb2 import (
     FAILURE_SKIPPED,
@@ -23,7 +23,7 @@ from devfarm.verification.finding.project import Project
 from devfarm.verification.finding.search import Search
 from devfarm.verification.regressions.excuses import Grounds, rule, unfinished
 from devfarm.verification.runners.causes import Cause
-from devfarm.verification.runners.report import Report, is_among
+from devfarm.verification.runners.report import Report, finding_of, is_among
 from devfarm.verification.runners.runner import Scope
 from devfarm.verification.runners.suite import Suite
 

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 
 from devfarm.core.text import one_line
 from devfarm.core.workbench.bench import Workbench
-from devfarm.core.workbench.probes.results import finding_of
 from devfarm.v1.verdict_pb2 import FINDING_KIND_BROKEN_EXAMPLE, Finding
-from devfarm.verification.runners.report import file_of
+from devfarm.verification.runners.report import file_of, finding_of
 from devfarm.verification.runners.runner import Scope
 from devfarm.verification.runners.suite import Suite
 from devfarm.verification.runners.unittest import Unittest

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from devfarm.core.text import clipped, one_line
-from devfarm.core.workbench.probes.results import finding_of, result_of
+from devfarm.core.workbench.probes.results import result_of
 from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY, AUTHOR_WORKER, Check
 from devfarm.v1.verdict_pb2 import (
     FAILURE_SKIPPED,
@@ -19,7 +19,7 @@ from devfarm.v1.verdict_pb2 import (
     Status,
 )
 from devfarm.verification.runners.causes import FULL_DISK, Cause, Causes, never_ran
-from devfarm.verification.runners.report import Report, file_of, is_among, names_for
+from devfarm.verification.runners.report import Report, file_of, finding_of, is_among, names_for
 
 Ruling = tuple[Status.ValueType, str]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from devfarm.core.text import abridged, one_line
+from devfarm.core.text import abridged, one_line, valid
 from devfarm.core.workbench.probes.results import Seen
 from devfarm.v1.verdict_pb2 import (
     FAILURE_CRASHED,
@@ -15,6 +15,8 @@ from devfarm.v1.verdict_pb2 import (
     FAILURE_UNSPECIFIED,
     FAILURE_WRONG_ERROR,
     FAILURE_WRONG_VALUE,
+    Finding,
+    FindingKind,
 )
 
 PASSED = Seen(FAILURE_UNSPECIFIED, "passed")
@@ -141,6 +143,10 @@ def seen_as(outcome: str, why: str) -> Seen:
         return Seen(FAILURE_SKIPPED, why or "skipped")
     kinds = (kind for kind, pattern in _KINDS.items() if pattern.search(why))
     return Seen(next(kinds, FAILURE_CRASHED), why or "failed")
+
+
+def finding_of(kind: FindingKind.ValueType, detail: str, path: str = "") -> Finding:
+    return Finding(kind=kind, path=valid(path), detail=valid(detail))
 
 
 def file_of(test: str) -> str:

@@ -7,10 +7,9 @@ from pathlib import PurePosixPath
 
 from devfarm.core.paths import matcher
 from devfarm.core.trees import Trees
-from devfarm.core.workbench.probes.results import finding_of
 from devfarm.v1.verdict_pb2 import FINDING_KIND_CHANGED_RUNNER, FINDING_KIND_CHANGED_TEST, Finding
 from devfarm.verification.runners import RUNNERS
-from devfarm.verification.runners.report import file_of, is_among
+from devfarm.verification.runners.report import file_of, finding_of, is_among
 from devfarm.verification.tampering import additions, weakening
 
 _is_runner_file = matcher(pattern for runner in RUNNERS for pattern in runner.protected)

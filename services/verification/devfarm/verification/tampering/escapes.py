@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
 from devfarm.core.trees import LINK, SUBMODULE, Trees
-from devfarm.core.workbench.probes.results import finding_of
 from devfarm.v1.verdict_pb2 import FINDING_KIND_REFUSED_PATCH, Finding
+from devfarm.verification.runners.report import finding_of
 
 
 def escapes(trees: Trees, tree: str, changed: Sequence[str]) -> Iterator[Finding]:

@@ -34,10 +34,10 @@ class OutlineCache:
             self._has_grown = True
         return outline
 
-    def drop_oldest(self) -> None:
+    def close(self) -> None:
+        """Drops the oldest, if there are too many now."""
         if not self._has_grown:
             return
-        self._has_grown = False
         files = []
         with suppress(OSError):
             for file in os.scandir(self._folder):

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from devfarm.core import grammars
-from devfarm.core.context import outline_cache, ranking
-from devfarm.core.context.maps import render_map
-from devfarm.core.context.ranking import Mapper
 from devfarm.core.models import estimate_tokens
 from devfarm.core.trees import LINK, SUBMODULE, Entry, Trees, private_repository
+from devfarm.planning.mapping import outline_cache, ranking
+from devfarm.planning.mapping.maps import render_map
+from devfarm.planning.mapping.ranking import rank_files
 
 SHOP = {
     "README.md": "A shop.\n",
@@ -59,7 +59,7 @@ def shop(trees):
 
 @pytest.fixture
 def rank(trees, shop, tmp_path):
-    return lambda text, tree=shop: Mapper(tmp_path / "cache").rank(trees, tree, text)
+    return lambda text, tree=shop: rank_files(trees, tree, text, tmp_path / "cache")
 
 
 @pytest.mark.parametrize(
@@ -205,5 +205,5 @@ def test_mappers_share_a_cache_that_stays_within_its_size(rank, tmp_path, monkey
 
 
 def test_importing_the_package_does_not_load_tree_sitter():
-    code = "import sys, devfarm.core.context; print('tree_sitter' in sys.modules)"
+    code = "import sys, devfarm.planning.mapping.ranking; print('tree_sitter' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"False\n"

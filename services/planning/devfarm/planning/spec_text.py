@@ -1,9 +1,9 @@
-"""Picks out the file paths that a spec names in backticks."""
+"""What a spec's text tells with no model: whether it says anything, and the paths it names."""
 
 import re
 from pathlib import PurePosixPath
 
-from devfarm.core.spec.blocks import read_blocks, with_plain_line_ends
+from devfarm.core.spec.blocks import read_blocks
 
 # A list, because nothing else tells `calculator.py` from `os.path`.
 _SUFFIX = re.compile(
@@ -21,13 +21,30 @@ _NO_FILE = re.compile(
     r"|[\w.-]+\.(com|org|net|io|dev)/.*"
 )
 _PATH = re.compile(r"(?:\./)?([\w.@\[\]+-][\w./@\[\]+-]*)(?:::[\w.:]+|:\d+)?")
+_FILLER = frozenset(
+    """a again all an and app be better broken bug bugs clean code correctly do everything fast
+    faster feature fix get good great i improve is issue issues it just make me more my needs nice
+    now our please problem project properly request right should so something spec stuff task that
+    the thing things this to todo up us want we well work working works""".split()  # noqa: SIM905
+)
+
+QUESTIONS = (
+    "What should happen that does not happen now?",
+    "Which file, function or command is it about?",
+    "What is one input, and the result that it should give?",
+)
+
+
+def says_nothing(text: str) -> bool:
+    """A small model would invent a feature and build that."""
+    return set(re.findall(r"\w+", text.casefold())) <= _FILLER
 
 
 def named_paths(text: str) -> list[str]:
-    """Relative paths, in order and without repeats."""
+    """The relative paths in backticks, in order and without repeats."""
     spans = (
         _PATH.fullmatch(span.strip())
-        for block in read_blocks(with_plain_line_ends(text))
+        for block in read_blocks(text)
         if not block.is_code
         for span in re.findall(r"`([^`]+)`", block.text)
         if len(span) < 256

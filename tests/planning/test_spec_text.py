@@ -1,4 +1,4 @@
-from devfarm.core.spec.paths import named_paths
+from devfarm.planning.spec_text import named_paths
 
 
 def test_paths_come_in_order_without_repeats():

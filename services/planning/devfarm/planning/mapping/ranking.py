@@ -5,17 +5,18 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from devfarm.core.context.imports import Modules
-from devfarm.core.context.maps import MapLine, MappedFile
-from devfarm.core.context.outline_cache import OutlineCache
 from devfarm.core.context.outlines import Outline
 from devfarm.core.context.topic import Topic, rarities, weight
 from devfarm.core.grammars import grammar_of
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import looks_like_test
+from devfarm.planning.mapping.imports import Modules
+from devfarm.planning.mapping.maps import MapLine, MappedFile
+from devfarm.planning.mapping.outline_cache import OutlineCache
 
 MAX_FILE_BYTES = 1 << 20
 BATCH_BYTES = 4 << 20
@@ -42,16 +43,10 @@ class _Studied(NamedTuple):
     signatures: tuple[tuple[MapLine, ...], ...]
 
 
-class Mapper:
-    def __init__(self, cache_folder: Path) -> None:
-        self._cache = OutlineCache(cache_folder)
-
-    def rank(self, trees: Trees, tree: str, text: str) -> list[MappedFile]:
-        """The files that matter to the text, best first, and then a few central ones."""
-        try:
-            return _Survey(self._cache, trees, tree, Topic(text)).ranked()
-        finally:
-            self._cache.drop_oldest()
+def rank_files(trees: Trees, tree: str, text: str, cache_folder: Path) -> list[MappedFile]:
+    """The files that matter to the text, best first, and then a few central ones."""
+    with closing(OutlineCache(cache_folder)) as cache:
+        return _Survey(cache, trees, tree, Topic(text)).ranked()
 
 
 class _Survey:

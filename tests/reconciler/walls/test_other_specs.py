@@ -1,7 +1,7 @@
 import pytest
 
 from devfarm.core.settings import SEALED_HEADINGS
-from devfarm.core.spec.other_specs import is_spec
+from devfarm.reconciler.walls.other_specs import is_spec
 
 EXAMPLES = "## Tests\n```pycon\n>>> f()\n1\n```\n"
 
