@@ -210,3 +210,54 @@ def test_only_the_runs_own_work_is_merged_whatever_became_of_its_base(devfarm, r
     refused = devfarm("merge", run["run_id"])
     assert (refused.status, "(calculator.py)" in refused.stderr) == (2, True), refused
     assert repo.checkout() == before
+
+
+def test_a_changed_branch_is_taken_only_if_asked_for_and_never_with_dropped_commits(devfarm, repo):
+    start = repo.commit({"README.md": "Sums.\n"})
+    run = run_to_a_branch(devfarm, repo)
+    repo.git("switch", "--quiet", run["branch"])
+    repo.commit({"mine.txt": ""})
+    repo.git("switch", "--quiet", "--detach", start)
+
+    assert "commits from before it" in devfarm("merge", run["run_id"], "--unverified").stderr
+    repo.git("switch", "--quiet", "main")
+    assert "taken as it is now" in devfarm("merge", run["run_id"], "--unverified").stderr
+    assert (repo.path / "mine.txt").exists()
+
+
+def test_nothing_that_git_does_not_track_is_overwritten(devfarm, repo):
+    repo.commit({".gitignore": "calculator.py\nlib\ntest_*\n", "spec.md": SPEC})
+    devfarm.model.script("coder", reply(RIGHT) + reply("A = 1\n", "lib/more.py"))
+    run_id = devfarm("run", "spec.md", *DIRECT, "--json").json["run_id"]
+
+    for mine in ("calculator.py", "calculator.py/inner", "lib", "test_spec_examples.py"):
+        repo.write({mine: "Mine.\n"})
+        before = repo.checkout()
+        refused = devfarm("merge", run_id, "--with-checks")
+        assert (refused.status, f"would overwrite {mine}," in refused.stderr) == (2, True)
+        assert repo.checkout() == before
+        repo.git("clean", "-fdxq")
+
+    repo.write({"lib/beside.py": "Mine.\n"})
+    assert devfarm("merge", run_id).status == 0
+    assert (repo.path / "lib/beside.py").read_text() == "Mine.\n"
+
+
+def test_every_commit_of_a_merge_is_signed_if_the_user_signs(devfarm, repo, tmp_path):
+    key, signers = tmp_path / "key", tmp_path / "signers"
+    run = run_to_a_branch(devfarm, repo)
+    repo.git("config", "commit.gpgSign", "true")
+    repo.git("config", "gpg.format", "ssh")
+    repo.git("config", "gpg.ssh.allowedSignersFile", signers)
+    repo.git("config", "user.signingKey", key)
+    before = repo.checkout()
+
+    assert "could not sign" in devfarm("merge", run["run_id"]).stderr
+    assert repo.checkout() == before
+
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    signers.write_text(f"* {key.with_suffix('.pub').read_text()}")
+    assert devfarm("merge", run["run_id"], "--with-checks").status == 0
+    assert repo.git("log", "--format=%G?", "HEAD^..HEAD").split() == ["G"] * 3
+    assert run["branch"] in repo.git("branch", "--merged")
+    assert "already in main" in devfarm("merge", run["run_id"]).stdout

@@ -122,10 +122,21 @@ def watch(run_id: str, as_json: bool) -> int:
 @RUN
 @option("--attempt N", "This attempt's patch alone.", type=IntRange(1))
 def diff(run_id: str, attempt: int | None) -> None:
-    """Print a run's patch."""
+    """Print all that a run wrote, as one patch from its base."""
     from devfarm.gateway.commands import records
 
     records.diff(run_id, attempt)
+
+
+@app.command("branch")
+@RUN
+@REPO
+@JSON
+def make_branch(run_id: str, repo: Path, as_json: bool) -> None:
+    """Make or remake the branch of any run that has a patch."""
+    from devfarm.gateway.commands import records
+
+    records.branch(run_id, repo, as_json)
 
 
 @app.command()
@@ -142,7 +153,7 @@ def audit(run_id: str, layer: str | None, as_json: bool) -> None:
 @app.command()
 @RUN
 @REPO
-@switch("--unverified", "Merge a branch that has not passed.")
+@switch("--unverified", "Merge a branch that has not passed, or has changed since.")
 @switch("--with-checks", "Add the sealed checks as ordinary tests.")
 def merge(run_id: str, repo: Path, unverified: bool, with_checks: bool) -> None:
     """Merge a run's branch into the current one."""

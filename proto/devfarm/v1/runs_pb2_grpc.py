@@ -54,6 +54,11 @@ class RunServiceStub:
                 request_serializer=devfarm_dot_v1_dot_runs__pb2.GetRunRequest.SerializeToString,
                 response_deserializer=devfarm_dot_v1_dot_runs__pb2.GetRunResponse.FromString,
                 _registered_method=True)
+        self.GetWork = channel.unary_unary(
+                '/devfarm.v1.RunService/GetWork',
+                request_serializer=devfarm_dot_v1_dot_runs__pb2.GetWorkRequest.SerializeToString,
+                response_deserializer=devfarm_dot_v1_dot_runs__pb2.GetWorkResponse.FromString,
+                _registered_method=True)
         self.ListRuns = channel.unary_unary(
                 '/devfarm.v1.RunService/ListRuns',
                 request_serializer=devfarm_dot_v1_dot_runs__pb2.ListRunsRequest.SerializeToString,
@@ -126,6 +131,14 @@ class RunServiceServicer:
 
     def GetRun(self, request, context):
         """Returns the whole record, sealed checks included.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetWork(self, request, context):
+        """Returns all that a run has written, whatever its outcome. INVALID_ARGUMENT if
+        that is nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -216,6 +229,11 @@ def add_RunServiceServicer_to_server(servicer, server):
                     servicer.GetRun,
                     request_deserializer=devfarm_dot_v1_dot_runs__pb2.GetRunRequest.FromString,
                     response_serializer=devfarm_dot_v1_dot_runs__pb2.GetRunResponse.SerializeToString,
+            ),
+            'GetWork': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWork,
+                    request_deserializer=devfarm_dot_v1_dot_runs__pb2.GetWorkRequest.FromString,
+                    response_serializer=devfarm_dot_v1_dot_runs__pb2.GetWorkResponse.SerializeToString,
             ),
             'ListRuns': grpc.unary_unary_rpc_method_handler(
                     servicer.ListRuns,
@@ -349,6 +367,33 @@ class RunService:
             '/devfarm.v1.RunService/GetRun',
             devfarm_dot_v1_dot_runs__pb2.GetRunRequest.SerializeToString,
             devfarm_dot_v1_dot_runs__pb2.GetRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWork(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/devfarm.v1.RunService/GetWork',
+            devfarm_dot_v1_dot_runs__pb2.GetWorkRequest.SerializeToString,
+            devfarm_dot_v1_dot_runs__pb2.GetWorkResponse.FromString,
             options,
             channel_credentials,
             insecure,

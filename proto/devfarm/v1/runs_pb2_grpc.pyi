@@ -51,6 +51,10 @@ class RunServiceStub:
     """
     GetRun: _grpc.UnaryUnaryMultiCallable[_runs_pb2.GetRunRequest, _runs_pb2.GetRunResponse]
     """Returns the whole record, sealed checks included."""
+    GetWork: _grpc.UnaryUnaryMultiCallable[_runs_pb2.GetWorkRequest, _runs_pb2.GetWorkResponse]
+    """Returns all that a run has written, whatever its outcome. INVALID_ARGUMENT if
+    that is nothing.
+    """
     ListRuns: _grpc.UnaryUnaryMultiCallable[_runs_pb2.ListRunsRequest, _runs_pb2.ListRunsResponse]
     """Lists runs, newest first."""
     WatchRun: _grpc.UnaryStreamMultiCallable[_runs_pb2.WatchRunRequest, _runs_pb2.WatchRunResponse]
@@ -97,6 +101,10 @@ class RunServiceAsyncStub(RunServiceStub):
     """
     GetRun: _aio.UnaryUnaryMultiCallable[_runs_pb2.GetRunRequest, _runs_pb2.GetRunResponse]  # type: ignore[assignment]
     """Returns the whole record, sealed checks included."""
+    GetWork: _aio.UnaryUnaryMultiCallable[_runs_pb2.GetWorkRequest, _runs_pb2.GetWorkResponse]  # type: ignore[assignment]
+    """Returns all that a run has written, whatever its outcome. INVALID_ARGUMENT if
+    that is nothing.
+    """
     ListRuns: _aio.UnaryUnaryMultiCallable[_runs_pb2.ListRunsRequest, _runs_pb2.ListRunsResponse]  # type: ignore[assignment]
     """Lists runs, newest first."""
     WatchRun: _aio.UnaryStreamMultiCallable[_runs_pb2.WatchRunRequest, _runs_pb2.WatchRunResponse]  # type: ignore[assignment]
@@ -158,6 +166,16 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_runs_pb2.GetRunResponse, _abc.Awaitable[_runs_pb2.GetRunResponse]]:
         """Returns the whole record, sealed checks included."""
+
+    @_abc_1.abstractmethod
+    def GetWork(
+        self,
+        request: _runs_pb2.GetWorkRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runs_pb2.GetWorkResponse, _abc.Awaitable[_runs_pb2.GetWorkResponse]]:
+        """Returns all that a run has written, whatever its outcome. INVALID_ARGUMENT if
+        that is nothing.
+        """
 
     @_abc_1.abstractmethod
     def ListRuns(

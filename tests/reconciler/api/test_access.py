@@ -18,7 +18,7 @@ METHODS = [
     for method in service.methods
 ]
 FOR_ANYONE = """SendTree CreateRun GetRun ListRuns WatchRun AuditRun CheckFarm CreateImprovement
-    GetImprovement ListProposals ProtectCase ListCases GetStats"""
+    GetWork GetImprovement ListProposals ProtectCase ListCases GetStats"""
 FOR_THE_STARTER = "ResumeRun CancelRun SettleRun RecordDelivery UnprotectCase"
 FOR_A_MAINTAINER = "DropRuns DecideProposal"
 

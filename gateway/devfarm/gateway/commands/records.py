@@ -1,12 +1,14 @@
 """The commands that need only the farm's records, and none of its layers."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+from devfarm.core.errors import CannotRunError
 from devfarm.core.text import counted
+from devfarm.gateway.commands.delivery import delivered_or_told
 from devfarm.gateway.operations import runs
 from devfarm.gateway.operations.farms import connected
-from devfarm.gateway.operations.records import patch_of
 from devfarm.gateway.views import display
 from devfarm.gateway.views.audit import audit_json, show_audit
 from devfarm.gateway.views.run_json import answer, print_json, run_json, summary_json
@@ -18,6 +20,7 @@ def list_runs(limit: int, as_json: bool) -> None:
         summaries = runs.newest(client, limit)
         for run_id, error in runs.deliver_each(client, summaries).items():
             note(f"devfarm: run {run_id}: {error}", "yellow")
+            next(each for each in summaries if each.run_id == run_id).branch = ""
     if as_json:
         print_json(list(map(summary_json, summaries)))
     else:
@@ -26,7 +29,7 @@ def list_runs(limit: int, as_json: bool) -> None:
 
 def show(run_id: str, as_json: bool) -> None:
     with connected() as client:
-        found = runs.delivered_run(client, run_id)
+        found = delivered_or_told(client, run_id)
         if found.run.HasField("improvement"):
             from devfarm.gateway.commands import improving  # slow to load
 
@@ -39,7 +42,7 @@ def show(run_id: str, as_json: bool) -> None:
 
 def diff(run_id: str, attempt: int | None) -> None:
     with connected() as client:
-        patch = patch_of(runs.delivered_run(client, run_id).run, attempt)
+        patch = runs.patch_of(client, delivered_or_told(client, run_id).run.run_id, attempt)
     if sys.stdout.isatty():
         from rich.syntax import Syntax
 
@@ -52,18 +55,34 @@ def diff(run_id: str, attempt: int | None) -> None:
 
 def audit(run_id: str, layer: str | None, as_json: bool) -> None:
     with connected() as client:
-        summary, messages = runs.audit(client, run_id, layer)
+        summary = delivered_or_told(client, run_id).summary
+        messages = runs.audit(client, summary.run_id, layer)
     if as_json:
         print_json(summary_json(summary) | {"messages": audit_json(messages)})
     else:
         show_audit(summary.run_id, messages)
 
 
+def branch(run_id: str, folder: Path, as_json: bool) -> None:
+    from devfarm.gateway.operations.branching import remake_branch
+
+    with connected() as client:
+        made = remake_branch(client, run_id, folder)
+    for line in made.cautions:
+        note(line, "yellow")
+    facts = {"run_id": made.run_id, "branch": made.name, "commit": made.commit}
+    text = f"The run's work is on {made.name} in {made.repository}."
+    answer(as_json, facts | {"repository": str(made.repository)}, text)
+
+
 def merge(run_id: str, folder: Path, *, unverified: bool, with_checks: bool) -> None:
     from devfarm.gateway.operations import merging  # slow to load
 
     with connected() as client:
-        found = runs.delivered_run(client, run_id, folder)
+        # It takes the work from the store, and so can do without the branch.
+        with suppress(CannotRunError):
+            runs.delivered_run(client, run_id, folder)
+        found = client.get_run(run_id)
         merged = merging.merge(
             client,
             found,
@@ -90,4 +109,4 @@ def collect_garbage(days: int) -> None:
         done = runs.drop_older(client, days)
     say(f"Dropped {counted(done.dropped, 'run')}.")
     if done.undelivered:
-        say(f"Kept {done.undelivered} whose branch is not made yet; `devfarm show RUN` makes it.")
+        say(f"Kept {done.undelivered} whose branch is not made yet; `devfarm branch RUN` makes it.")

@@ -7,12 +7,13 @@ from pathlib import Path
 from devfarm.core.errors import InputError
 from devfarm.core.paths import PLAN_SUFFIX
 from devfarm.core.settings import load_settings
+from devfarm.gateway.commands.delivery import delivered_or_told
 from devfarm.gateway.commands.progress import follow, remark, show_opening
 from devfarm.gateway.farm.client import Client
 from devfarm.gateway.farm.processes import ALL_LAYERS, LAYERS
 from devfarm.gateway.operations import starting
 from devfarm.gateway.operations.farms import connected
-from devfarm.gateway.operations.runs import delivered_run
+from devfarm.gateway.operations.runs import MovedRepositoryError
 from devfarm.gateway.orders.choices import Change, Choices
 from devfarm.gateway.orders.drafting import is_plan_file, read_spec_file
 from devfarm.gateway.views.display import show_closing
@@ -86,7 +87,7 @@ def verify(
 
 def resume(run_id: str, model: str, choices: Choices) -> int:
     with connected(ALL_LAYERS, ollama=True, detach=choices.detach) as client:
-        run = delivered_run(client, run_id).run
+        run = delivered_or_told(client, run_id).run
         return _rejoin(client, run, starting.resume(client, run.run_id, model, choices), choices)
 
 
@@ -153,7 +154,7 @@ def _outcomes(
     client: Client, runs: Mapping[str, int], folder: Path = Path()
 ) -> list[api.GetRunResponse]:
     follow(client, runs)
-    return [delivered_run(client, run_id, folder) for run_id in runs]
+    return [delivered_or_told(client, run_id, folder, MovedRepositoryError) for run_id in runs]
 
 
 def _close(finished: Sequence[api.GetRunResponse], as_json: bool) -> int:

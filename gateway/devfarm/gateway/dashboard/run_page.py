@@ -11,8 +11,8 @@ from devfarm.gateway.dashboard.pipeline import stages
 from devfarm.gateway.dashboard.proposals import proposal
 from devfarm.gateway.dashboard.visit import View, Visit
 from devfarm.gateway.operations.merging import merge_target
-from devfarm.gateway.operations.records import patch_of, tallies, worth_a_row
-from devfarm.gateway.operations.runs import delivered_run
+from devfarm.gateway.operations.records import tallies, worth_a_row
+from devfarm.gateway.operations.runs import delivered_run, patch_of
 from devfarm.gateway.views.audit import request_lines
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.run_pb2 import Attempt, Run
@@ -57,7 +57,7 @@ def log(visit: Visit) -> View:
 
 def diff(visit: Visit) -> View:
     wanted = visit.read(_Diff)
-    patch = patch_of(visit.client.get_run(wanted.run_id).run, wanted.attempt)
+    patch = patch_of(visit.client, wanted.run_id, wanted.attempt)
     return View("diff", {"diff": highlighted(patch.decode(errors="replace"))})
 
 

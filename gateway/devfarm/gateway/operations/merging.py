@@ -10,7 +10,12 @@ from devfarm.gateway.farm.client import Client
 from devfarm.gateway.operations.records import judged_attempt, standing
 from devfarm.gateway.operations.runs import record_delivery
 from devfarm.gateway.repository import Repository
-from devfarm.gateway.repository.branches import commits_on, copies_of_tip
+from devfarm.gateway.repository.branches import (
+    commits_on,
+    copies_of_tip,
+    is_same_work,
+    verified_commits,
+)
 from devfarm.gateway.repository.checkout import merge_or_change_nothing
 from devfarm.gateway.repository.ordinary_tests import files_of_tests
 from devfarm.v1.run_pb2 import OUTCOME_PASSED, Run
@@ -34,7 +39,7 @@ class Target(NamedTuple):
 def merge_target(run: Run, folder: Path) -> Target | None:
     if not run.delivery.branch:
         return None
-    if not (repository := Repository.of_run(run.order.base.repository, folder)):
+    if not (repository := Repository.of_run(run, folder)):
         return None
     current, holders = repository.current_branch() or "HEAD", []
     if copies := copies_of_tip(repository, run, "--branches", "HEAD"):
@@ -88,8 +93,10 @@ def merge(
         merged.done.append(f"{branch} is already in {into}.")
         return merged
     merge_or_change_nothing(repository, branch, tip)
-    if standing_at and work != standing_at:
-        _follow_signed_copy(client, repository, run, standing_at, work)
+    if standing_at and work != standing_at and is_same_work(repository, run, standing_at, work):
+        # The branch follows its signed commits, so that git too knows it as merged.
+        repository.git_with_identity().run("update-ref", f"refs/heads/{branch}", work, standing_at)
+        record_delivery(client, run, work)
     merged.done.append(f"Merged {branch} into {into} in {repository.root}.")
     if head != run.order.base.commit and repository.tree(head) != run.order.base.tree_id:
         merged.cautions.append(
@@ -108,15 +115,18 @@ def _repository_to_merge_in(
             "have it pushed, or take the patch from `devfarm diff`"
         )
     if not branch:
-        raise InputError(f"run {run.run_id} has no branch to merge ({standing(found.summary)})")
+        other_way = f"; `devfarm branch {run.run_id}` makes one for git" if run.attempts else ""
+        raise InputError(
+            f"run {run.run_id} has no branch to merge ({standing(found.summary)}){other_way}"
+        )
     if run.outcome != OUTCOME_PASSED and not unverified:
         raise InputError(
             f"{branch} is unverified ({run.reason}); settle the run, or add --unverified"
         )
-    if not (repository := Repository.of_run(run.order.base.repository, folder)):
+    if not (repository := Repository.of_run(run, folder)):
         raise InputError(
             f"the run's repository is no longer at {run.order.base.repository}; "
-            f"use `git merge --no-ff {branch}`"
+            "go to where it is now, or name that with --repo"
         )
     return repository
 
@@ -128,9 +138,10 @@ def _own_work(repository: Repository, run: Run, head: str, into: str) -> str:
     base, delivered = run.order.base.commit, run.delivery.delivered_commit
     signed = repository.signs_commits()
     if repository.commit(base) and repository.has_merged(base):
-        if not signed and repository.commit(f"{delivered}~{len(run.delivery.commits)}") == base:
+        start = delivered and repository.commit(f"{delivered}~{len(run.delivery.commits)}")
+        if start == base and not signed:
             return delivered
-        return commits_on(repository, run, base, signed=signed)
+        return verified_commits(repository, run, base, signed=signed)
     try:
         return commits_on(repository, run, head, signed=signed)
     except InputError as misfit:
@@ -153,17 +164,6 @@ def _refuse_changed_branch(repository: Repository, run: Run, tip: str, *, is_wan
             f"{branch} has changed since the run, and would bring along commits from before it; "
             f"rebase it first: `git rebase --onto HEAD {base[:12]} {branch}`"
         )
-
-
-def _follow_signed_copy(
-    client: Client, repository: Repository, run: Run, old: str, new: str
-) -> None:
-    """Moves the branch to the same work, signed, so that git too knows it as merged."""
-    branch, start = run.delivery.branch, f"~{len(run.delivery.commits)}"
-    is_same = repository.tree(old) == repository.tree(new)
-    if is_same and repository.commit(old + start) == repository.commit(new + start):
-        repository.git_with_identity().run("update-ref", f"refs/heads/{branch}", new, old)
-        record_delivery(client, run, new)
 
 
 def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> tuple[str, list[str]]:

@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from devfarm.core.errors import InputError
 from devfarm.v1.checks_pb2 import AUTHOR_REPOSITORY, Author
 from devfarm.v1.run_pb2 import Attempt, Outcome, Run
 from devfarm.v1.runs_pb2 import RunSummary
@@ -35,18 +34,6 @@ def worth_a_row(verdict: Verdict) -> list[CheckResult]:
     return [
         r for r in verdict.results if (r.author, r.status) != (AUTHOR_REPOSITORY, STATUS_PASSED)
     ]
-
-
-def patch_of(run: Run, number: int | None) -> bytes:
-    if number is None and run.delivery.commits:
-        return b"".join(commit.git_diff for commit in run.delivery.commits)
-    if number is not None and number > len(run.attempts):
-        raise InputError(f"run {run.run_id} has no attempt {number}; it made {len(run.attempts)}")
-    for attempt in reversed(run.attempts) if number is None else [run.attempts[number - 1]]:
-        for artifact in (attempt.artifact, *(draft.artifact for draft in reversed(attempt.drafts))):
-            if artifact.git_diff:
-                return artifact.git_diff
-    raise InputError(f"{f'attempt {number} of ' if number else ''}run {run.run_id} has no patch")
 
 
 class Tally(NamedTuple):

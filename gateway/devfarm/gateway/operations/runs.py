@@ -6,13 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from devfarm.core.errors import FarmError
+from devfarm.core.errors import CannotRunError, FarmError, InputError
 from devfarm.gateway.farm.client import Client
 from devfarm.gateway.operations.records import word
 from devfarm.gateway.repository import Repository
 from devfarm.gateway.repository.branches import make_branch
 from devfarm.v1 import runs_pb2 as api
 from devfarm.v1.run_pb2 import OUTCOME_UNSPECIFIED, Layer, Outcome, Run
+
+
+class MovedRepositoryError(CannotRunError):
+    pass
 
 
 def newest(
@@ -31,15 +35,33 @@ def newest(
 def delivered_run(client: Client, run_id: str, folder: Path = Path()) -> api.GetRunResponse:
     """Any command that looks at a run delivers it, in case the one that started it never did."""
     found = client.get_run(run_id)
-    run, delivery = found.run, found.run.delivery
-    if (
-        delivery.branch
-        and not delivery.delivered_commit
-        and client.has_started(run)
-        and (repository := Repository.of_run(run.order.base.repository, folder))
-    ):
+    run = found.run
+    if found.summary.undelivered and client.has_started(run):
+        if not (repository := Repository.of_run(run, folder)):
+            raise MovedRepositoryError(
+                f"the run's repository is no longer at {run.order.base.repository}, so its branch "
+                f"is not made; `devfarm branch {run.run_id}` makes it where the repository is now"
+            )
         record_delivery(client, run, make_branch(repository, run))
     return found
+
+
+def work_of(client: Client, run_id: str) -> api.GetWorkResponse:
+    return client.insist(client.api.GetWork, api.GetWorkRequest(run_id=run_id))
+
+
+def patch_of(client: Client, run_id: str, number: int | None = None) -> bytes:
+    """The run's whole work as one patch from its base, or what one attempt changed."""
+    if number is None:
+        return work_of(client, run_id).git_diff
+    run = client.get_run(run_id).run
+    if number > len(run.attempts):
+        raise InputError(f"run {run.run_id} has no attempt {number}; it made {len(run.attempts)}")
+    attempt = run.attempts[number - 1]
+    for artifact in (attempt.artifact, *(draft.artifact for draft in reversed(attempt.drafts))):
+        if artifact.git_diff:
+            return artifact.git_diff
+    raise InputError(f"attempt {number} of run {run.run_id} has no patch")
 
 
 def record_delivery(client: Client, run: Run, tip: str) -> None:
@@ -83,12 +105,9 @@ def follow(client: Client, runs: Mapping[str, int]) -> Iterator[tuple[str, api.E
         yield run_id, event
 
 
-def audit(
-    client: Client, run_id: str, layer: str | None
-) -> tuple[api.RunSummary, list[api.SentMessage]]:
-    summary = delivered_run(client, run_id).summary
-    sent = client.sent_messages(summary.run_id)
-    return summary, [each for each in sent if layer in (None, word(Layer, each.layer))]
+def audit(client: Client, run_id: str, layer: str | None) -> list[api.SentMessage]:
+    sent = client.sent_messages(run_id)
+    return [each for each in sent if layer in (None, word(Layer, each.layer))]
 
 
 def cancel(client: Client, run_id: str) -> api.GetRunResponse:

@@ -11,6 +11,7 @@ from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.paths import holds_keys, matcher
 from devfarm.core.trees import Trees
 from devfarm.core.trees.git import Git, GitError
+from devfarm.v1.run_pb2 import Run
 
 MAX_SNAPSHOT_BYTES = 1 << 30
 MAX_SNAPSHOT_FILES = 200_000
@@ -39,17 +40,24 @@ class Repository:
         self._tree_of: dict[str, str] = {}
 
     @classmethod
-    def of_run(cls, recorded: str, current: Path) -> "Repository | None":
-        """The checkout at hand if it is a worktree of the run's repository, else the run's own."""
-        try:
-            own = cls(Path(recorded))
-        except InputError:
-            return None
+    def of_run(cls, run: Run, current: Path) -> "Repository | None":
+        """The checkout at hand if it is the run's repository, even moved; else the run's own."""
+        own, here = None, None
+        recorded = Path(run.order.base.repository)
+        # What is left at its path may be a plain folder, inside some other repository.
         with suppress(InputError):
-            here = own if Path(os.path.realpath(current)) == own.root else cls(current)
-            if here is own or common_folder(here.root).samefile(common_folder(own.root)):
-                return here
-        return own
+            own = cls(recorded) if (recorded / ".git").exists() else None
+        if own and Path(os.path.realpath(current)) == own.root:
+            return own
+        with suppress(InputError):
+            here = cls(current)
+        if own and here and common_folder(here.root).samefile(common_folder(own.root)):
+            return here
+        return here if here and here._knows(run) and not (own and own._knows(run)) else own
+
+    def _knows(self, run: Run) -> bool:
+        signs = (run.order.base.commit, f"refs/heads/{run.delivery.branch}")
+        return any(map(self.commit, signs))
 
     def commit(self, revision: str) -> str | None:
         try:

@@ -10,27 +10,64 @@ from devfarm.v1.run_pb2 import Run
 
 def make_branch(repository: Repository, run: Run) -> str:
     """Returns its tip. Made twice, it is the same branch, since the dates are the run's."""
-    base, delivery = run.order.base.commit, run.delivery
-    if not repository.commit(base):
-        raise CannotRunError(
-            f"{repository.root} no longer has commit {base[:12]}, where the run began"
-        )
-    tip = commits_on(repository, run, base)
+    base = run.order.base
+    if not (parent := repository.commit(base.commit)):
+        # An amended commit will do if it has the same files.
+        parent = repository.commit("HEAD")
+        if not parent or repository.snapshot(parent) != base.tree_id:
+            raise CannotRunError(
+                f"{repository.root} no longer has commit {base.commit[:12]}, where the run began; "
+                f"`devfarm branch {run.run_id}` puts its work on HEAD"
+            )
+    tip = verified_commits(repository, run, parent)
+    standing = place_branch(repository, run, tip)
+    if is_same_work(repository, run, standing, tip):
+        return standing
+    if not repository.has_merged(tip, standing):
+        raise CannotRunError(holds_other_work(run))
+    return tip
+
+
+def place_branch(repository: Repository, run: Run, tip: str) -> str:
+    """Puts the branch at the tip unless that would lose a commit. Returns where it then is."""
+    name, git = run.delivery.branch, repository.git_with_identity()
+    reference = f"refs/heads/{name}"
+    try:
+        git.run("update-ref", "-m", f"devfarm: run {run.run_id}", reference, tip, "")
+    except GitError as error:
+        if not (standing := repository.commit(reference)):
+            raise CannotRunError(
+                f"could not make {name} ({error.cause}); mend that, "
+                f"then `devfarm branch {run.run_id}`"
+            ) from error
+        if standing == tip or not repository.has_merged(standing, tip):
+            return standing
+        # Unlike update-ref, this refuses a branch that is checked out.
+        git.run("branch", "--force", "--no-track", name, tip)
+    return tip
+
+
+def is_same_work(repository: Repository, run: Run, one: str, other: str) -> bool:
+    """Whether two tips differ only in who made their commits, when, and with what signature."""
+    start = f"~{len(run.delivery.commits)}"
+    is_same_tree = repository.tree(one) == repository.tree(other)
+    return is_same_tree and repository.commit(one + start) == repository.commit(other + start)
+
+
+def holds_other_work(run: Run) -> str:
+    name = run.delivery.branch
+    return (
+        f"{name} holds other work than the run's, and was left as it is; "
+        f"rename it with `git branch -m {name} NAME`, then `devfarm branch {run.run_id}`"
+    )
+
+
+def verified_commits(repository: Repository, run: Run, parent: str, *, signed: bool = False) -> str:
+    tip = commits_on(repository, run, parent, signed=signed)
     if not is_as_verified(repository, run, tip):
         raise CannotRunError(
             "the branch would not be the tree that was verified, so it was not made"
         )
-    reference = f"refs/heads/{delivery.branch}"
-    try:
-        repository.git_with_identity().run(
-            "update-ref", "-m", f"devfarm: run {run.run_id}", reference, tip, ""
-        )
-    except GitError as error:
-        if not repository.commit(reference):
-            raise CannotRunError(
-                f"could not make {delivery.branch} ({error.cause}); mend that, "
-                f"then `devfarm show {run.run_id}`"
-            ) from error
     return tip
 
 
@@ -66,9 +103,11 @@ def copies_of_tip(repository: Repository, run: Run, *revisions: str) -> list[str
 def is_as_verified(repository: Repository, run: Run, tip: str) -> bool:
     """Release 0.1.0 left out the tests' data too, if it was named like a file of keys."""
     tree, base, trees = repository.snapshot(tip), run.order.base, repository.trees
-    if tree != run.delivery.tree_id and repository.snapshot(base.commit) != base.tree_id:
-        tree = trees.without(tree, filter(is_key_file, trees.entries(tree)))
-    return tree == run.delivery.tree_id
+    if tree == run.delivery.tree_id:
+        return True
+    if not repository.commit(base.commit) or repository.snapshot(base.commit) == base.tree_id:
+        return False
+    return trees.without(tree, filter(is_key_file, trees.entries(tree))) == run.delivery.tree_id
 
 
 def _seconds(run: Run) -> int:

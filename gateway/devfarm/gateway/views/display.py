@@ -99,6 +99,7 @@ def _show_attempt(attempt: Attempt) -> None:
     state = word(AttemptState, attempt.state)
     say(f"Attempt {attempt.number} at {attempt.task_id}: {state}", "bold")
     rows: list[Row] = [("files", ", ".join(attempt.artifact.files_changed) or "none")]
+    rows += [("model", attempt.model)] if attempt.model else []
     rows += (
         ("redrafted", one_line(each.problems[0])) for each in attempt.drafts[:-1] if each.problems
     )
@@ -152,7 +153,15 @@ def _next_steps(found: GetRunResponse) -> list[str]:
     is_judged = run.outcome not in (run_pb2.OUTCOME_UNSPECIFIED, run_pb2.OUTCOME_ERROR)
     if is_judged and (run.order.HasField("patch") or run.order.plan_only):
         commands = ["show {}"]
+    elif is_judged and run.delivery.branch and not found.summary.branch:
+        commands = ["diff {}", "branch {}"]
+    elif run.outcome and not run.delivery.branch and _has_patch(run):
+        commands += ["diff {}", "branch {}"]
     return [f"devfarm {command.format(run.run_id)}" for command in commands]
+
+
+def _has_patch(run: Run) -> bool:
+    return any(draft.artifact.git_diff for attempt in run.attempts for draft in attempt.drafts)
 
 
 def _disputed(dispute: run_pb2.Dispute) -> str:

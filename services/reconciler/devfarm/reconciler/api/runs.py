@@ -19,6 +19,7 @@ from devfarm.reconciler.rules.summary import summarise
 from devfarm.reconciler.steps import metrics
 from devfarm.reconciler.steps.intake import take_order
 from devfarm.reconciler.steps.layers import RUN_LAYERS
+from devfarm.reconciler.steps.work import work_of
 from devfarm.reconciler.store.garbage import drop_runs
 from devfarm.reconciler.store.ledger import Ledger
 from devfarm.v1 import runs_pb2 as api
@@ -68,6 +69,11 @@ class RunService(RunServiceServicer):
         summary = summarise(run)
         summary.paused = not run.outcome and (await self._store.summary(run.run_id)).paused
         return api.GetRunResponse(run=run, summary=summary)
+
+    async def GetWork(self, request: api.GetWorkRequest, context: Context) -> api.GetWorkResponse:
+        run = await self._store.find(request.run_id)
+        async with self._trees.open(run.order.base.tree_id) as view:
+            return await view.use(work_of, run)
 
     async def ListRuns(
         self, request: api.ListRunsRequest, context: Context

@@ -6,16 +6,16 @@ from devfarm.core.text import counted, one_line
 from devfarm.reconciler.rules.disputes import find_disputes
 from devfarm.reconciler.rules.events import finish
 from devfarm.reconciler.rules.progress import accepted_attempts, attempts_at, task_in_hand
-from devfarm.reconciler.rules.tasks import targets_of, task_name
+from devfarm.reconciler.rules.tasks import targets_of
 from devfarm.reconciler.steps.run_trees import tree_with
 from devfarm.reconciler.steps.turn import Turn
+from devfarm.reconciler.steps.work import branch_name, commit_message
 from devfarm.v1.run_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_NEEDS_REVIEW,
     OUTCOME_PASSED,
     RUN_KIND_CODE,
     Attempt,
-    Commit,
     Run,
 )
 from devfarm.v1.verdict_pb2 import CONCLUSION_PASSED
@@ -67,21 +67,9 @@ async def _deliver(turn: Turn, delivered: list[Attempt]) -> None:
         turn.warn(f"the plan names {', '.join(untouched)}, which the branch does not change")
     if packages := [*run.plan.packages.python, *run.plan.packages.node]:
         turn.warn(f"the branch was verified with {', '.join(packages)}; list them in your manifest")
-    mark = "" if run.outcome == OUTCOME_PASSED else "-unverified"
-    run.delivery.branch = f"agent/{task_name(run.order)}-{delivered[-1].artifact.artifact_id}{mark}"
-    run.delivery.commits.extend(_commit(run, attempt) for attempt in changes)
+    run.delivery.branch = branch_name(run, delivered[-1].artifact)
+    for artifact in (attempt.artifact for attempt in changes):
+        run.delivery.commits.add(message=commit_message(run, artifact), git_diff=artifact.git_diff)
     run.delivery.tree_id = await turn.view.use(
         tree_with, run, delivered[-1], run.order.base.tree_id
     )
-
-
-def _commit(run: Run, attempt: Attempt) -> Commit:
-    """The message holds nothing sealed: it will be pushed, and read by other tools."""
-    subject = run.division.title or task_name(run.order)
-    if len(run.plan.tasks) > 1:
-        verb = "mend" if attempt.task_id.endswith("-repair") else "write"
-        subject += f": {verb} {', '.join(attempt.artifact.files_changed)}"
-    standing = "passed" if run.outcome == OUTCOME_PASSED else "unverified"
-    trailers = f"Devfarm-Run: {run.run_id}\nDevfarm-Outcome: {standing}\n"
-    printable = "".join(filter(str.isprintable, one_line(subject, 100)))
-    return Commit(message=f"{printable}\n\n{trailers}", git_diff=attempt.artifact.git_diff)
