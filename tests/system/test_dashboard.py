@@ -3,7 +3,10 @@
 import getpass
 import html
 import re
+import sqlite3
+from contextlib import closing
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -14,15 +17,18 @@ from tests.calculator import (
     SPEC,
     WRONG,
     checks,
+    plan,
     reply,
     review,
+    task,
 )
 from tests.dashboard import PATIENCE_SECONDS, Dashboard, chromium
 from tests.farm import DIRECT, wait_for
 from tests.improving import DOUBLE, MAGNITUDE, RULE, double, editors, worker
-from tests.scripted_model import Hang
+from tests.scripted_model import Hang, Status
 
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
+PHONE = {"width": 360, "height": 640}
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +70,249 @@ def follow(tab, name):
 
 def start(devfarm, *arguments):
     return devfarm("run", *arguments, "--detach", "--json").json["run_id"]
+
+
+def answering(tab, *, yes):
+    """Answers the next question, and puts its words in the list that it returns."""
+    asked = []
+
+    def answer(question):
+        asked.append(question.message)
+        question.accept() if yes else question.dismiss()
+
+    tab.once("dialog", answer)
+    return asked
+
+
+def actions_sent(tab):
+    """A list that grows by the name of each."""
+    names = []
+    tab.on("request", lambda sent: names.extend(re.findall(r"/api/actions/(\w+)", sent.url)))
+    return names
+
+
+def save(tab):
+    with tab.expect_response("**/actions/save"):
+        tab.keyboard.press("Control+s")
+    expect(tab.get_by_role("status")).to_contain_text("Saved")
+
+
+def is_no_wider_than_the_screen(tab):
+    return tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_save_changes_only_what_was_typed_and_asks_before_it_replaces(repo, dashboard, tab):
+    odd = "\ufeff\r\n# Größe\r\n\nold \t\rnext\u2028\x0c\x85\u202e&amp;\r\n\r\n\nno end".encode()
+    others = {"copy.md": odd, "empty.md": b"", "other.md": b"Mine.\n"}
+    repo.commit({"odd.md": odd, **others})
+    tab.goto(f"{dashboard.url}/spec?path=odd.md")
+    text, path = tab.get_by_label("The spec"), tab.get_by_label("Path")
+    tab.get_by_label("Attempts").fill("0")
+
+    was = "old"
+    for word, focus in {"one": "main", "two": "select", "six": ".top a", "ten": "textarea"}.items():
+        text.fill(text.input_value().replace(was, word))
+        tab.locator(focus).first.focus()
+        save(tab)
+        assert (repo.path / "odd.md").read_bytes() == odd.replace(b"old", word.encode())
+        was = word
+    for key in ({"key": "S"}, {"key": "ы", "code": "KeyS"}):
+        with tab.expect_response("**/actions/save"):
+            tab.locator("body").dispatch_event("keydown", key | {"ctrlKey": True})
+
+    text.fill(text.input_value().replace(was, "old"))
+    save(tab)
+    text.fill("Typed.\n")
+    tab.get_by_label("Attempts").fill("1")
+    for name, content in others.items():
+        asked = answering(tab, yes=False)
+        path.fill(name)
+        path.press("Control+Enter" if name == "empty.md" else "Enter")
+        expect(tab.get_by_role("status")).to_contain_text(f"{name} holds text")
+        assert (len(asked), name in asked[0]) == (1, True)
+        assert (repo.path / name).read_bytes() == content
+    answering(tab, yes=True)
+    save(tab)
+    expect(tab.get_by_role("heading", level=1)).to_have_text("other.md")
+    assert (repo.path / "other.md").read_bytes() == b"Typed.\n"
+    assert (repo.path / "odd.md").read_bytes() == odd
+
+
+def test_the_editor_numbers_its_lines_and_keeps_the_caret_in_view(repo, dashboard, tab):
+    prose = "".join(f"Line {n}\tof a text that wraps{' on' * n}.\n" for n in range(1, 61))
+    repo.commit({"long.md": prose + SPEC.replace("add(1204, 37)", "add(1204, 37") + prose})
+    text, rows = tab.get_by_label("The spec"), tab.locator("#numbers div")
+    height = "element => element.scrollHeight"
+
+    for size in (tab.viewport_size, PHONE):
+        tab.set_viewport_size(size)
+        tab.goto(f"{dashboard.url}/spec?path=long.md")
+        expect(rows.nth(71)).to_have_class("marked")
+        expect(rows.nth(71)).not_to_be_in_viewport()
+        assert text.evaluate(height) == tab.locator("#numbers").evaluate(height)
+        for button in ("until line 72 is mended", "line 72: the example"):
+            text.press("Control+Home")
+            tab.get_by_role("button", name=button).click()
+            expect(rows.nth(71)).to_be_in_viewport(ratio=0.9)
+
+        tab.keyboard.type(">>> add(1204, 37)")
+        tab.keyboard.press("Control+End")
+        tab.keyboard.type("\n" * 9 + "The end.")
+        expect(tab.locator("#preview")).to_contain_text("The end.")
+        expect(rows).to_have_count(text.input_value().count("\n") + 1)
+        expect(rows.last).to_be_in_viewport(ratio=0.7)
+        expect(tab.locator("#numbers .marked")).to_have_count(0)
+        assert is_no_wider_than_the_screen(tab)
+        answering(tab, yes=True)
+
+
+def test_what_is_keyed_or_clicked_twice_is_done_once(devfarm, repo, dashboard, tab):
+    repo.commit({"twice.md": SPEC})
+    devfarm.model.script("coder", Hang())
+    sent = actions_sent(tab)
+    tab.goto(f"{dashboard.url}/spec?path=twice.md")
+    tab.get_by_label("Plan").select_option("direct")
+    tab.get_by_label("Review").select_option("off")
+    # With no content the editor stays, as it does while a slow page is on its way.
+    tab.route(f"{dashboard.url}/runs/*", lambda route: route.fulfill(status=204), times=1)
+
+    with tab.expect_response(f"{dashboard.url}/runs/*") as run_page:
+        tab.keyboard.press("Control+Enter")
+        tab.keyboard.press("Control+Enter")
+    tab.keyboard.press("Control+Enter")
+    press(tab, "Save and run")
+    save(tab)
+    assert sent == ["run", "save"]
+
+    tab.goto(run_page.value.url)
+    tab.get_by_role("button", name="Cancel").dblclick()
+    resume = tab.get_by_role("button", name="Resume")
+    resume.focus()
+    # The page is kept from hearing of it, and so still offers the button.
+    held = []
+    tab.route("**/api/pages/**", lambda route: held.append(route), times=1)
+    with tab.expect_request("**/api/pages/**"):
+        tab.keyboard.press("Enter")
+    tab.keyboard.press("Enter")
+    resume.click()
+    held[0].continue_()
+    expect(tab.locator("#standing")).to_have_text("running")
+    assert sent == ["run", "save", "cancel", "resume"]
+    run_id = run_page.value.url.rpartition("/")[2]
+    assert "going on already" in dashboard.post("actions/resume", run_id=run_id)["problem"]
+    devfarm("cancel", run_id)
+
+
+def test_each_task_has_its_own_status_and_a_model_that_is_down_is_no_progress(
+    devfarm, repo, dashboard, tab
+):
+    repo.commit({"tasks.md": SPEC.replace("Feature: Calculator", "Three tasks")})
+    tasks = task("a.py", "A"), task("b.py", "B"), task("calculator.py", "def add(a, b)")
+    devfarm.model.script("planner", plan(*tasks))
+    down, back = Status(500, "out of memory"), Hang(reply("B = 2\n", "b.py"))
+    devfarm.model.script("coder", reply("A = 1\n", "a.py"), first := Hang(down), down, back)
+    run_id = start(devfarm, "tasks.md", "--review", "off", "--attempts", 2)
+    tab.goto(f"{dashboard.url}/runs/{run_id}")
+    statuses = tab.locator("[id^=task-] > header .badge")
+    expect(statuses).to_have_text(["done", "running", "not started"])
+
+    first.release()
+    assert back.reached.wait(PATIENCE_SECONDS)
+    tab.reload()
+    expect(statuses).to_have_text(["done", "waiting", "not started"])
+    expect(tab.locator(".now")).to_contain_text("HTTP 500: out of memory")
+    expect(tab.locator(".spinner")).to_have_count(0)
+    follow(tab, "Runs")
+    expect(tab.locator(f"#run-{run_id}")).to_contain_text(re.compile("waiting.*memory", re.DOTALL))
+    tab.go_back()
+    press(tab, "Cancel")
+    expect(statuses).to_have_text(["done", "cancelled", "not started"])
+
+    repo.write({"tasks.md": SPEC})
+    expect(tab.locator("#edited")).to_contain_text("tasks.md has changed since this run began")
+    devfarm.model.script("other", back.then, reply(WRONG), reply(WRONG.replace("a + b", "b + a")))
+    tab.get_by_label("Worker").fill("ollama:other")
+    press(tab, "Resume with the old spec")
+    expect(tab.get_by_role("status")).to_contain_text("Resumed with the old spec")
+    expect(statuses).to_have_text(["done", "done", "left to repair", "failed"])
+    expect(tab.locator(".attempt > summary .badge")).to_have_text(
+        ["accepted", "accepted", "kept", "rejected"]
+    )
+    expect(tab.locator(".model")).to_have_text(["ollama:coder", *["ollama:other"] * 3])
+    follow(tab, "Changes")
+    expect(tab.locator(".file summary code")).to_have_text(["a.py", "b.py", "calculator.py"])
+    added = re.findall(r"^\+(?!\+\+ )(.*)", devfarm("diff", run_id).stdout, re.MULTILINE)
+    expect(tab.locator(".added code")).to_have_text(added)
+
+
+def test_what_is_shown_is_what_is_merged_and_the_branch_that_has_it_is_named(
+    devfarm, repo, dashboard, tab
+):
+    repo.commit({"README.md": "A calculator."})
+    repo.git("switch", "--create", "feature")
+    repo.commit({"prose.md": "Write `calculator.py`.", "unfinished.py": "pass\n"})
+    devfarm.model.script("coder", reply(RIGHT))
+    run = devfarm("run", "prose.md", *DIRECT, "--json").json
+    tab.goto(f"{dashboard.url}/runs/{run['run_id']}/changes")
+    expect(tab.locator(".file summary code")).to_have_text(["calculator.py"])
+
+    repo.git("switch", run["branch"])
+    expect(tab.locator(".heading")).to_contain_text("own branch is checked out")
+    repo.commit({"by_hand.py": "pass\n"})
+    repo.git("switch", "main")
+    answering(tab, yes=True)
+    press(tab, "Merge unverified into main")
+    expect(tab.get_by_role("status")).to_contain_text("nothing was merged")
+    expect(tab.locator("#merge")).to_have_attribute("aria-busy", "false")
+
+    repo.git("branch", "--force", run["branch"], f"{run['branch']}~")
+    answering(tab, yes=True)
+    press(tab, "Merge unverified into main")
+    expect(tab.locator("#merged")).to_have_text("Merged into main")
+    assert repo.git("ls-files").split() == ["README.md", "calculator.py"]
+
+    repo.git("switch", "feature")
+    tab.reload()
+    expect(tab.locator("#merged")).to_have_text("Merged into main")
+    stale = {"run_id": run["run_id"], "branch": run["branch"], "into": "main", "unverified": "true"}
+    assert "already in main" in dashboard.post("actions/merge", **stale)["said"]
+    assert not (repo.path / "calculator.py").exists()
+
+
+def test_a_page_that_hears_an_error_or_nothing_says_so(devfarm, repo, dashboard, tab):
+    repo.commit({"calculator.md": SPEC})
+    devfarm.model.script("coder", Hang())
+    run_id = start(devfarm, "calculator.md", *DIRECT)
+    tab.clock.install()
+    tab.goto(f"{dashboard.url}/runs/{run_id}")
+    alert, spinner = tab.get_by_role("alert"), tab.locator(".spinner")
+    expect(spinner).to_be_visible()
+
+    for words, fault in {
+        "HTTP 500": lambda route: route.fulfill(status=500, body="Internal Server Error"),
+        "HTTP 502": lambda route: route.fulfill(status=502, json={}),
+        "does not answer": lambda route: route.fulfill(body=""),
+        "not answer": lambda route: route.abort(),
+    }.items():
+        tab.route("**/api/**", fault)
+        press(tab, "Cancel")
+        expect(tab.locator("#notice.problem")).to_be_visible()
+        expect(alert).to_contain_text(words)
+        expect(spinner).to_be_hidden()
+        tab.unroute("**/api/**")
+        tab.keyboard.press("Escape")
+        tab.locator("body").dispatch_event("visibilitychange")
+        expect(spinner).to_be_visible()
+
+    server = psutil.Process(dashboard.process.pid)
+    server.suspend()
+    try:
+        wait_for(lambda: tab.clock.fast_forward(60_000) or alert.is_visible())
+        expect(spinner).to_be_hidden()
+    finally:
+        server.resume()
+    expect(alert).to_be_hidden()
+    devfarm("cancel", run_id)
 
 
 def test_a_spec_is_written_fails_once_passes_is_read_and_is_merged(devfarm, repo, dashboard, tab):
@@ -126,7 +375,11 @@ def test_the_list_follows_a_run_that_is_cancelled_and_resumed(devfarm, repo, das
     follow(tab, "Größere Summen")
     wait_for(lambda: devfarm.model.requests("coder"), PATIENCE_SECONDS)
     press(tab, "Cancel")
-    expect(tab.locator(".now")).to_have_text("the run was cancelled")
+    expect(tab.locator("#standing")).to_have_text("cancelled")
+    expect(tab.locator("main .error, main .failed")).to_have_count(0)
+    tab.go_back()
+    expect(tab.locator("#runs .badge")).to_have_text(["cancelled"])
+    tab.go_forward()
     press(tab, "Resume")
     expect(tab.locator("#standing")).to_have_text("passed")
 
@@ -141,7 +394,14 @@ def test_a_disputed_check_is_corrected_and_the_run_goes_on(devfarm, repo, dashbo
     expect(tab.locator("#standing")).to_have_text("needs review")
     expect(tab.get_by_role("button", name="Merge unverified into main")).to_be_visible()
     expect(tab.get_by_label("The right result")).to_have_value("3.5")
-    tab.get_by_label("Correct it").check()
+    for nothing in ("", " \n"):
+        tab.get_by_label("The right result").fill(nothing)
+        expect(tab.get_by_label("Correct it")).to_be_checked()
+        press(tab, "Settle and go on")
+        expect(tab.get_by_role("status")).to_contain_text("write the right result of divide(7, 2)")
+        expect(tab.locator("#settle")).to_have_attribute("aria-busy", "false")
+        tab.keyboard.press("Escape")
+    tab.get_by_label("The right result").fill("3.5")
     press(tab, "Settle and go on")
 
     expect(tab.locator("#standing")).to_have_text("passed")
@@ -237,7 +497,8 @@ def test_markup_in_whatever_a_user_or_a_model_wrote_is_shown_as_text(devfarm, re
     expect(tab.get_by_role("status")).to_contain_text(marked("refused"))
 
 
-def test_a_proposal_is_approved_and_rolled_back(private_devfarm, repo, tab):
+def test_on_a_phone_proposals_are_approved_rolled_back_and_rejected(private_devfarm, repo, tab):
+    tab.set_viewport_size(PHONE)
     devfarm = private_devfarm
     devfarm.env["DEVFARM_EDITOR_MODEL"] = "ollama:editor"
     repo.commit({"size.md": MAGNITUDE})
@@ -255,7 +516,8 @@ def test_a_proposal_is_approved_and_rolled_back(private_devfarm, repo, tab):
         expect(tab.locator(".added").last).to_contain_text(f"{RULE} {MARKUP}")
         expect(tab.get_by_role("row", name="size.md")).to_contain_text(MARKUP)
         expect(tab.locator("#card")).to_contain_text("It forgot <b>signs</b>.")
-        press(tab, "Approve")
+        assert is_no_wider_than_the_screen(tab)
+        tab.get_by_role("button", name="Approve").dblclick()
         expect(tab.locator("#standing")).to_have_text("approved")
         expect(tab.locator(".facts")).to_contain_text(f"by {getpass.getuser()}")
         assert devfarm("run", "size.md", *DIRECT, "--attempts", 1).status == 0
@@ -264,10 +526,30 @@ def test_a_proposal_is_approved_and_rolled_back(private_devfarm, repo, tab):
         expect(tab.locator(".bars").first.get_by_role("row")).to_have_text(
             [re.compile(r"Harness 1\s+0%\s+1 run"), re.compile(r"Harness 2\s+100%\s+1 run")]
         )
-        tab.go_back()
-        tab.once("dialog", lambda question: question.accept())
+        assert is_no_wider_than_the_screen(tab)
+        follow(tab, "Read or roll back harness 2")
+        answering(tab, yes=True)
         press(tab, "Roll back")
         expect(tab.get_by_role("status")).to_contain_text("New runs use harness 1.")
+
+        follow(tab, "Proposals")
+        expect(tab.locator(".list .badge")).to_have_text(["rolled back"])
+        # A second proposal would take eighteen more runs.
+        with closing(sqlite3.connect(devfarm.home / "store/devfarm.db")) as store, store:
+            store.execute("DELETE FROM decisions")
+        follow(tab, found["run_id"])
+        sent = actions_sent(tab)
+        for yes in (False, True):
+            answering(tab, yes=yes)
+            press(tab, "Reject")
+        expect(tab.locator("#standing")).to_have_text("rejected")
+        expect(tab.locator(".heading button")).to_have_count(0)
+        assert sent == ["decide"]
+
+        follow(tab, "Runs")
+        expect(tab.locator("#runs .why")).to_contain_text("expected 14, got -14")
+        expect(tab.locator("#runs a").first).to_be_in_viewport()
+        assert is_no_wider_than_the_screen(tab)
 
 
 def test_without_the_link_a_browser_sees_nothing_and_no_cookie_holds_the_token(devfarm, tab):

@@ -4,7 +4,7 @@ import threading
 
 import httpx
 
-from devfarm.gateway.dashboard.app import PAGES, make_app
+from devfarm.gateway.dashboard.app import ACTIONS, PAGES, make_app
 from devfarm.gateway.farm.client import Client
 from tests.calculator import RIGHT, SPEC, reply
 from tests.farm import DIRECT
@@ -48,3 +48,22 @@ def test_neither_git_nor_the_farm_is_waited_for_on_the_event_loop(devfarm, repo,
 
     assert all(threads.values())
     assert threading.current_thread() not in threads["run"] | threads["call"]
+
+
+def test_a_fault_of_the_dashboards_own_is_told_and_logged_once(tmp_path, monkeypatch, caplog):
+    monkeypatch.setitem(PAGES, "/", lambda _: 1 / 0)
+    monkeypatch.setitem(ACTIONS, "/save", lambda _: 1 / 0)
+    stopping = iter([False, False, True])
+    transport = httpx.ASGITransport(make_app("key", tmp_path, lambda: next(stopping)))
+
+    async def visit():
+        options = {"base_url": "http://localhost/api", "headers": {"authorization": "Bearer key"}}
+        async with httpx.AsyncClient(transport=transport, **options) as http:
+            return await http.get("/pages/"), await http.post("/actions/save", json={})
+
+    page, action = asyncio.run(visit())
+
+    told = "the dashboard failed (ZeroDivisionError)"
+    assert page.text.count(f'event: outage\ndata: "{told}') == 2
+    assert (action.status_code, told in action.json()["problem"]) == (500, True)
+    assert sum(bool(record.exc_info) for record in caplog.records) == 2

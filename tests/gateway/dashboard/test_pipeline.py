@@ -18,6 +18,7 @@ def attempt(state, **more):
         ("FAILED", [attempt("REJECTED")], "done failed ahead ahead ahead"),
         ("FAILED", [attempt("REJECTED", verdict={})], "done done failed ahead ahead"),
         ("FAILED", [attempt("REJECTED", verdict={}, score=0)], "done done done failed ahead"),
+        ("FAILED", [attempt("ACCEPTED", verdict={}, reason="no")], "done done failed ahead ahead"),
         ("NEEDS_REVIEW", [attempt("ACCEPTED")], "done done doubtful done doubtful"),
         ("NEEDS_REVIEW", [attempt("REJECTED", verdict={})], "done done doubtful ahead doubtful"),
         ("PASSED", [attempt("ACCEPTED")], "done done done done done"),
@@ -31,4 +32,6 @@ def test_the_picture_shows_where_a_run_is_or_where_it_ended(outcome, attempts, e
         "plan": {"tasks": [{"input": {"task_id": "t"}}]},
     }
 
-    assert [stage.state for stage in stages(GetRunResponse(run=run), [])] == expected.split()
+    found = GetRunResponse(run=run, summary={"outcome": run["outcome"]})
+
+    assert [stage.state for stage in stages(found, [])] == expected.split()

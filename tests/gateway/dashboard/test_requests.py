@@ -121,7 +121,7 @@ def test_a_save_keeps_line_ends_and_never_replaces_text_that_was_not_seen(dashbo
     assert ">\nby hand\r\n</textarea>" in page
     version = page.partition('name="version" value="')[2].partition('"')[0]
     dashboard.post("actions/save", path="specs/new.md", version=version, text="by hand\nmore\n")
-    assert (repo.path / "specs/new.md").read_bytes() == b"by hand\r\nmore\r\n"
+    assert (repo.path / "specs/new.md").read_bytes() == b"\xef\xbb\xbfby hand\r\nmore\r\n"
 
 
 def test_a_malformed_spec_is_saved_and_not_run(dashboard, repo):

@@ -6,6 +6,7 @@ the page under /api/pages as server-sent events, for its heavy parts, and for ac
 
 import asyncio
 import json
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import asdict
@@ -101,6 +102,8 @@ def _answered(answer: Page | Action, folder: Path, body: bytes) -> Response:
             )
     except (FarmError, OSError) as error:
         return JSONResponse({"problem": str(error)}, 400 if isinstance(error, InputError) else 503)
+    except Exception as fault:
+        return JSONResponse({"problem": _logged(fault)}, 500)
 
 
 async def _changes(
@@ -123,6 +126,7 @@ async def _changes(
             except (FarmError, OSError) as error:
                 return drawn(View("problem", {"problem": str(error)}))
 
+    told = ""
     while not is_stopping() and not await request.is_disconnected():
         began = time.monotonic()
         try:
@@ -130,14 +134,22 @@ async def _changes(
         except (OutageError, TimeoutError) as outage:
             shown = None
             yield _event("outage", str(outage) or "the farm does not answer")
+        except Exception as fault:
+            shown, told = None, told or _logged(fault)
+            yield _event("outage", told)
         else:
-            if event:
-                yield event
+            told = ""
+            # Even with no news, so that a browser can tell silence from a lost connection.
+            yield event or ":\n\n"
             if not shown.is_live:
-                yield _event("end", "")
                 return
         # The longer that a look takes, the fewer of them a busy farm is asked for.
         await asyncio.sleep(_PAUSE_SECONDS + min(5 * (time.monotonic() - began), 2))
+
+
+def _logged(fault: Exception) -> str:
+    logging.getLogger(__name__).error("the dashboard failed", exc_info=fault)
+    return f"the dashboard failed ({type(fault).__name__}); its terminal has the details"
 
 
 def _event(name: str, text: str) -> str:

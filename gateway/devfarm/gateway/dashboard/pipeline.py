@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from devfarm.core.text import counted
+from devfarm.gateway.dashboard.status import status_of
 from devfarm.v1 import run_pb2
 from devfarm.v1.run_pb2 import Attempt, Run
 from devfarm.v1.runs_pb2 import Event, GetRunResponse
 from devfarm.v1.verdict_pb2 import STATUS_EXCUSED, STATUS_PASSED
 
-State = Literal["done", "current", "paused", "failed", "doubtful", "skipped", "ahead"]
+State = Literal["done", "current", "paused", "stopped", "failed", "doubtful", "skipped", "ahead"]
 
 _NAMES = ("Plan", "Write", "Verify", "Review", "Branch")
 _PLAN, _WRITE, _VERIFY, _REVIEW, _BRANCH = range(len(_NAMES))
-_STATE_AT_THE_END: dict[int, State] = {
-    run_pb2.OUTCOME_PASSED: "done",
-    run_pb2.OUTCOME_NEEDS_REVIEW: "doubtful",
-    run_pb2.OUTCOME_FAILED: "failed",
-    run_pb2.OUTCOME_ERROR: "failed",
+_STATE_BY_STATUS: dict[str, State] = {
+    "running": "current",
+    "waiting": "paused",
+    "paused": "paused",
+    "cancelled": "stopped",
+    "passed": "done",
+    "needs_review": "doubtful",
+    "failed": "failed",
+    "error": "failed",
 }
 
 
@@ -31,9 +36,7 @@ def stages(found: GetRunResponse, events: Sequence[Event]) -> list[Stage]:
     run = found.run
     place = _place(run, events)
     states: list[State] = ["done" if number < place else "ahead" for number in range(len(_NAMES))]
-    states[place] = _STATE_AT_THE_END.get(
-        run.outcome, "paused" if found.summary.paused else "current"
-    )
+    states[place] = _STATE_BY_STATUS[status_of(found.summary, events).word]
     if run.outcome == run_pb2.OUTCOME_NEEDS_REVIEW and run.deciding_attempt:
         states[_VERIFY] = states[_BRANCH] = "doubtful"
     if run.order.review == run_pb2.REVIEW_MODE_OFF:
@@ -54,7 +57,7 @@ def _place(run: Run, events: Sequence[Event]) -> int:
         return _VERIFY
     if last.state == run_pb2.ATTEMPT_STATE_REVIEWING:
         return _REVIEW
-    if last.state == run_pb2.ATTEMPT_STATE_ACCEPTED:
+    if last.state == run_pb2.ATTEMPT_STATE_ACCEPTED and not last.reason:
         return _BRANCH if last.task_id == run.plan.tasks[-1].input.task_id else _WRITE
     if run.outcome in (run_pb2.OUTCOME_UNSPECIFIED, run_pb2.OUTCOME_ERROR):
         return _WRITE
@@ -67,7 +70,7 @@ def _captions(run: Run, place: int) -> list[str]:
     statuses = [each.status for each in last.verdict.results if each.status != STATUS_EXCUSED]
     standing = "verified" if run.outcome == run_pb2.OUTCOME_PASSED else "unverified"
     return [
-        counted(len(run.plan.tasks), "task") if run.plan.tasks else "",
+        counted(sum(not task.repair for task in run.plan.tasks), "task") if run.plan.tasks else "",
         f"attempt {max(last.number + is_next, 1)}",
         f"{statuses.count(STATUS_PASSED)} of {len(statuses)}" if statuses else "",
         f"{last.score:.2f}" if last.HasField("score") else "",

@@ -10,7 +10,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from markupsafe import Markup
 
 from devfarm.core.text import counted
-from devfarm.gateway.operations.records import standing, word
+from devfarm.gateway.operations.records import word
 from devfarm.gateway.views import words
 from devfarm.gateway.views.terminal import harmless
 
@@ -32,7 +32,6 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "word": _word,
         "label": lambda text: text.replace("_", " "),
-        "standing": standing,
         "cost": words.cost,
         "line_ranges": words.line_ranges,
         "counted": counted,

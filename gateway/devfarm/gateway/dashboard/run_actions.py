@@ -5,6 +5,8 @@ from pydantic import BaseModel, Field
 from devfarm.core.errors import InputError
 from devfarm.gateway.dashboard.visit import Reply, Visit
 from devfarm.gateway.operations import merging, runs, starting
+from devfarm.gateway.operations.records import standing
+from devfarm.gateway.operations.spec_files import is_edited_since
 from devfarm.gateway.orders.choices import Choices
 
 
@@ -41,8 +43,12 @@ def cancel(visit: Visit) -> Reply:
 def resume(visit: Visit) -> Reply:
     form = visit.read(_Resumption)
     choices = Choices(**form.model_dump(exclude={"run_id", "model"}))
+    found = visit.client.get_run(form.run_id)
+    if standing(found.summary) == "running":  # from a second tab, it would add the attempts again
+        raise InputError("the run is going on already")
+    is_edited = visit.client.has_started(found.run) and is_edited_since(found.run)
     starting.resume(visit.client, form.run_id, form.model.strip(), choices)
-    return Reply("Resumed.")
+    return Reply("Resumed with the old spec, not your edit." if is_edited else "Resumed.")
 
 
 def settle(visit: Visit) -> Reply:
@@ -52,6 +58,8 @@ def settle(visit: Visit) -> Reply:
         if not (ruling := visit.fields.get(f"ruling {name}")):
             raise InputError(f"uphold or correct the check of {dispute.probe}")
         correction = visit.fields.get(f"correction {name}", "") if ruling == "correct" else None
+        if correction is not None and not correction.strip() and dispute.observed.strip():
+            raise InputError(f"write the right result of {dispute.probe}, or uphold its check")
         rulings[dispute.check_id, dispute.line] = correction
     starting.settle(visit.client, form.run_id, rulings, form.checks)
     return Reply("Settled. The run goes on.")
@@ -64,7 +72,10 @@ def merge(visit: Visit) -> Reply:
         raise InputError(f"only {found.run.started_by} has the branch; ask them to merge it")
     if found.run.delivery.branch != form.branch:
         raise InputError(f"{form.branch} is no longer the run's branch; read the run again")
-    if (target := merging.merge_target(found.run, visit.folder)) and target.branch != form.into:
+    target = merging.merge_target(found.run, visit.folder)
+    if target and target.is_merged:
+        return Reply(f"{form.branch} is already in {target.branch}.")
+    if target and target.branch != form.into:
         raise InputError(
             f"{form.into} is no longer checked out, so nothing was merged; "
             f"switch back to it, or merge into {target.branch}"

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from devfarm.gateway.dashboard.status import status_of
 from devfarm.gateway.dashboard.visit import View, Visit
 from devfarm.gateway.operations import farms
 from devfarm.gateway.operations.runs import newest
@@ -24,7 +25,12 @@ def runs(visit: Visit) -> View:
     filters = visit.read(_Filters)
     found = newest(visit.client, PAGE_LENGTH + 1, filters.outcome, filters.search, filters.before)
     older = found[PAGE_LENGTH - 1].created_at.ToJsonString() if found[PAGE_LENGTH:] else ""
-    return View("runs", {"runs": found[:PAGE_LENGTH], "filters": filters, "older": older})
+    shown = found[:PAGE_LENGTH]
+    statuses = [
+        status_of(run, [] if run.outcome else visit.client.events_so_far(run.run_id))
+        for run in shown
+    ]
+    return View("runs", {"runs": shown, "statuses": statuses, "filters": filters, "older": older})
 
 
 def health(visit: Visit) -> View:

@@ -1,6 +1,7 @@
 """One run, under its four tabs."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from pydantic import BaseModel, PositiveInt
 
@@ -9,10 +10,12 @@ from devfarm.gateway.dashboard import walls
 from devfarm.gateway.dashboard.diffs import highlighted
 from devfarm.gateway.dashboard.pipeline import stages
 from devfarm.gateway.dashboard.proposals import proposal
+from devfarm.gateway.dashboard.status import status_of
 from devfarm.gateway.dashboard.visit import View, Visit
 from devfarm.gateway.operations.merging import merge_target
 from devfarm.gateway.operations.records import tallies, worth_a_row
 from devfarm.gateway.operations.runs import delivered_run, patch_of
+from devfarm.gateway.operations.spec_files import SUFFIXES, is_edited_since
 from devfarm.gateway.views.audit import request_lines
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.run_pb2 import Attempt, Run
@@ -71,7 +74,8 @@ def _tab(visit: Visit, tab: str, more: Callable[[Run], Facts] = lambda _: {}) ->
     if run.HasField("improvement"):
         return proposal(visit)
     events, is_own = client.events_so_far(run.run_id), client.has_started(run)
-    is_here = visit.folder.resolve().is_relative_to(run.order.base.repository)
+    status = status_of(found.summary, events)
+    may_go_on = is_own and status.word not in ("running", "waiting", "passed")
     return View(
         f"run_{tab}",
         {
@@ -79,14 +83,22 @@ def _tab(visit: Visit, tab: str, more: Callable[[Run], Facts] = lambda _: {}) ->
             "run": run,
             "summary": found.summary,
             "events": events,
+            "status": status,
             "stages": stages(found, events),
             "undelivered": undelivered,
             "is_own": is_own,
-            "is_editable": is_own and is_here,
+            "is_editable": is_own and _is_editable(run, visit.folder),
+            "is_edited": may_go_on and is_edited_since(run),
             "target": merge_target(run, visit.folder) if is_own else None,
         },
         lambda: more(run),
     )
+
+
+def _is_editable(run: Run, folder: Path) -> bool:
+    spec = Path(run.order.spec_path)
+    is_here = folder.resolve().is_relative_to(run.order.base.repository)
+    return is_here and not spec.is_absolute() and spec.suffix.lower() in SUFFIXES
 
 
 def _total_usage(attempt: Attempt) -> Usage:

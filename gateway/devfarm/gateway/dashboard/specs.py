@@ -12,7 +12,7 @@ from devfarm.core.spec import decode_spec, read_spec
 from devfarm.core.spec.outline import Outline
 from devfarm.gateway.dashboard.visit import Reply, View, Visit
 from devfarm.gateway.operations import starting
-from devfarm.gateway.operations.spec_files import SpecFile, markdown_files, root_of
+from devfarm.gateway.operations.spec_files import SpecFile, UnseenTextError, markdown_files, root_of
 from devfarm.gateway.orders.choices import Choices
 
 
@@ -32,7 +32,8 @@ class _Options(BaseModel):
 def editor(visit: Visit) -> View:
     (root, paths), draft = markdown_files(visit.folder), visit.read(_Draft)
     if draft.path:
-        draft.text, draft.version = SpecFile(root, draft.path).read()
+        file = SpecFile(root, draft.path)
+        draft.path, (draft.text, draft.version) = file.name, file.read()
     return View("spec", {"draft": draft, "root": root.name, "paths": paths}, is_live=False)
 
 
@@ -61,16 +62,25 @@ def preview(visit: Visit) -> View:
 def save(visit: Visit) -> Reply:
     draft = visit.read(_Draft)
     file = SpecFile(root_of(visit.folder), draft.path)
-    version = file.write(draft.text, draft.version)
+    try:
+        version = file.write(draft.text, draft.version)
+    except UnseenTextError as error:
+        return Reply(
+            problem=f"{error}; choose another path, or copy your text and open that file",
+            question=f"{file.name} holds text that you have not seen here. Replace it for good?",
+            if_yes={"version": error.version},
+        )
     return Reply(f"Saved {file.name}.", fields={"path": file.name, "version": version})
 
 
 def run(visit: Visit) -> Reply:
     choices, saved = Choices(**visit.read(_Options).model_dump()), save(visit)
+    if saved.problem:
+        return saved
     path = root_of(visit.folder) / saved.fields["path"]
     try:
         draft = starting.draft([path], visit.folder, choices)
         saved.go = f"/runs/{starting.start(visit.client, draft)[0]}"
-    except FarmError as error:
+    except (FarmError, OSError) as error:
         saved.problem = f"Saved, but not started: {error}"
     return saved

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 from datetime import date
+from operator import attrgetter
 from typing import NamedTuple
 
+from devfarm.gateway.dashboard.proposals import proposal_in_force
 from devfarm.gateway.dashboard.visit import View, Visit
 from devfarm.gateway.operations import improvements
 from devfarm.v1.improvements_pb2 import Stats
@@ -16,6 +18,7 @@ class Measure(NamedTuple):
     of: Callable[[Stats], float | None]
     shown: Callable[[float], str]
     least_top: float
+    runs: Callable[[Stats], int] = attrgetter("runs")
 
 
 class Point(NamedTuple):
@@ -40,6 +43,7 @@ MEASURES = (
         lambda s: s.passed / (s.passed + s.failed) if s.passed + s.failed else None,
         "{:.0%}".format,
         1,
+        lambda s: s.passed + s.failed,
     ),
     Measure("Attempts per run", lambda s: s.attempts / s.runs, "{:.1f}".format, 2),
     Measure("Time per run", lambda s: s.seconds / s.runs, "{:,.1f} s".format, 1),
@@ -56,7 +60,7 @@ def trends(visit: Visit) -> View:
     stats = improvements.stats(visit.client)
     return View(
         "trends",
-        {"stats": stats},
+        {"stats": stats, "in_force": proposal_in_force(improvements.proposals(visit.client))},
         lambda: {"charts": [chart(measure, stats.by_day) for measure in MEASURES]},
     )
 

@@ -61,3 +61,6 @@ class Reply:
     # The page to go to, and new values for the form's fields.
     go: str = ""
     fields: Mapping[str, str] = field(default_factory=dict)
+    # If the person says yes to it, the form is sent again with these fields.
+    question: str = ""
+    if_yes: Mapping[str, str] = field(default_factory=dict)

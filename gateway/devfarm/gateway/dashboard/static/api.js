@@ -16,30 +16,50 @@ function request(path, options) {
 
 const GONE = "the dashboard does not answer; start `devfarm dashboard` and open its link";
 
+// Longer than the server waits for the farm, after which it says so itself.
+const SILENCE_MS = 40_000;
+
+async function replyOf(response) {
+  const reply = await response.json().catch(() => ({}));
+  const isTold = reply.problem || (response.ok && Object.keys(reply).length);
+  return isTold ? reply : { problem: `the dashboard failed (HTTP ${response.status})` };
+}
+
 export async function post(path, fields) {
   try {
-    const response = await request(path, { method: "POST", body: JSON.stringify(fields) });
-    return await response.json().catch(() => ({ problem: "it failed; see the dashboard's terminal" }));
+    return await replyOf(await request(path, { method: "POST", body: JSON.stringify(fields) }));
   } catch {
-    return { problem: GONE };
+    const doubt = path.startsWith("actions/") ? ". It may have been done: look before you try again" : "";
+    return { problem: GONE + doubt };
   }
 }
 
-// Server-sent events, read by hand since an EventSource cannot send a header.
+// Server-sent events, read by hand since an EventSource cannot send a header. However the stream
+// breaks, ends or falls silent, its last event is an outage.
 export async function* events(path, signal) {
+  const silence = new AbortController();
+  let timer;
+  const waitAnew = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => silence.abort(), SILENCE_MS);
+  };
   try {
-    const response = await request(path, { signal });
-    if (!response.ok) return yield ["outage", (await response.json()).problem];
+    waitAnew();
+    const response = await request(path, { signal: AbortSignal.any([signal, silence.signal]) });
+    if (!response.ok) return yield ["outage", (await replyOf(response)).problem];
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+    for (let rest = "", chunk; !(chunk = await reader.read()).done; waitAnew()) {
       const blocks = (rest + chunk.value).split("\n\n");
       rest = blocks.pop();
-      for (const block of blocks) {
+      for (const block of blocks.filter((each) => !each.startsWith(":"))) {
         const [, name, data] = block.match(/^event: (.*)\ndata: (.*)$/);
         yield [name, JSON.parse(data)];
       }
     }
   } catch {
-    if (!signal.aborted) yield ["outage", GONE];
+    // It is told below.
+  } finally {
+    clearTimeout(timer);
   }
+  if (!signal.aborted) yield ["outage", GONE];
 }

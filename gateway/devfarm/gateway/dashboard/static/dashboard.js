@@ -1,11 +1,13 @@
-// Keeps the page as the server draws it, fills its parts, and sends its forms.
+// Keeps the page as the server draws it, and fills its parts.
 
 import { events, post, takeToken } from "./api.js";
 import { startEditor } from "./editor.js";
+import { sendForms } from "./forms.js";
 import { morph } from "./morph.js";
 
 const [page, outage, notice] = ["page", "outage", "notice"].map((id) => document.getElementById(id));
 const askedParts = new WeakSet();
+const awaitingNews = [];
 let following = new AbortController();
 let isLive = true;
 
@@ -17,7 +19,8 @@ async function follow() {
     for await (const [name, text] of events(`pages${location.pathname}${location.search}`, signal)) {
       if (name === "page") showPage(text);
       if (name === "outage") showOutage(text);
-      if (name === "end") isLive = false;
+      for (const resolve of awaitingNews.splice(0)) resolve();
+      if (!isLive) return;
     }
     await new Promise((resolve) => setTimeout(resolve, 1000));
   }
@@ -29,11 +32,13 @@ function showPage(html) {
   document.title = `${page.querySelector("h1").textContent} · Developer Farm`;
   fillParts();
   const editor = document.getElementById("editor");
+  // Drawn again, it would take on a version of the file that its text is not from.
+  isLive = !editor;
   if (editor) startEditor(editor);
 }
 
 function showOutage(cause) {
-  const text = `Not connected: ${cause}. This page keeps trying.`;
+  const text = `Not up to date: ${cause}. This page keeps trying.`;
   if (outage.textContent !== text) outage.textContent = text;
   outage.hidden = false;
 }
@@ -48,8 +53,8 @@ async function fill(part) {
   askedParts.add(part);
   const [name, query] = part.dataset.part.split("?");
   const reply = await post(`parts/${name}`, Object.fromEntries(new URLSearchParams(query)));
-  if (reply.problem) part.textContent = reply.problem;
-  else part.innerHTML = reply.html;
+  part.innerHTML = reply.html ?? '<p class="callout problem"></p>';
+  if (reply.problem) part.firstChild.textContent = reply.problem;
   const seconds = reply.problem ? 3 : part.dataset.againAfter;
   if (!seconds) return;
   setTimeout(() => {
@@ -58,20 +63,14 @@ async function fill(part) {
   }, seconds * 1000);
 }
 
-async function send(form, button) {
-  if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
-  const sent = Object.fromEntries(new FormData(form, button));
-  form.ariaBusy = "true";
-  const reply = await post(`actions/${button.dataset.action}`, sent);
-  form.ariaBusy = "false";
-  if (reply.fields) {
-    for (const [name, value] of Object.entries(reply.fields)) form.elements[name].value = value;
-    form.dispatchEvent(new CustomEvent("accepted", { detail: sent }));
-  }
-  if (reply.go) return location.assign(reply.go);
+async function showReply(reply) {
   notice.className = reply.problem ? "shown problem" : "shown";
   notice.firstChild.textContent = reply.problem || reply.said;
-  follow();
+  if (!isLive) return;
+  await new Promise((resolve) => {
+    awaitingNews.push(resolve);
+    follow();
+  });
 }
 
 function search(text) {
@@ -82,11 +81,14 @@ function search(text) {
   follow();
 }
 
-page.addEventListener("submit", (event) => {
-  event.preventDefault();
-  if (event.target.ariaBusy !== "true") send(event.target, event.submitter);
+sendForms(page, showReply);
+page.addEventListener("input", ({ target }) => {
+  // “Saved” is true no longer, and may lie over the caret.
+  if (notice.className === "shown") notice.className = "";
+  if (target.id === "search") search(target.value);
+  // What is typed under “Uphold” would be thrown away.
+  if (target.matches(".dispute textarea")) target.parentNode.querySelector("[value=correct]").checked = true;
 });
-page.addEventListener("input", ({ target }) => target.id === "search" && search(target.value));
 page.addEventListener("toggle", fillParts, true);
 notice.lastChild.addEventListener("click", () => (notice.className = ""));
 document.addEventListener("visibilitychange", follow);

@@ -2,11 +2,13 @@
 
 import { post } from "./api.js";
 import { morph } from "./morph.js";
+import { numberLines } from "./numbers.js";
 
 export function startEditor(form) {
   const { text, path } = form.elements;
   const preview = document.getElementById("preview");
   const addressOfPath = () => `/spec?${new URLSearchParams({ path: path.value })}`;
+  const lines = numberLines(text, document.getElementById("numbers"));
   let saved = text.value;
   let timer;
 
@@ -14,15 +16,9 @@ export function startEditor(form) {
     const typed = text.value;
     const reply = await post("parts/preview", { text: typed });
     if (typed !== text.value) return;
-    if (reply.problem) preview.textContent = reply.problem;
-    else morph(preview, reply.html);
-  }
-
-  function selectLine(number) {
-    const lines = text.value.split("\n");
-    const end = lines.slice(0, number).join("\n").length;
-    text.setSelectionRange(end - lines[number - 1].length, end);
-    text.focus();
+    morph(preview, reply.html ?? '<p class="callout problem"></p>');
+    if (reply.problem) preview.firstChild.textContent = reply.problem;
+    lines.mark([...preview.querySelectorAll("[data-line]")].map((remark) => remark.dataset.line));
   }
 
   text.addEventListener("input", () => {
@@ -30,7 +26,7 @@ export function startEditor(form) {
     timer = setTimeout(showPreview, 150);
   });
   preview.addEventListener("click", ({ target }) => {
-    if (target.dataset.line) selectLine(Number(target.dataset.line));
+    if (target.dataset.line) lines.select(Number(target.dataset.line));
   });
   form.elements.open.addEventListener("click", () => {
     if (path.reportValidity()) location.assign(addressOfPath());
@@ -41,14 +37,23 @@ export function startEditor(form) {
     event.preventDefault();
     form.elements.open.click();
   });
-  form.addEventListener("keydown", (event) => {
-    const action = (event.ctrlKey || event.metaKey) && { s: "save", Enter: "run" }[event.key];
-    if (!action) return;
+  addEventListener("keydown", (event) => {
+    // On a keyboard without Latin letters, the key is known by its place.
+    const key = /^[ -~]+$/.test(event.key) ? event.key.toLowerCase() : event.code;
+    const action = { s: "save", KeyS: "save", enter: "run" }[key];
+    if (!action || !(event.ctrlKey || event.metaKey) || event.altKey) return;
     event.preventDefault();
-    form.requestSubmit(form.querySelector(`[data-action=${action}]`));
+    if (!event.repeat) form.requestSubmit(form.querySelector(`[data-action=${action}]`));
+  });
+  // A save needs a path, and none of a run's options.
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    if (!path.reportValidity()) event.stopPropagation();
   });
   form.addEventListener("accepted", ({ detail: sent }) => {
     saved = sent.text;
+    document.querySelector("h1").textContent = path.value;
+    document.title = `${path.value} · Developer Farm`;
     history.replaceState(null, "", addressOfPath());
   });
   addEventListener("beforeunload", (event) => {
