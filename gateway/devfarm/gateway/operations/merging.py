@@ -18,6 +18,7 @@ from devfarm.gateway.repository.branches import (
 )
 from devfarm.gateway.repository.checkout import merge_or_change_nothing
 from devfarm.gateway.repository.ordinary_tests import files_of_tests
+from devfarm.gateway.repository.ordinary_tests.places import Project
 from devfarm.v1.run_pb2 import OUTCOME_PASSED, Run
 from devfarm.v1.runs_pb2 import GetRunResponse
 
@@ -84,11 +85,7 @@ def merge(
         tip = _own_work(repository, run, head, into)
     work = tip
     if with_checks:
-        tip, added = _with_checks(repository, run, tip, head)
-        if added:
-            merged.done.append(f"Adding {', '.join(added)}.")
-        else:
-            merged.cautions.append("There are no checks to add.")
+        tip = _with_checks(repository, run, tip, head, merged)
     if repository.has_merged(tip):
         merged.done.append(f"{branch} is already in {into}.")
         return merged
@@ -166,22 +163,23 @@ def _refuse_changed_branch(repository: Repository, run: Run, tip: str, *, is_wan
         )
 
 
-def _with_checks(repository: Repository, run: Run, tip: str, head: str) -> tuple[str, list[str]]:
-    """A commit on the tip that adds the checks, under names that no other file has, and those."""
-    trees = repository.trees
+def _with_checks(repository: Repository, run: Run, tip: str, head: str, merged: Merged) -> str:
+    """A commit on the tip that adds the checks, under names that no other file has."""
+    trees, added = repository.trees, {}
     taken = {**trees.entries(tip), **trees.entries(head)}
-    added = {}
-    verdict, manifest = judged_attempt(run).verdict, trees.text(tip, "package.json")
-    for wanted, text in files_of_tests(run, verdict, trees.entries(tip), manifest):
-        entry = trees.store(text.encode(), EXECUTABLE if wanted.endswith(".sh") else FILE)
-        stem, _, ending = wanted.partition(".")
-        names = (f"{stem}{f'_{n}' if n > 1 else ''}.{ending}" for n in itertools.count(1))
+    project = Project(trees, repository.tree(tip), run, judged_attempt(run).verdict)
+    for place, label, text, doubt in files_of_tests(project):
+        entry = trees.store(text.encode(), EXECUTABLE if place.naming.endswith(".sh") else FILE)
+        names = (place.path(f"{label}_{n}" if n > 1 else label) for n in itertools.count(1))
         path = next(name for name in names if taken.get(name, entry) == entry)
         if path not in taken:
             added[path] = taken[path] = entry
+            if doubt:
+                merged.cautions.append(f"The project's tests may not include {path}: {doubt}.")
     if not added:
-        return tip, []
+        merged.cautions.append("There are no checks to add.")
+        return tip
+    merged.done.append(f"Adding {', '.join(added)}.")
     message = f"Add the checks as tests\n\nDevfarm-Run: {run.run_id}\n"
-    tree, signed = trees.changed(tip, added), repository.signs_commits()
-    commit = repository.new_commit(tree, tip, message, signed=signed)
-    return commit, list(added)
+    tree = trees.changed(tip, added)
+    return repository.new_commit(tree, tip, message, signed=repository.signs_commits())

@@ -1,22 +1,34 @@
-"""Writes a block of JavaScript or TypeScript examples as the statements of a node:test test."""
+"""Writes checks as tests for `node --test`, Jest, Vitest or Mocha."""
 
 import json
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from devfarm.core.examples import node_syntax as syntax
+from devfarm.core.examples.commands import Command
 from devfarm.core.examples.node import NODE_LANGUAGES, NodeExample, parse_node_examples
 from devfarm.core.examples.node_values import Tagged, is_value, read_value
 from devfarm.core.workbench.probes.margins import Margins
 from devfarm.core.workbench.probes.node_code import Code, Modules, code_of
 from devfarm.core.workbench.probes.results import trimmed
+from devfarm.gateway.repository.ordinary_tests.node_tools import Setting, node_setting
+from devfarm.gateway.repository.ordinary_tests.places import NewFile, Project
+from devfarm.gateway.repository.ordinary_tests.rendering import rendered
 from devfarm.v1.checks_pb2 import Check
 
 
-def node_test(check: Check, modules: Modules, printed: set[tuple[str, int]]) -> dict[str, object]:
-    """What the template needs. `printed` has the check and line of each example that printed."""
+def commands_file(project: Project, blocks: Sequence[Sequence[Command]]) -> NewFile:
+    setting = node_setting(project)
+    text = rendered("commands.js", setting=setting, name=project.name, blocks=blocks)
+    return NewFile(setting.place, project.name, text, setting.doubt)
+
+
+def examples_file(project: Project, check: Check) -> NewFile:
     language = NODE_LANGUAGES[check.form]
+    setting = node_setting(project, typed=language == "typescript")
+    modules = Modules(project.paths, project.text("", "package.json"), setting.place.root)
     examples = parse_node_examples(check.source, language)
     codes = [code_of(example, language, modules) for example in examples]
     whole = syntax.parsed(";\n".join(example.source for example in examples), language)
@@ -32,19 +44,38 @@ def node_test(check: Check, modules: Modules, printed: set[tuple[str, int]]) -> 
     }
     statements = [f"let {name};" for name in sorted(assigned - declared)]
     for example, code in zip(examples, codes, strict=True):
-        statements += _statements(example, code, (check.check_id, example.line) in printed)
-    return {
-        "imports": dict.fromkeys(line for node in imports for line in _imports(node, types)),
-        "body": "\n".join(statements),
-    }
+        statements += _statements(example, code, (check.check_id, example.line) in project.printed)
+    lines = list(dict.fromkeys(line for n in imports for line in _imports(n, types, setting)))
+    body = "\n".join(statements if setting.imports else [*lines, *statements])
+    if setting.tool == "jest" and not setting.imports:
+        body = re.sub(
+            r'(?<![\w.$])import\(("[^"]*")\)', r"Promise.resolve($esm(require(\1)))", body
+        )
+    text = rendered(
+        "examples.js",
+        setting=setting,
+        name=project.name,
+        imports=lines if setting.imports else [],
+        body=body,
+    )
+    return NewFile(setting.place, f"{project.name}_examples", text, setting.doubt)
 
 
-def _imports(statement: Any, types: set[str]) -> Iterator[str]:
+def _imports(statement: Any, types: set[str], setting: Setting) -> Iterator[str]:
     source = syntax.text(next(syntax.specifiers(statement)))
-    source += ' with { type: "json" }' if source.endswith('.json"') else ""
-    if not (names := list(syntax.imports_of(statement))):
-        yield f"import {source};"
-    for name, alias in (each for each in names if each.alias not in types):
+    names = list(syntax.imports_of(statement))
+    values = [each for each in names if each.alias not in types]
+    if not setting.imports:
+        is_module = source.endswith('.mjs"') or (setting.is_module and source.endswith('.js"'))
+        module = f"await import({source})" if is_module else f"$esm(require({source}))"
+        yield from [] if names else [f"{module};"]
+        for name, alias in values:
+            yield f"const {alias if name == '*' else f'{{ {name}: {alias} }}'} = {module};"
+        return
+    if source.endswith('.json"') and setting.is_native and setting.tool in ("node", "mocha"):
+        source += ' with { type: "json" }'
+    yield from [] if names else [f"import {source};"]
+    for name, alias in values:
         clause = {"*": f"* as {alias}", "default": alias, alias: f"{{ {alias} }}"}
         yield f"import {clause.get(name, f'{{ {name} as {alias} }}')} from {source};"
 
@@ -54,7 +85,8 @@ def _statements(example: NodeExample, code: Code, is_printed: bool) -> list[str]
     result, want = code.result or "undefined", trimmed(example.want)
     if example.exception is not None:
         body = " ".join([*before, _ended(result)])
-        return [f"await $throws(async () => {{ {body} }}, {json.dumps(example.exception)});"]
+        start = "await $assert.rejects(async " if "await" in body else "$assert.throws("
+        return [f"{start}() => {{ {body} }}, $errorOf({json.dumps(example.exception)}));"]
     if want in ("", "undefined") and not code.result:
         return before
     if not want:
