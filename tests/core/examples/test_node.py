@@ -4,14 +4,12 @@ from devfarm.core.errors import InputError
 from devfarm.core.examples.node import parse_node_examples
 from devfarm.core.examples.node_values import is_value, read_value
 from devfarm.core.spec import read_spec
-from devfarm.core.spec.corrections import corrected
 from devfarm.core.spec.forms import language_of_check
 from devfarm.v1.checks_pb2 import (
     FORM_COMMANDS,
     FORM_EXAMPLES,
     FORM_JAVASCRIPT_EXAMPLES,
     FORM_TYPESCRIPT_EXAMPLES,
-    Check,
 )
 
 IMPORT = 'import { f } from "./f.js"\n'
@@ -148,24 +146,3 @@ def test_beside_a_real_example_a_malformed_one_is_an_error(source, message):
 def test_public_examples_under_a_secret_heading_get_a_warning():
     [warning] = sealed("f(2) // => 4", heading="Test cases").warnings
     assert "the worker will see" in warning
-
-
-@pytest.mark.parametrize(
-    "source", ["> f(1,\n... 2)\n4\n> g()\n5\n", "f(1,\n2) // => 4\ng() // => 5\n"]
-)
-@pytest.mark.parametrize(
-    ("correction", "read"),
-    [("{\n  a: 1\n}", ("{\na: 1\n}", None)), ("raises TypeError: no", ("", "TypeError"))],
-)
-def test_a_correction_replaces_one_result(source, correction, read):
-    check = Check(form=FORM_JAVASCRIPT_EXAMPLES, source=source)
-
-    (probe, want, exception), other = results(corrected(check, 1, correction))
-
-    assert (probe, want.replace("  ", ""), exception) == ("f(1,\n2)", *read)
-    assert other == ("g()", "5", None)
-
-
-def test_a_correction_cannot_add_a_probe():
-    with pytest.raises(InputError, match="no further probe"):
-        corrected(Check(form=FORM_JAVASCRIPT_EXAMPLES, source="> f()\n1\n"), 1, "2\n> g()")

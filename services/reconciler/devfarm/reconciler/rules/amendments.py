@@ -2,9 +2,9 @@
 
 from devfarm.core.errors import InputError
 from devfarm.core.spec import read_spec
-from devfarm.core.spec.corrections import corrected
 from devfarm.core.text import counted
 from devfarm.reconciler.rules.budget import check_budget
+from devfarm.reconciler.rules.corrections import corrected
 from devfarm.reconciler.rules.events import event, finish
 from devfarm.reconciler.rules.kinds import IMPROVING
 from devfarm.reconciler.rules.orders import check_model
