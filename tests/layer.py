@@ -1,6 +1,7 @@
 """A layer in this process, to try things in its sandbox without starting a farm."""
 
 import asyncio
+from dataclasses import replace
 
 from devfarm.core.layer import Layer
 from devfarm.core.trees import Trees
@@ -19,6 +20,10 @@ class LocalLayer:
         self.repo, self.trees = repo, Trees(Git(repo.path))
         self.layer = Layer("verification", runs_code=True, is_local=is_local)
         self._verifier = Verifier(suite_seconds=600)
+
+    def change_settings(self, **changes):
+        """The sandbox is chosen once, so change it before anything has run."""
+        self.layer.settings = self.layer.benches._settings = replace(self.layer.settings, **changes)
 
     def request(self, **environment):
         tree = self.repo.git("rev-parse", "HEAD^{tree}").strip()

@@ -52,7 +52,7 @@ def test_a_manifest_is_installed_with_consent_and_once_for_its_content(layer, re
 def test_a_set_up_command_has_the_network_and_none_of_the_users_keys(
     layer, repo, index, monkeypatch, tmp_path, back_end
 ):
-    layer.layer.settings.sandbox = back_end
+    layer.change_settings(sandbox=back_end)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     index.add_node_package("greet", "module.exports = 'hello'")
     repo.commit({"package.json": "{}"})

@@ -69,7 +69,7 @@ def go_project(repo, tmp_path, monkeypatch):
 @pytest.mark.parametrize("back_end", ["bubblewrap", "landlock"])
 @pytest.mark.usefixtures("go_project")
 def test_go_has_the_users_modules_and_a_warm_cache_that_it_cannot_spoil(layer, back_end):
-    layer.layer.settings.sandbox = back_end
+    layer.change_settings(sandbox=back_end)
     expected = {
         "cd go; go test -x ./... > ../log 2>&1 || { tail ../log; false; }": "",
         "grep -cE '/(compile|vet) .*(-p |/)(fmt|net/http) ' log || true": "0",
@@ -124,7 +124,7 @@ def cargo(repo, *arguments):
 @pytest.mark.parametrize("back_end", ["bubblewrap", "landlock"])
 @pytest.mark.usefixtures("crates")
 def test_cargo_has_the_users_crates_and_nothing_else_of_their_home(layer, repo, tmp_path, back_end):
-    layer.layer.settings.sandbox = back_end
+    layer.change_settings(sandbox=back_end)
     other = Repo(tmp_path / "other")
     other.commit({"Cargo.toml": CARGO.replace("myapp", "other"), "src/lib.rs": ""})
     needs = 'greet = "1"\n'

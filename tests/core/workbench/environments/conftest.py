@@ -11,4 +11,4 @@ def layer(repo, tmp_path, monkeypatch):
 
 @pytest.fixture(params=["bubblewrap", "landlock"])
 def each_back_end(request, layer):
-    layer.layer.settings.sandbox = request.param
+    layer.change_settings(sandbox=request.param)

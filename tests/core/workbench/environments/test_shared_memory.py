@@ -25,7 +25,7 @@ if __name__ == "__main__":
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"])
 def test_multiprocessing_works_under_landlock_without_the_hosts_memory(layer, repo, start_method):
-    layer.layer.settings.sandbox = "landlock"
+    layer.change_settings(sandbox="landlock")
     repo.commit({"program.py": PROGRAM})
 
     outputs = layer.outputs(f"python program.py {start_method}", "ls /dev/shm")

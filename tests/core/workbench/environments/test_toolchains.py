@@ -12,13 +12,13 @@ def test_a_toolchain_in_the_settings_is_on_the_path(layer, repo, tmp_path):
     compiler.chmod(0o755)
     assert layer.outputs(str(compiler)) == [None]
 
-    layer.layer.settings.toolchains = [tmp_path / "toolchain"]
+    layer.change_settings(toolchains=[tmp_path / "toolchain"])
     assert layer.outputs("compile") == ["compiled"]
 
 
 def test_a_toolchain_may_not_hold_the_farms_home(layer, repo, tmp_path):
     repo.commit({})
-    layer.layer.settings.toolchains = [tmp_path]
+    layer.change_settings(toolchains=[tmp_path])
 
     with pytest.raises(CannotRunError, match="name a narrower folder"):
         layer.outputs("true")
