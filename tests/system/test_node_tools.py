@@ -10,6 +10,7 @@ import pytest
 from devfarm.gateway.orders.local_environment import local_environment
 from tests.layer import LocalLayer
 from tests.packages import Index
+from tests.verification.judge import statuses
 
 TOOLS = {"pnpm": "pnpm@10", "yarn": "yarn@1", "berry": "@yarnpkg/cli-dist@4"}
 RUNNERS = {"jest": "30", "vitest": "3", "mocha": "11"}
@@ -46,7 +47,7 @@ def install(tools, name, folder, **variables):
 
 
 def test_the_usual_runners_work_in_a_workspace_under_the_stricter_sandbox(layer, repo, tools):
-    layer.layer.settings.sandbox = "landlock"
+    layer.change_settings(sandbox="landlock")
     # Mocha itself needs a release of `ms`.
     own = {"ms": "workspace:*"}
     repo.commit(
@@ -71,6 +72,23 @@ def test_the_usual_runners_work_in_a_workspace_under_the_stricter_sandbox(layer,
     )
 
     assert ["1 pass" in (each or "") for each in outputs] == [True] * 3
+
+
+def test_a_mocha_that_names_no_files_is_not_said_to_leave_them_out(layer, repo, tmp_path):
+    package = {"scripts": {"test": "mocha"}, "devDependencies": {"mocha": "1.6.0"}}
+    test = "it('adds', () => { if (require('../sums').add(1, 2) !== 3) throw Error('wrong') })"
+    sums = "exports.add = (a, b) => a + b\n"
+    repo.commit({"package.json": json.dumps(package), "sums.js": sums, "test/sums-test.js": test})
+    subprocess.run(["npm", "install", "--prefix", tmp_path / "lent", "mocha@1.6.0"], check=True)
+
+    verdict = layer.verify(
+        {"sums.js": f"{sums}exports.one = 1\n"},
+        [],
+        node_modules=str(tmp_path / "lent/node_modules"),
+    )
+
+    assert list(statuses(verdict).values()) == ["passed"]
+    assert "leave out" not in verdict.reason
 
 
 @pytest.mark.parametrize("tool", TOOLS)

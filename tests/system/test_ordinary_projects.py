@@ -208,6 +208,40 @@ def test_a_skip_that_a_file_of_the_checkout_may_explain_is_not_excused(
     assert (absent in verdict.reason) == (expected == "unproven")
 
 
+ASKING = "import ready\npytestmark = pytest.mark.skipif(not ready.READY, reason='not built')"
+IGNORING = "import os\ncollect_ignore = ['test_it.py'] * (not os.path.exists('table.json'))"
+
+
+@pytest.mark.parametrize(
+    ("code", "absent", "expected"),
+    [
+        ({"ready.py": "import os\nREADY = os.path.exists('out/table.json')"}, "out", "unproven"),
+        ({"ready.py": "from glob import glob\nREADY = glob('*.dat')"}, "a.dat", "unproven"),
+        (
+            {"ready.py": "try:\n    from tables import READY\nexcept Exception:\n    READY = 0"},
+            "tables.py",
+            "unproven",
+        ),
+        ({"ready.py": "READY = 1", "conftest.py": IGNORING}, "table.json", "unproven"),
+        ({"ready.py": "import os.path\nREADY = 0"}, "path.py", "passed"),
+        (
+            {"ready.py": "READY = 0  # 'build'", "docs/conf.py": "exists('build')"},
+            "build",
+            "passed",
+        ),
+    ],
+)
+def test_a_test_that_other_code_passes_over_for_want_of_a_file_is_not_excused(
+    judge, code, absent, expected
+):
+    base = {"calc.py": ADD, "test_it.py": SKIPPING.format(ASKING), "test_other.py": OTHER}
+
+    verdict = judge(SPEC, RIGHT, base | code, absent_paths=[absent])
+
+    assert conclusion(verdict) == expected
+    assert (f"for want of {absent}," in verdict.reason) == (expected == "unproven")
+
+
 def test_a_file_of_nothing_but_tests_is_one_under_any_name_and_source_with_tests_is_not(judge):
     inline = ADD + "def test_add():\n    assert add(3, 2) == 5\n"
     base = {

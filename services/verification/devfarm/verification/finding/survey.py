@@ -68,7 +68,12 @@ class Survey:
     @property
     def left_out(self) -> list[str]:
         """Tests that the project's tools pass over. A command may run any file."""
-        is_known = all(len(suite.tools) == len(suite.steps) for suite in self.suites)
+        is_known = all(
+            # An old Mocha knows no test's file, and its tests are listed under its folder.
+            step in suite.tools and step.folder not in listed.files
+            for suite, listed in self.suites.items()
+            for step in suite.steps
+        )
         passed_over = set(self.unclaimed).difference(self.unfound([]))
         return sorted(filter(has_test_name, passed_over)) if is_known else []
 

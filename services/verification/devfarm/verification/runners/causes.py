@@ -18,6 +18,7 @@ from devfarm.v1.verdict_pb2 import (
     FAILURE_WRONG_VALUE,
 )
 from devfarm.v1.verification_pb2 import ListTestsRequest, VerifyRequest
+from devfarm.verification.runners.sought import LOOKS_FOR_FILES, is_named, sought_among
 
 _INSTALL = "install it in the project's environment, or allow downloads with --install"
 _RETIRE = "leave the test out with `retires:` or test_command"
@@ -35,10 +36,6 @@ _MISSING = re.compile(
     r"|\b(describe|it|test|expect) is not defined|could not import '([\w.]+)'"
 )
 _TRIES_PACKAGES = re.compile(r"ImportError|NotFoundError|importorskip|find_spec|subprocess")
-_LOOKS_FOR_FILES = re.compile(
-    r"FileNotFoundError|\b(?:OS|IO)Error|ENOENT|IsNotExist|ErrNotExist"
-    r"|\b(?:exists|existsSync|is_?file|is_?dir|r?glob|listdir|gettext\.find|os\.Stat)\("
-)
 _ASKS_GIT = re.compile(r"""['"]git\W+(describe|log|tag|rev-list|remote|blame)""")
 _SANDBOX = {
     "it needs a network or a server, which the sandbox lacks": re.compile(
@@ -95,6 +92,8 @@ class Causes:
     has_packages: bool = False
     # The absent files of keys that the project's code seems to read.
     keys_read: Sequence[str] = ()
+    # The absent paths that the project's code imports or looks for.
+    sought: Sequence[str] = ()
 
     def of(self, seen: Seen, detail: str, source: str = "") -> Cause | None:
         """None for a failure that the project has by itself. `source` is the test's own file."""
@@ -120,19 +119,21 @@ class Causes:
         )
 
     def _absent(self, text: str) -> Cause | None:
-        for path in self.absent_paths:
-            if re.search(rf"""[\'"`/]{re.escape(posixpath.basename(path))}[\'"`/]""", text):
-                return _needing(path)
-        return None
+        return next((_needing(path) for path in self.absent_paths if is_named(path, text)), None)
 
     def _unnamed_file(self, detail: str, source: str) -> Cause | None:
         """What a build leaves among the source is seldom looked for by its whole name."""
         for path in self.absent_paths:
             ending = posixpath.splitext(path)[1]
-            is_meant = _LOOKS_FOR_FILES.search(source) or (ending and ending in detail)
+            is_meant = LOOKS_FOR_FILES.search(source) or (ending and ending in detail)
             if "/" in path and ending != ".md" and is_meant:
-                return Cause(f"it may be skipped for want of {path}, which git lacks; {_RETIRE}")
-        return None
+                return _wanting(path)
+        return self.of_omission
+
+    @property
+    def of_omission(self) -> Cause | None:
+        """Why a test may be passed over here, and not in the user's checkout."""
+        return next(map(_wanting, self.sought), None)
 
     def _unmet(self) -> Cause | None:
         if not self.unmet_manifests:
@@ -156,7 +157,13 @@ def causes_of(bench: Workbench, request: VerifyRequest | ListTestsRequest) -> Ca
     wanted = request.environment
     has_packages = bool(wanted.virtual_environment or wanted.node_modules or wanted.may_install)
     keys = [path for path in absent if is_key_file(path) and is_read(path)]
-    return Causes(absent, bench.unmet_manifests, has_packages, keys)
+    others = [path for path in absent if not is_key_file(path)]
+    sought = sought_among(others, bench.trees, request.tree_id)
+    return Causes(absent, bench.unmet_manifests, has_packages, keys, sought)
+
+
+def _wanting(path: str) -> Cause:
+    return Cause(f"it may be skipped for want of {path}, which git lacks; {_RETIRE}")
 
 
 def _needing(path: str) -> Cause:

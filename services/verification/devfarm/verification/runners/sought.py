@@ -1,0 +1,62 @@
+"""Which of the files that git lacks the project's code looks for, and may do without."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from devfarm.core.paths import language_of, matcher
+from devfarm.core.trees import Trees
+
+LOOKS_FOR_FILES = re.compile(
+    r"FileNotFoundError|\b(?:OS|IO)Error|ENOENT|IsNotExist|ErrNotExist"
+    r"|\b(?:exists|existsSync|is_?file|is_?dir|r?glob|listdir|gettext\.find|os\.Stat)\("
+)
+# These name `build` and `dist`, and no test asks them anything.
+_is_a_builds = matcher(
+    ["setup.py", "noxfile.py", "tasks.py", "[gG]ulpfile.*", "Gruntfile.*", "/doc/", "/docs/"]
+)
+
+
+def is_named(path: str, text: str) -> bool:
+    return bool(re.search(rf"""['"`/]{re.escape(posixpath.basename(path))}['"`/]""", text))
+
+
+def sought_among(absent: Sequence[str], trees: Trees, tree: str) -> list[str]:
+    """A test may skip on the word of any code: a fixture, a helper, or the source itself."""
+    paths = [path for path in absent if not path.endswith(".md")]
+    words = {word for path in paths for word in (_stem(path), _pattern(path)) if word}
+    found = trees.containing(tree, "\n".join(sorted(words)), []) if words else []
+    code = trees.read(
+        tree, [file for file in found if language_of(file) and not _is_a_builds(file)]
+    )
+    texts = [content.decode(errors="replace") for content in code.values()]
+    looking = "\n".join(filter(LOOKS_FOR_FILES.search, texts))
+    return [
+        path
+        for path in paths
+        if is_named(path, looking)
+        or is_named(_pattern(path) or path, looking)
+        or any(_imports(text, path) for text in texts if _stem(path) in text)
+    ]
+
+
+def _imports(text: str, path: str) -> bool:
+    stem, ending = re.escape(_stem(path)), posixpath.splitext(path)[1]
+    if ending not in ("", ".py", ".so"):
+        return bool(re.search(rf"""['"]\.[\w./-]*/{stem}({re.escape(ending)})?['"]""", text))
+    # A scratch `test.py` at the top is not `django.test`.
+    packages = r"[\w., ]*\b" if "/" in path else ""
+    asking = r"""^[ \t]*(from|import) +|\b(importorskip|import_module|find_spec)\(['"]"""
+    return bool(
+        re.search(rf"""(?m)({asking}){packages}{stem}\b|['"]\.[\w./-]*/{stem}['"/]""", text)
+    )
+
+
+def _stem(path: str) -> str:
+    name = posixpath.basename(path)
+    return name.partition(".")[0] or name
+
+
+def _pattern(path: str) -> str:
+    ending = posixpath.splitext(path)[1]
+    return ending and f"*{ending}"
