@@ -44,6 +44,23 @@ def test_prices_from_every_source_add_up(home, monkeypatch):
     assert load_settings().prices.keys() == {"openai:a", "openai:b"}
 
 
+def test_a_providers_variable_may_have_the_prefix_and_null_sets_nothing(home):
+    keys = "DEVFARM_OPENAI_API_KEY=a\nOLLAMA_HOST=b\nDEVFARM_OLLAMA_HOST=c\nDEVFARM_PRICES=null\n"
+    (home / ".env").write_text(keys)
+
+    settings = load_settings()
+
+    assert (settings.openai_api_key, settings.ollama_host, settings.prices) == ("a", "b", {})
+
+
+def test_a_folder_in_the_place_of_the_keys_and_an_unknown_user_are_no_crash(home, monkeypatch):
+    (home / ".env").mkdir()
+    monkeypatch.setenv("DEVFARM_TLS_DIR", "~nobody-here/tls")
+
+    with pytest.raises(InputError, match="tls_dir: there is no such user"):
+        load_settings()
+
+
 def test_nothing_is_read_from_the_current_folder(home, monkeypatch):
     (home / "clone").mkdir()
     (home / "clone/.env").write_text("OPENAI_BASE_URL=http://127.0.0.1:1\n")

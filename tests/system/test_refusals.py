@@ -23,6 +23,8 @@ def assert_refused(devfarm, done, status, *words):
         (["run", "huge.md"], ["1 MiB", "split"]),
         (["run", "broken.md"], ["broken.md: line 6"]),
         (["run", "spec.md", "--attempts", "0"], ["--attempts", "`devfarm run --help`"]),
+        (["run", "spec.md", "--budget", "nan"], ["--budget", "not a number"]),
+        (["improve", "--max-cost-increase", "nan"], ["--max-cost-increase", "not a number"]),
         (["proposals"], ["Missing command", "`devfarm proposals --help`"]),
         (["nonsense"], ["No such command", "`devfarm --help`"]),
         (["run", "spec.md", "--repo", "absent"], ["no folder absent", "--repo"]),

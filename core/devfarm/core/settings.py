@@ -32,7 +32,7 @@ SEALED_HEADINGS = (
     "Hidden tests",
 )
 
-# Their variables are the providers' usual ones, with no DEVFARM_ before them.
+# Their variables are the providers' usual ones, which need no DEVFARM_ before them.
 _UNPREFIXED = re.compile(r"ollama_host|openai_base_url|\w+_api_key")
 _WRITTEN_AS_JSON = ("prices", "sealed_headings", "toolchains")
 
@@ -46,6 +46,13 @@ def checked_model_name(name: str) -> str:
             f"as the provider (such as {DEFAULT_MODEL})"
         )
     return name.strip()
+
+
+def _users_path(text: str) -> Path:
+    try:
+        return Path(text).expanduser().absolute()
+    except RuntimeError:
+        raise ValueError("there is no such user's home") from None
 
 
 def _text_as(convert: Callable[[str], object]) -> CoreSchema:
@@ -103,7 +110,7 @@ class Settings:
     toolchains: tuple[Path, ...] = shaped(schema.tuple_variable_schema(_text_as(Path)), ())
 
     server: str | None = shaped(_TEXT)
-    tls_dir: Path | None = shaped(_text_as(lambda path: Path(path).expanduser().absolute()))
+    tls_dir: Path | None = shaped(_text_as(_users_path))
     database_url: str | None = shaped(_TEXT, is_secret=True)
     outage_seconds: float = shaped(_AMOUNT, 600)
     resync_seconds: float = shaped(_SECONDS, 10)
@@ -169,7 +176,7 @@ def _read_settings() -> Settings:
 
 
 def _variables_in(path: Path) -> Mapping[str, str | None]:
-    if not path.exists():
+    if not path.exists() or path.is_dir():
         return {}
     from dotenv import dotenv_values
 
@@ -183,12 +190,13 @@ def _settings_among(variables: Mapping[str, str | None]) -> dict[str, Any]:
     given = {name.lower(): value for name, value in variables.items() if value}
     found = {}
     for name in _NAMES:
-        if value := given.get(name if _UNPREFIXED.fullmatch(name) else f"devfarm_{name}"):
+        usual = given.get(name) if _UNPREFIXED.fullmatch(name) else None
+        if value := usual or given.get(f"devfarm_{name}"):
             try:
                 found[name] = json.loads(value) if name in _WRITTEN_AS_JSON else value
             except ValueError:
                 raise InputError(f"bad setting {name}: write a list or a table as JSON") from None
-    return found
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def read_toml(content: bytes, name: str) -> dict[str, Any]:

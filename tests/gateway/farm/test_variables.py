@@ -19,3 +19,14 @@ def test_each_process_gets_only_the_variables_that_it_uses(monkeypatch, tmp_path
             "PIP_INDEX_URL",
             "REGISTRY_TOKEN",
         }
+
+
+def test_a_token_that_nodes_own_npmrc_names_is_given_too(monkeypatch, tmp_path):
+    for folder in ("bin", "etc"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "bin/node").touch(0o755)
+    (tmp_path / "etc/npmrc").write_text("//localhost/:_authToken=${TEAM_TOKEN}\n")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setenv("TEAM_TOKEN", "C")
+
+    assert "TEAM_TOKEN" in own_variables("verification").keys() - own_variables("planning").keys()

@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -12,6 +13,17 @@ Decorator = Callable[[Any], Any]
 
 PATH = click.Path(path_type=Path, readable=False)
 TOKENS = IntRange(0, 10**15)
+
+
+class _Amount(FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """A range lets NaN through, and nothing would ever exceed it."""
+        if math.isnan(amount := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number", param, ctx)
+        return amount
+
+
+AMOUNT = _Amount(0)
 
 
 class Commands(click.Group):
@@ -58,9 +70,9 @@ REVIEW = option(
     default="gate",
 )
 WORKING = _together(
-    option("--budget USD", "The most that a run may cost.", "usd", type=FloatRange(0)),
+    option("--budget USD", "The most that a run may cost.", "usd", type=AMOUNT),
     option("--token-budget N", "The most tokens it may use.", "tokens", type=TOKENS),
-    option("--time-budget SECONDS", "The longest that it may work.", "seconds", type=FloatRange(0)),
+    option("--time-budget SECONDS", "The longest that it may work.", "seconds", type=AMOUNT),
     INSTALL,
     switch("--detach", "Leave it to a farm that stays up, and print the run's id."),
     JSON,

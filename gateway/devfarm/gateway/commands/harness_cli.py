@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click import FloatRange, IntRange
+from click import IntRange
 
 from devfarm.gateway.commands.flags import (
+    AMOUNT,
     INSTALL,
     JSON,
     PATH,
@@ -40,7 +41,7 @@ _PROPOSAL = argument("proposal", "PROPOSAL", "Its id, or the start of it.")
 @option(
     "--max-cost-increase SHARE",
     "How far the tokens of a passing run may rise.",
-    type=FloatRange(0),
+    type=AMOUNT,
     default=0.5,
 )
 @option("--max-tokens N", "The most tokens to use in all.", "tokens", type=TOKENS)

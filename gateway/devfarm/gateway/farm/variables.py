@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,10 +16,11 @@ _TO_CALL_MODELS = f"{_TO_REACH_OUT} OPENAI_ORG_ID OPENAI_PROJECT_ID OPENAI_CUSTO
 _TO_RUN_CODE = (
     f"{_TO_CALL_MODELS} PIP_* NPM_CONFIG_* NODE_EXTRA_CA_CERTS CARGO_HOME RUSTUP_* CONDA_* "
     "GOROOT GOPATH GOMODCACHE GOENV GOFLAGS GOPROXY GOPRIVATE GONO* GOSUMDB GOINSECURE "
-    "ASDF_* MISE_*_DIR MISE_*_VERSION NVM_* VOLTA_HOME FNM_* PYENV_* NODENV_* GOENV_*"
+    "ASDF_* MISE_*_DIR MISE_*_VERSION NVM_* VOLTA_HOME FNM_* PYENV_* NODENV_* GOENV_* "
+    "NETRC RATTLER_*"
 )
 _OWN = {
-    "reconciler": "PG* KRB5*",
+    "reconciler": "PG* KRB5* SSL_CERT_*",
     "planning": _TO_CALL_MODELS,
     "execution": _TO_RUN_CODE,
     "verification": _TO_RUN_CODE,
@@ -46,6 +48,9 @@ def _matching(patterns: str) -> dict[str, str]:
 
 def _named_by_npm() -> list[str]:
     """Its settings may take a registry's token from any variable."""
-    file = Path(next(iter(_matching("NPM_CONFIG_USERCONFIG").values()), Path.home() / ".npmrc"))
-    text = file.read_text("utf-8", "replace") if os.access(file, os.R_OK) else ""
+    files = [Path(next(iter(_matching("NPM_CONFIG_USERCONFIG").values()), Path.home() / ".npmrc"))]
+    if node := shutil.which("node"):
+        files.append(Path(node).resolve().parent.parent / "etc/npmrc")
+    readable = (file for file in files if os.access(file, os.R_OK) and file.is_file())
+    text = "\n".join(file.read_text("utf-8", "replace") for file in readable)
     return re.findall(r"\$\{?(\w+)", text)
