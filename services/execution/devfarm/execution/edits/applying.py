@@ -8,19 +8,19 @@ from pathlib import PurePosixPath
 
 from devfarm.execution.edits.indents import converted, units
 from devfarm.execution.edits.lines import LinedFile, Splice
-from devfarm.execution.edits.losses import (
-    defined_names,
-    entries,
-    parse_python,
-    refuse_markers,
-    refuse_placeholders,
-)
+from devfarm.execution.edits.losses import defined_names, entries, parse_python, refuse_broken_data
 from devfarm.execution.edits.merge import Merge
 from devfarm.execution.edits.omissions import is_part, without
 from devfarm.execution.edits.python import CannotMergeError, bound_names, python_names, string_lines
 from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
 from devfarm.execution.edits.removals import Removals, names_file
 from devfarm.execution.edits.search import divided, locate
+from devfarm.execution.edits.strays import (
+    refuse_gaps,
+    refuse_instructions,
+    refuse_markers,
+    refuse_placeholders,
+)
 
 # Each edit reads its whole file.
 MAX_EDITS = 100
@@ -160,6 +160,7 @@ def _edited(
     refuse_placeholders(path, old.lines, new)
     if isinstance(edit, WholeFile):
         refuse_markers(path, old.lines, new)
+        refuse_instructions(path, old.lines, new)
         content = _rewritten(edit, old, new, removals, is_known=is_known)
     else:
         wanted = old.as_shown(edit.old)
@@ -168,7 +169,7 @@ def _edited(
         if edit.is_hunk and old.lines and not edit.old.strip():
             raise UnusableReplyError(f"Give each hunk for {path} some unchanged lines round it.")
         sides = (wanted, new) if edit.is_hunk else divided(old.lines, wanted, new)
-        content = old.spliced([locate(path, old.lines, *sides)])
+        content = old.spliced([locate(path, old.lines, *sides, is_hunk=edit.is_hunk)])
         if not edit.is_hunk:
             refuse_markers(path, old.lines, LinedFile(path, content).lines)
     return replace(file, content=content) if file else File(content, content.startswith(b"#!"))
@@ -229,7 +230,9 @@ def _settled(path: str, old: File, new: File, removals: Removals) -> File:
     before, after = LinedFile(path, old.content).lines, LinedFile(path, new.content)
     old_module, new_module = _module(path, before), _module(path, after.lines)
     meant = removals.meant[path]
+    refuse_broken_data(path, before, after.lines)
     if old_module and new_module:
+        refuse_gaps(path, old_module, new_module)
         names, kept = list(python_names(old_module)), bound_names(new_module)
         new = replace(new, content=after.spliced(without(new_module, after.lines, meant)))
     else:

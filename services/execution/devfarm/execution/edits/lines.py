@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from devfarm.execution.edits.refusal import UnusableReplyError
 
 _UNREADABLE = "\ufffd"
+# As Python and XML declare it, on one of the first two lines.
+_OTHER_ENCODING = re.compile(rb"""(?i)(?:.*\n)?(?:#|<\?xml).*coding[:=][ "']*+(?!utf[-_]?8)\w""")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
@@ -29,6 +31,7 @@ def split_lines(text: str) -> list[str]:
 class LinedFile:
     def __init__(self, path: str, content: bytes) -> None:
         self._path, self._is_utf8 = path, content.decode(errors="replace").encode() == content
+        self._is_utf8 &= not (_OTHER_ENCODING.match(content) and content.isascii())
         self._bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
         self._raw = content.removeprefix(self._bom).splitlines(keepends=True)
         # As a model is shown them: with no line ends, and U+FFFD for what is not UTF-8.

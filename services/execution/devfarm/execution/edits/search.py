@@ -7,10 +7,12 @@ from collections.abc import Callable, Sequence
 from devfarm.core.paths import language_of
 from devfarm.execution.edits.indents import converted, indent_of, reindented, units
 from devfarm.execution.edits.lines import Splice
+from devfarm.execution.edits.losses import entries
 from devfarm.execution.edits.refusal import UnusableReplyError
 
 _SHOWN_LINES = 12
 _DIVIDER = "======="
+_INSIDE_WORD = re.compile(r"(?<=\w)[./-]?\w|(?<=\w[./-])\w")
 
 
 def divided(lines: Sequence[str], old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
@@ -22,8 +24,11 @@ def divided(lines: Sequence[str], old: list[str], new: list[str]) -> tuple[list[
     return old, new
 
 
-def locate(path: str, lines: Sequence[str], old: list[str], new: list[str]) -> Splice:
+def locate(
+    path: str, lines: Sequence[str], old: list[str], new: list[str], *, is_hunk: bool
+) -> Splice:
     if not "".join(old).strip():
+        _refuse_second_copy(path, lines, new)
         style = units(path, lines, new, widths=False)
         return Splice(len(lines), len(lines), [converted(line, *style) for line in new])
     for wanted, replacement in ((old, new), _without_margins(old, new)):
@@ -31,18 +36,41 @@ def locate(path: str, lines: Sequence[str], old: list[str], new: list[str]) -> S
             if (start := _find_lines(path, lines, wanted, tidy)) is None:
                 continue
             found = lines[start : start + len(wanted)]
+            if is_hunk:
+                _refuse_unsigned_context(path, found, wanted, replacement)
             # Old lines that were typed right show that the model knows the file's widths.
             is_off = tidy is str.strip
             likely = units(path, lines, replacement, widths=is_off and bool(language_of(path)))
             for style in (likely, ("", ""), units(path, lines, wanted, widths=True)):
                 if (shifted := _shifted(found, wanted, replacement, style)) is not None:
                     return Splice(start, start + len(wanted), shifted)
-    if splice := _within_line(path, lines, old, new):
+    if not is_hunk and (splice := _within_line(path, lines, old, new)):
         return splice
     raise UnusableReplyError(
         f"The old lines are not in {path}. Copy them exactly. The nearest real lines are:\n"
         f"```\n{_nearest(lines, old)}\n```"
     )
+
+
+def _refuse_second_copy(path: str, lines: Sequence[str], new: list[str]) -> None:
+    """With no old lines, some models mean the file's end, and others all of the file."""
+    start = [line for line in lines if line.strip()][:1]
+    is_repeated = not set(entries(path, new)[:1]).isdisjoint(entries(path, lines))
+    if is_repeated or (start and start == [line for line in new if line.strip()][:1]):
+        raise UnusableReplyError(
+            f"{path} has some of that already. Give the old lines, or write the whole file."
+        )
+
+
+def _refuse_unsigned_context(
+    path: str, found: Sequence[str], old: list[str], new: list[str]
+) -> None:
+    """Only a removed line could show whether the added ones lack a column too."""
+    short = [typed for typed, real in zip(old, found, strict=True) if real == f" {typed}"]
+    if "".join(short).strip() and all(line in new for line in short):
+        raise UnusableReplyError(
+            f"In your diff of {path}, put one more space before each unchanged line."
+        )
 
 
 def _without_margins(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
@@ -96,8 +124,8 @@ def _within_line(path: str, lines: Sequence[str], old: list[str], new: list[str]
     if (position := _find_once(path, text, wanted)) is None:
         return None
     end = position + len(wanted)
-    # "x = 1" is not in "max = 10".
-    if any(re.fullmatch(r"\w\w", text[max(0, n - 1) : n + 1]) for n in (position, end)):
+    # "x = 1" is not in "max = 10", nor in "x = 1.5".
+    if not new or any(_INSIDE_WORD.match(text, edge) for edge in (position, end)):
         return None
     number = text.count("\n", 0, position)
     return Splice(number, number + 1, [lines[number].replace(wanted, "".join(new).strip())])

@@ -18,6 +18,7 @@ _CLOSER = re.compile(rf"{REPLACE.pattern}|\*\*\* End Patch\s*")
 _FENCE_AFTER_PROSE = re.compile(r"([^`]*(?:`[^`]+`[^`]*)?[:.] ?)(```\w+)")
 _THINK = re.compile(r"(?i)\s*<(think|thinking|thought|reasoning)>")
 _THINK_END = re.compile(r"(?i)</(think|thinking|thought|reasoning)>")
+_TAG_IN_SENTENCE = re.compile(rf"""{_THINK_END.pattern}(?:["'`.,;:)]| [a-z]+(?:\W? |\.?$))""")
 _PYTHON_TOKEN = re.compile(r"""\"\"\"|'''|"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|#.*""")
 LONGER_FENCE = "If a file holds ``` lines, open and close its block with four backticks: ````."
 
@@ -79,7 +80,7 @@ def _pieces(lines: list[str], files: Files) -> list[str | CodeBlock]:
         if not is_thinking and (tag := _THINK.match(line)):
             lines[index] = line[tag.end() :]
             index, is_thinking = _skip_reasoning(lines, index)
-        elif (tag := _THINK_END.search(line)) and not re.search(r"[\"'`]", line[tag.end() :][:1]):
+        elif _THINK_END.search(line) and not _TAG_IN_SENTENCE.search(line):
             # The opening tag was part of the model's prompt.
             lines[index], pieces, intro = _THINK_END.split(line)[-1], [], ""
         elif FENCE.fullmatch(line) or _OPENER.fullmatch(line):

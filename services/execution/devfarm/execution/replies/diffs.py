@@ -16,12 +16,17 @@ _GIT_HEADER = re.compile(
     r"(?m)^diff --git .*\n(?:(?:index|similarity index|(?:new|deleted) file mode(?= 100)) .*\n)*"
     r"(?=--- |rename from )"
 )
+# Git gives a new file that is empty no hunk.
+_EMPTY_FILE = re.compile(
+    r"(?m)^diff --git a/(.+) b/\1\nnew file mode 100\d+\n(?:index .*\n)?(?=\s*(?:diff --git |\Z))"
+)
 _NOISE = re.compile(
     r"(?m)^(?:\*\*\* (?:Begin Patch|End Patch|End of File)|index \w+\.\.\w+.*|\\ No newline.*)\s*\n"
 )
 
 
 def edits_in_diff(text: str, default_path: str | None) -> Iterator[Edit]:
+    text = _EMPTY_FILE.sub(r"*** Add File: \1\n", text)
     text = _NOISE.sub("", _GIT_HEADER.sub("", text))
     headers = list(_HEADER.finditer(text))
     starts = [*(header.start() for header in headers), len(text)]
@@ -51,10 +56,18 @@ def _paths(header: re.Match[str]) -> tuple[str, str]:
         return "" if verb == "Add" else path, "" if verb == "Delete" else goal
     if header["source"]:
         return header["source"], header["goal"]
-    old, new = (header[side].split("\t")[0].strip(' "') for side in ("old", "new"))
+    old, new = (_unquoted(header[side].split("\t")[0].strip()) for side in ("old", "new"))
     if old.startswith(("a/", "/dev/null")) and new.startswith(("b/", "/dev/null")):
         old, new = old.removeprefix("a/"), new.removeprefix("b/")
     return old.removeprefix("/dev/null"), new.removeprefix("/dev/null")
+
+
+def _unquoted(name: str) -> str:
+    """Git writes a name's bytes outside ASCII in octal."""
+    raw = name.strip('"').encode(errors="replace")
+    if name.startswith('"'):
+        raw = re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code[1], 8)]), raw)
+    return raw.decode(errors="replace")
 
 
 def _hunks(path: str, text: str) -> Iterator[Replacement]:

@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from devfarm.execution.edits.applying import Deletion, Edit, Rename, Replacement, WholeFile
-from devfarm.execution.edits.losses import MARKER, parse_python
+from devfarm.execution.edits.losses import parse_python
 from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
+from devfarm.execution.edits.strays import MARKER
 from devfarm.execution.replies.blocks import (
     FENCE,
     SEARCH,
@@ -55,9 +56,26 @@ def read_reply(text: str, files: Files) -> Reading:
     reading = _with_unnamed(_aimed(edits, files), unnamed, blocks, targets)
     reading = reading._replace(edits=_aimed(reading.edits, files))
     unwritten = set(targets) - {edit.path for edit in reading.edits}
-    if not reading.edits or any(MARKER.match(line) or line in unwritten for line in prose):
+    if not reading.edits or _holds_code(prose, sorted(unwritten)):
         raise _how_to_answer("Your reply has no code, or some outside a block.", targets)
     return reading
+
+
+def _holds_code(prose: list[str], unwritten: Sequence[str]) -> bool:
+    """An edit's marks, a quoted block, or a target's name with its text in no block."""
+    lines = [line for line in prose if line.strip()]
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        is_named = not paths_in_sentence(line, unwritten).isdisjoint(unwritten)
+        is_label = path_on_line(line, unwritten) in unwritten
+        if (
+            MARKER.match(line)
+            or line in unwritten
+            or re.match(r"\s*>[> ]*```", line)
+            or (is_named and re.search(r"^\s*<\w+[ >]|: *```.+```$", line))
+            or (is_label and re.match(r"(?: {4}|\t)\s*+(?![-*] )|```", following))
+        ):
+            return True
+    return False
 
 
 def _how_to_answer(problem: str, targets: Sequence[str]) -> UnusableReplyError:
