@@ -63,7 +63,9 @@ def test_a_run_fails_with_no_branch_and_can_be_given_another_model(devfarm, repo
     assert repo.branches() == []
 
     devfarm.model.script("bigger", reply(RIGHT))
+    repo.write({"calculator.md": f"{SPEC}\nBe brief.\n"})
     done = devfarm("resume", run["run_id"], "--model", "ollama:bigger", "--json")
+    assert "calculator.md was edited since the run began" in done.stderr
     assert (done.status, done.json["attempts"]) == (0, 3)
     assert repo.branches() == [done.json["branch"]]
 

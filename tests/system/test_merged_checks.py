@@ -147,7 +147,7 @@ def test_each_new_file_is_run_by_the_projects_own_command(repo, kind):
 
     passing = test()
     assert passing.returncode == 0, passing.stdout + passing.stderr
-    assert [each.doubt for each in new] == [""] * checks.count("\n```\n")
+    assert [each.doubt + each.harm for each in new] == [""] * checks.count("\n```\n")
     repo.write({path: code.replace("n / 3", "n / 4")})
     failing = test()
     said = failing.stdout + failing.stderr
@@ -168,3 +168,26 @@ def test_the_user_is_told_of_a_file_that_the_command_will_not_run(repo):
         "sealed_thirds_test.py": "it needs pytest",
         "test_thirds_examples.py": "the test command names its files one by one",
     }
+
+
+@pytest.mark.parametrize(
+    ("script", "needs", "language", "harm"),
+    [
+        ("ava", ["ava", "eslint-plugin-jest"], "js", "only for"),
+        ("nyc tape test/*.js", ["tape", "mocha"], "js", "only for"),
+        ("grunt test", ["jest-diff"], "js", "only for"),
+        ("xo && mocha", [], "js", "laid out for xo"),
+        ("prettier --check . && jest", [], "js", "laid out for prettier"),
+        ("jest", [], "ts", "TypeScript"),
+        ("jest", ["ts-jest"], "ts", ""),
+        ("eslint . && mocha -R spec", ["prettier"], "js", ""),
+        ("node test/a.js", [], "js", ""),
+    ],
+)
+def test_a_file_that_could_fail_the_command_is_known(repo, script, needs, language, harm):
+    files, ran = package(script, "test/a.js", devDependencies=dict.fromkeys(needs, "*"))
+    repo.commit(files | {"thirds.js": COMMON_JS})
+
+    (new,) = new_files(repo, f"```{language}\n> 1 + 1\n2\n```\n", "thirds.js", ran)
+
+    assert harm in new.harm if harm else not new.harm

@@ -120,6 +120,7 @@ def run_to_a_branch(devfarm, repo, spec=SPEC, path="calculator.py", code=RIGHT):
 
 def test_merging_never_fast_forwards_and_is_done_once(devfarm, repo):
     run = run_to_a_branch(devfarm, repo)
+    repo.git("config", "pull.twohead", "ours")
 
     assert devfarm("merge", run["run_id"][:6]).status == 0
 
@@ -182,6 +183,16 @@ def test_merged_checks_are_ordinary_tests_that_can_fail(devfarm, repo, spec, pat
     assert "no checks to add" in devfarm("merge", run["run_id"], "--with-checks").stderr
     repo.write({path: code.replace("3", "4").replace("2", "1").replace("hi ", "ho ")})
     assert status_of_tests() == 1
+
+
+def test_checks_that_the_projects_tool_cannot_run_are_left_out(devfarm, repo):
+    repo.write({"package.json": '{"scripts": {"test": "sh all.sh"}}', "all.sh": "true\n"})
+    run = run_to_a_branch(devfarm, repo, NODE_EXAMPLES, "shapes.mjs", NODE_SHAPES)
+
+    merged = devfarm("merge", run["run_id"], "--with-checks", "--unverified")
+
+    assert (merged.status, "Left out" in merged.stderr) == (0, True)
+    assert repo.git("diff", "--name-only", "HEAD^", "HEAD").split() == ["shapes.mjs"]
 
 
 def test_only_the_runs_own_work_is_merged_whatever_became_of_its_base(devfarm, repo, monkeypatch):

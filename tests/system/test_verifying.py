@@ -111,6 +111,7 @@ def test_a_corrected_check_passes_the_attempt_that_disputed_it(devfarm, repo, di
 
     done = devfarm("settle", run_id, "--correct", f"{check_id}=3.5", "--json")
 
+    assert "was edited" not in done.stderr
     assert (done.status, done.json["attempts"]) == (0, 2)
     assert {each["author"]: each["passed"] for each in done.json["checks"]} == {
         "user": 1,
@@ -122,9 +123,11 @@ def test_a_corrected_check_passes_the_attempt_that_disputed_it(devfarm, repo, di
 
 def test_an_upheld_check_sends_the_worker_back_to_work(devfarm, repo, disputed):
     run_id, check_id = disputed
+    repo.write({"calculator.md": "Something else.\n"})
 
     done = devfarm("settle", run_id, "--uphold", check_id, "--json")
 
+    assert "calculator.md was edited since the run began" in done.stderr
     assert (done.status, done.json["attempts"]) == (0, 3)
     assert repo.git("show", f"{done.json['branch']}:calculator.py") == WRONG
 

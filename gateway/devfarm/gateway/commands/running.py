@@ -88,7 +88,9 @@ def verify(
 def resume(run_id: str, model: str, choices: Choices) -> int:
     with connected(ALL_LAYERS, ollama=True, detach=choices.detach) as client:
         run = delivered_or_told(client, run_id).run
-        return _rejoin(client, run, starting.resume(client, run.run_id, model, choices), choices)
+        seen = starting.resume(client, run.run_id, model, choices)
+        _warn_of_edited_spec(client, run)
+        return _rejoin(client, run, seen, choices)
 
 
 def settle(
@@ -105,7 +107,21 @@ def settle(
         lines = {each.check_id: each.line for each in run.disputes}
         rulings = {(check, lines.get(check, 0)): value for check, value in decided.items()}
         seen = starting.settle(client, run_id, rulings, spec_text)
+        _warn_of_edited_spec(client, run, checks)
         return _close(_outcomes(client, {run.run_id: seen}), as_json)
+
+
+def _warn_of_edited_spec(client: Client, run: run_pb2.Run, checks: Path | None = None) -> None:
+    from devfarm.gateway.operations.spec_files import is_edited_since  # slow to load
+
+    if client.has_started(run) and is_edited_since(run):
+        spec = Path(run.order.base.repository, run.order.spec_path)
+        is_given = checks and checks.resolve() == spec.resolve()
+        taken = "takes only its checks" if is_given else "goes on with the old text"
+        remark(
+            f"{run.order.spec_path} was edited since the run began, and the run {taken}; "
+            "`devfarm run` starts from the new one"
+        )
 
 
 def watch(run_id: str, as_json: bool) -> int:

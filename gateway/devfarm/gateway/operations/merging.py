@@ -168,7 +168,13 @@ def _with_checks(repository: Repository, run: Run, tip: str, head: str, merged: 
     trees, added = repository.trees, {}
     taken = {**trees.entries(tip), **trees.entries(head)}
     project = Project(trees, repository.tree(tip), run, judged_attempt(run).verdict)
-    for place, label, text, doubt in files_of_tests(project):
+    files = list(files_of_tests(project))
+    for place, label, text, doubt, harm in files:
+        if harm:
+            merged.cautions.append(
+                f"Left out {place.path(label)}, which could make the project's tests fail: {harm}."
+            )
+            continue
         entry = trees.store(text.encode(), EXECUTABLE if place.naming.endswith(".sh") else FILE)
         names = (place.path(f"{label}_{n}" if n > 1 else label) for n in itertools.count(1))
         path = next(name for name in names if taken.get(name, entry) == entry)
@@ -177,7 +183,8 @@ def _with_checks(repository: Repository, run: Run, tip: str, head: str, merged: 
             if doubt:
                 merged.cautions.append(f"The project's tests may not include {path}: {doubt}.")
     if not added:
-        merged.cautions.append("There are no checks to add.")
+        if not any(each.harm for each in files):
+            merged.cautions.append("There are no checks to add.")
         return tip
     merged.done.append(f"Adding {', '.join(added)}.")
     message = f"Add the checks as tests\n\nDevfarm-Run: {run.run_id}\n"

@@ -203,3 +203,5 @@ def _driver_overrides(git: Git) -> Iterator[tuple[str, str]]:
             yield key, "false" if key.endswith(".required") else ""
         elif key.startswith("merge.") and key.endswith(".driver"):
             yield key, "git merge-file %A %O %B"
+        elif key == "pull.twohead":  # the strategy `ours` would merge none of the work
+            yield key, "recursive"

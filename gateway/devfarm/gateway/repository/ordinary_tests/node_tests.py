@@ -22,7 +22,7 @@ from devfarm.v1.checks_pb2 import Check
 def commands_file(project: Project, blocks: Sequence[Sequence[Command]]) -> NewFile:
     setting = node_setting(project)
     text = rendered("commands.js", setting=setting, name=project.name, blocks=blocks)
-    return NewFile(setting.place, project.name, text, setting.doubt)
+    return NewFile(setting.place, project.name, text, setting.doubt, setting.harm)
 
 
 def examples_file(project: Project, check: Check) -> NewFile:
@@ -58,7 +58,7 @@ def examples_file(project: Project, check: Check) -> NewFile:
         imports=lines if setting.imports else [],
         body=body,
     )
-    return NewFile(setting.place, f"{project.name}_examples", text, setting.doubt)
+    return NewFile(setting.place, f"{project.name}_examples", text, setting.doubt, setting.harm)
 
 
 def _imports(statement: Any, types: set[str], setting: Setting) -> Iterator[str]:

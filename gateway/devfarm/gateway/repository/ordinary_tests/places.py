@@ -27,6 +27,18 @@ _NAMINGS = (
 )
 
 
+# These judge every file's layout, and no comment in a file turns them off.
+_STYLE_CHECKERS = re.compile(
+    r"(?<![\w./])(xo|prettier|biome|dprint|jshint|jscs|black|ruff|flake8|isort|pylint|pycodestyle)"
+    r"(?![\w./-])"
+)
+
+
+def style_harm(commands: str) -> str:
+    found = _STYLE_CHECKERS.search(commands)
+    return f"it is not laid out for {found[1]}" if found else ""
+
+
 class Place(NamedTuple):
     folder: str
     # Of a file's name, with {} for its own part.
@@ -49,6 +61,8 @@ class NewFile(NamedTuple):
     text: str
     # Why the project's test command may not run it.
     doubt: str = ""
+    # Why it could make that command fail, and so must be left out.
+    harm: str = ""
 
 
 class Project(Manifests):

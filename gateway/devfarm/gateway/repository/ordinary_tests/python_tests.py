@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import textwrap
 from collections.abc import Collection, Sequence
 
@@ -31,13 +32,13 @@ def examples_file(project: Project, checks: Sequence[Check]) -> NewFile:
         # Under any other, Django would give the examples the real database.
         cases="django.test" if setting.uses_django else "unittest",
     )
-    return NewFile(setting.place, f"{project.name}_examples", text, setting.doubt)
+    return NewFile(setting.place, f"{project.name}_examples", text, setting.doubt, setting.harm)
 
 
 def commands_file(project: Project, blocks: Sequence[Sequence[Command]]) -> NewFile:
     setting, roots = python_setting(project), source_folders(project)
     text = rendered("commands.py", blocks=blocks, depth=setting.depth, roots=roots)
-    return NewFile(setting.place, f"{project.name}_commands", text, setting.doubt)
+    return NewFile(setting.place, f"{project.name}_commands", text, setting.doubt, setting.harm)
 
 
 def hidden_file(project: Project, check: Check) -> NewFile:
@@ -45,13 +46,15 @@ def hidden_file(project: Project, check: Check) -> NewFile:
     text = f"{ast.unparse(module)}\n" if rename_repeated_tests(module) else check.source
     text = _with_opening(text, import_path(project, setting, module))
     if setting.uses_pytest:
-        return NewFile(setting.place, project.name, text, setting.doubt)
+        return NewFile(setting.place, project.name, text, setting.doubt, setting.harm)
     if (tests := _plain_tests(module)) is None:
         # A name that pytest takes, and that unittest passes over.
         place = setting.place._replace(naming="{}_test.py")
-        return NewFile(place, f"sealed_{project.name}", text, "it needs pytest")
+        is_taken = re.search(r"\s(-p|--pattern)", project.run.order.project.test_command)
+        harm = "it needs pytest" if is_taken or place == setting.place else setting.harm
+        return NewFile(place, f"sealed_{project.name}", text, "it needs pytest", harm)
     text += rendered("load_tests.py", tests=tests) if tests else ""
-    return NewFile(setting.place, project.name, text, setting.doubt)
+    return NewFile(setting.place, project.name, text, setting.doubt, setting.harm)
 
 
 def _with_opening(source: str, opening: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from devfarm.core.trees.python_tests import python_tests
 from devfarm.core.workbench.environments.python_projects import PROJECT_FILES, PythonProjects
-from devfarm.gateway.repository.ordinary_tests.places import PYTHON, Place, Project
+from devfarm.gateway.repository.ordinary_tests.places import PYTHON, Place, Project, style_harm
 from devfarm.gateway.repository.ordinary_tests.rendering import rendered
 
 
@@ -16,6 +16,7 @@ class Setting(NamedTuple):
     uses_pytest: bool
     uses_django: bool
     doubt: str
+    harm: str
 
     @property
     def depth(self) -> int:
@@ -45,7 +46,8 @@ def python_setting(project: Project) -> Setting:
         # unittest looks only into packages.
         if not uses_pytest and not project.has(place.folder, "__init__.py"):
             place = place._replace(folder=place.folder if place.folder in commands else home)
-    return Setting(place, uses_pytest, uses_django, project.doubt_about(place, commands))
+    doubt = project.doubt_about(place, commands)
+    return Setting(place, uses_pytest, uses_django, doubt, style_harm(given))
 
 
 def source_folders(project: Project) -> list[str]:
