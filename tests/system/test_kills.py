@@ -18,7 +18,7 @@ from tests.scripted_model import Hang, Raw
 CHECKS = checks({"divide(7, 2)": "3.5", "add(1, 2)": "3"})
 # Each model call: the model, its layer, its reply, and the process that runs git in the next step.
 CALLS = (
-    ("planner", "planning", PLAN, "verification"),  # prepares the environment
+    ("planner", "planning", PLAN, None),  # preparing the environment runs none
     ("planner", "planning", CHECKS, "verification"),  # admits the checks
     ("planner", "planning", RUBRIC, None),
     ("coder", "execution", reply(RIGHT), "verification"),  # verifies
@@ -52,7 +52,7 @@ class GitGate:
         def is_new():
             return (text := self._reached.read_text()) not in self._seen and text
 
-        self._seen.add(wait_for(is_new, 600))
+        self._seen.add(wait_for(is_new))
 
     def open(self):
         self._shut.unlink()
@@ -86,9 +86,14 @@ def child_of(command, name):
     return wait_for(find)
 
 
-def the_run(devfarm):
+def stored(devfarm, query):
     with closing(sqlite3.connect(devfarm.home / "store/devfarm.db", timeout=120)) as store:
-        return store.execute("SELECT run_id, finished_at FROM runs").fetchone()
+        return store.execute(query).fetchall()
+
+
+def thaw(process):
+    with suppress(psutil.NoSuchProcess):
+        process.resume()
 
 
 @pytest.mark.parametrize("victim", ["reconciler", "planning", "execution", "verification", "all"])
@@ -103,11 +108,14 @@ def test_a_run_survives_a_kill_at_every_step(victim, private_devfarm, repo, tmp_
         def shut_and_say(_):
             if next_to_run_git:
                 gate.shut_on(f"devfarm.{next_to_run_git}")
+            elif text == PLAN:
+                frozen.append(child_of(command, "verification"))
+                frozen[0].suspend()
             return text
 
         return shut_and_say
 
-    scripts, holds = {}, []
+    scripts, holds, frozen = {}, [], []
     for model, layer, text, next_to_run_git in CALLS:
         is_interrupted = victim in (layer, "reconciler", "all")
         held = Hang(answer(text, next_to_run_git))
@@ -128,7 +136,7 @@ def test_a_run_survives_a_kill_at_every_step(victim, private_devfarm, repo, tmp_
         kill(gateway, *launchers, *(child for each in launchers for child in each.children()))
         command.wait()
         release()
-        run_id, has_finished = the_run(devfarm)
+        [(run_id, has_finished)] = stored(devfarm, "SELECT run_id, finished_at FROM runs")
         command = devfarm.start("watch" if has_finished else "resume", run_id, "--json")
         return None
 
@@ -137,6 +145,9 @@ def test_a_run_survives_a_kill_at_every_step(victim, private_devfarm, repo, tmp_
     for held, is_interrupted, next_to_run_git in holds:
         wait_for(held.reached.is_set, 600)
         strike((lambda: None) if is_interrupted else held.release)
+        if held is holds[0][0]:
+            wait_for(lambda: "preparing the env" in str(stored(devfarm, "SELECT * FROM events")))
+            strike(lambda: thaw(frozen[0]))
         if next_to_run_git:
             gate.wait_until_reached()
             is_last = held is holds[-1][0]

@@ -136,14 +136,18 @@ async def _warm(sandbox: Sandbox, toolchain: Runtime, entry: Path) -> None:
     await asyncio.to_thread(mirror, folder, entry / "links")
 
 
-async def _modules(shop: Workshop, go: Go) -> Path:
-    sums = shop.manifests.named("go.sum")
-    folders = [
+def _folders_with_dependencies(manifests: Manifests) -> list[str]:
+    sums = manifests.named("go.sum")
+    return [
         folder
-        for folder in map(posixpath.dirname, shop.manifests.named("go.mod"))
+        for folder in map(posixpath.dirname, manifests.named("go.mod"))
         if sums.get(posixpath.join(folder, "go.sum"), "").strip()
-        and not shop.manifests.has(folder, "vendor/modules.txt")
+        and not manifests.has(folder, "vendor/modules.txt")
     ]
+
+
+async def _modules(shop: Workshop, go: Go) -> Path:
+    folders = await asyncio.to_thread(_folders_with_dependencies, shop.manifests)
 
     async def fetch(installer: Installer) -> Downloads:
         store = installer.folder / "modules"
@@ -153,7 +157,7 @@ async def _modules(shop: Workshop, go: Go) -> Path:
                 f"cd ./{shlex.quote(folder)}; "
                 f"GOMODCACHE={shlex.quote(str(store))} go mod download -modcacherw",
             )
-        return _needed_in(installer.inside(store), shop.manifests)
+        return await asyncio.to_thread(_needed_in, installer.inside(store), shop.manifests)
 
     return await compilers.downloaded(
         shop,

@@ -125,9 +125,10 @@ def _registry_settings(home: Path) -> str:
 
 async def _crates(shop: Workshop, users_home: Path, registries: str) -> Path:
     manifests = shop.manifests
-    packages = {path: toml_table(text) for path, text in manifests.named("Cargo.toml").items()}
+    texts = await asyncio.to_thread(manifests.named, "Cargo.toml")
+    packages = {path: toml_table(text) for path, text in texts.items()}
     own = {str(table(each, "package").get("name")) for each in packages.values()}
-    roots = list(_roots_with_dependencies(manifests, packages))
+    roots = await asyncio.to_thread(list, _roots_with_dependencies(manifests, packages))
 
     async def fetch(installer: Installer) -> Downloads:
         home = installer.folder / "cargo"
@@ -141,7 +142,8 @@ async def _crates(shop: Workshop, users_home: Path, registries: str) -> Path:
                 f"CARGO_HOME={shlex.quote(str(home))} cargo fetch",
             )
         locks = (installer.tree / path.replace("Cargo.toml", "Cargo.lock") for path in roots)
-        return _needed_in(installer.inside(home), map(Bounds(installer.folder).text, locks), own)
+        locked = map(Bounds(installer.folder).text, locks)
+        return await asyncio.to_thread(_needed_in, installer.inside(home), locked, own)
 
     def users() -> Downloads:
         ignored = (file for file in shop.generated.values() if file.name == "Cargo.lock")

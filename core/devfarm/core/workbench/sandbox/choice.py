@@ -2,12 +2,12 @@
 
 import asyncio
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Literal
 
 from devfarm.core import programs
 from devfarm.core.errors import CannotRunError
+from devfarm.core.scratch import scratch_folder
 from devfarm.core.workbench.sandbox.bubblewrap import Bubblewrap
 from devfarm.core.workbench.sandbox.job import Job, Sandbox
 from devfarm.core.workbench.sandbox.landlock import Landlock
@@ -53,8 +53,8 @@ async def _open_landlock() -> Sandbox:
 
 async def _proven(sandbox: Sandbox, fix: str) -> Sandbox:
     try:
-        with tempfile.TemporaryDirectory(prefix="devfarm-trial-") as tree:
-            trial = await sandbox.run(Job(["sh", "-c", ": > made && chmod +x made"], Path(tree)))
+        with scratch_folder() as tree:
+            trial = await sandbox.run(Job(["sh", "-c", ": > made && chmod +x made"], tree))
     except OSError as error:
         raise CannotRunError(f"{error}; point TMPDIR at a writable folder") from error
     except CannotRunError as error:
