@@ -44,8 +44,11 @@ MAY_RECEIVE = {
     },
     execution_pb2: {
         "ExecuteRequest": "task tree_id artifact_id model last_draft hints retry lint_command "
-        "environment harness repeat",
-        "Draft": "artifact problems usable",
+        "environment harness repeat start_diff steps test_style",
+        "Draft": "artifact problems usable unfinished failed_examples",
+        "Step": "reply commands problems files_changed",
+        "Command": "text status output exceeded seconds",
+        "TestStyle": "tools places shown",
         **HARNESS,
         **TASK,
         **ARTIFACT,
@@ -58,7 +61,7 @@ MAY_RECEIVE = {
         "PrepareEnvironmentRequest": "tree_id environment",
         "Check": "check_id author form source line task_id",
         "ListTestsRequest": "tree_id checks suite test_patterns environment",
-        "Suite": "command report retired_tests near_only absent_paths named_only",
+        "Suite": "command report retired_tests near_only absent_paths named_only preserves_behaviour",
         "Rubric": "criteria",
         "Declaration": TASK["Declaration"],
         **ARTIFACT,

@@ -40,6 +40,9 @@ class ExecuteRequest(_message.Message):
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
     HARNESS_FIELD_NUMBER: _builtins.int
     REPEAT_FIELD_NUMBER: _builtins.int
+    START_DIFF_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    TEST_STYLE_FIELD_NUMBER: _builtins.int
     tree_id: _builtins.str
     """The visible tree, with the patches of the run's finished tasks applied."""
     artifact_id: _builtins.str
@@ -50,6 +53,8 @@ class ExecuteRequest(_message.Message):
     """The project's lint command, for the worker to check itself with."""
     repeat: _builtins.int
     """Present in a probe. Each repeat number samples differently, whatever the harness."""
+    start_diff: _builtins.bytes
+    """The worker's side's own earlier patch against the tree, which this attempt builds on."""
     @_builtins.property
     def task(self) -> _task_pb2.TaskInput: ...
     @_builtins.property
@@ -66,6 +71,12 @@ class ExecuteRequest(_message.Message):
     def harness(self) -> _harness_pb2.Harness:
         """Absent means the built-in one."""
 
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Step]:
+        """The attempt's steps so far. With any, the last draft is the state that they led to."""
+
+    @_builtins.property
+    def test_style(self) -> _task_pb2.TestStyle: ...
     def __init__(
         self,
         *,
@@ -80,10 +91,13 @@ class ExecuteRequest(_message.Message):
         environment: _environment_pb2.Environment | None = ...,
         harness: _harness_pb2.Harness | None = ...,
         repeat: _builtins.int | None = ...,
+        start_diff: _builtins.bytes = ...,
+        steps: _abc.Iterable[Global___Step] | None = ...,
+        test_style: _task_pb2.TestStyle | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "environment", b"environment", "harness", b"harness", "last_draft", b"last_draft", "repeat", b"repeat", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "environment", b"environment", "harness", b"harness", "last_draft", b"last_draft", "repeat", b"repeat", "task", b"task", "test_style", b"test_style"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "artifact_id", b"artifact_id", "environment", b"environment", "harness", b"harness", "hints", b"hints", "last_draft", b"last_draft", "lint_command", b"lint_command", "model", b"model", "repeat", b"repeat", "retry", b"retry", "task", b"task", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "artifact_id", b"artifact_id", "environment", b"environment", "harness", b"harness", "hints", b"hints", "last_draft", b"last_draft", "lint_command", b"lint_command", "model", b"model", "repeat", b"repeat", "retry", b"retry", "start_diff", b"start_diff", "steps", b"steps", "task", b"task", "test_style", b"test_style", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__repeat: _TypeAlias = _typing.Literal["repeat"]  # noqa: Y015
     _WhichOneofArgType__repeat: _TypeAlias = _typing.Literal["_repeat", b"_repeat"]  # noqa: Y015
@@ -125,6 +139,7 @@ class Execution(_message.Message):
     USAGE_FIELD_NUMBER: _builtins.int
     EXCHANGE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def draft(self) -> Global___Draft: ...
     @_builtins.property
@@ -137,6 +152,10 @@ class Execution(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For the user: what the worker's own checks could not do."""
 
+    @_builtins.property
+    def step(self) -> Global___Step:
+        """Present once the worker has run a command in this attempt."""
+
     def __init__(
         self,
         *,
@@ -144,14 +163,87 @@ class Execution(_message.Message):
         usage: _layer_pb2.Usage | None = ...,
         exchange: _harness_pb2.Exchange | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        step: Global___Step | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "step", b"step", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "exchange", b"exchange", "step", b"step", "usage", b"usage", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Execution: _TypeAlias = Execution  # noqa: Y015
+
+@_typing.final
+class Step(_message.Message):
+    """One reply of the worker's, and what it was told in return."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLY_FIELD_NUMBER: _builtins.int
+    COMMANDS_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    FILES_CHANGED_FIELD_NUMBER: _builtins.int
+    reply: _builtins.str
+    @_builtins.property
+    def commands(self) -> _containers.RepeatedCompositeFieldContainer[Global___Command]: ...
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why the reply was not applied, or what the worker's own checks found."""
+
+    @_builtins.property
+    def files_changed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The paths that its edits and commands changed."""
+
+    def __init__(
+        self,
+        *,
+        reply: _builtins.str = ...,
+        commands: _abc.Iterable[Global___Command] | None = ...,
+        problems: _abc.Iterable[_builtins.str] | None = ...,
+        files_changed: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commands", b"commands", "files_changed", b"files_changed", "problems", b"problems", "reply", b"reply"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Step: _TypeAlias = Step  # noqa: Y015
+
+@_typing.final
+class Command(_message.Message):
+    """A shell command that ran in the sandbox."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    EXCEEDED_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    status: _builtins.int
+    output: _builtins.str
+    """Both streams, cut in the middle if long."""
+    exceeded: _builtins.str
+    """The limit that ended it, if any: time, memory, processes, output or disk."""
+    seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        status: _builtins.int = ...,
+        output: _builtins.str = ...,
+        exceeded: _builtins.str = ...,
+        seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exceeded", b"exceeded", "output", b"output", "seconds", b"seconds", "status", b"status", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Command: _TypeAlias = Command  # noqa: Y015
 
 @_typing.final
 class Draft(_message.Message):
@@ -162,8 +254,12 @@ class Draft(_message.Message):
     ARTIFACT_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     USABLE_FIELD_NUMBER: _builtins.int
+    UNFINISHED_FIELD_NUMBER: _builtins.int
+    FAILED_EXAMPLES_FIELD_NUMBER: _builtins.int
     usable: _builtins.bool
     """False if it is not worth verifying: there is no patch, or it does not parse."""
+    unfinished: _builtins.bool
+    """Whether the worker has more to do, and waits for the output of its commands."""
     @_builtins.property
     def artifact(self) -> _artifact_pb2.CodeArtifact:
         """The patch against the request's tree. Absent if the reply could not be
@@ -176,16 +272,22 @@ class Draft(_message.Message):
         the public examples. Written by execution from public things alone.
         """
 
+    @_builtins.property
+    def failed_examples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The public examples that it fails."""
+
     def __init__(
         self,
         *,
         artifact: _artifact_pb2.CodeArtifact | None = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
         usable: _builtins.bool = ...,
+        unfinished: _builtins.bool = ...,
+        failed_examples: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "problems", b"problems", "usable", b"usable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "failed_examples", b"failed_examples", "problems", b"problems", "unfinished", b"unfinished", "usable", b"usable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -47,8 +47,9 @@ class ExecutionServiceServicer:
     """
 
     def Execute(self, request, context):
-        """Makes one model call, applies the reply to the tree, and tries the result
-        against what is public.
+        """Takes one step: makes one model call, applies the reply's edits, and runs its
+        commands. A reply with no command ends the draft, which is then tried against
+        what is public.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

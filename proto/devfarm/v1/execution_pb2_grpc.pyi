@@ -36,8 +36,9 @@ class ExecutionServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ExecutionServiceAsyncStub: ...
     Execute: _grpc.UnaryStreamMultiCallable[_execution_pb2.ExecuteRequest, _execution_pb2.ExecuteResponse]
-    """Makes one model call, applies the reply to the tree, and tries the result
-    against what is public.
+    """Takes one step: makes one model call, applies the reply's edits, and runs its
+    commands. A reply with no command ends the draft, which is then tried against
+    what is public.
     """
 
 @_typing.type_check_only
@@ -46,8 +47,9 @@ class ExecutionServiceAsyncStub(ExecutionServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Execute: _aio.UnaryStreamMultiCallable[_execution_pb2.ExecuteRequest, _execution_pb2.ExecuteResponse]  # type: ignore[assignment]
-    """Makes one model call, applies the reply to the tree, and tries the result
-    against what is public.
+    """Takes one step: makes one model call, applies the reply's edits, and runs its
+    commands. A reply with no command ends the draft, which is then tried against
+    what is public.
     """
 
 class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -59,8 +61,9 @@ class ExecutionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _execution_pb2.ExecuteRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_execution_pb2.ExecuteResponse], _abc.AsyncIterator[_execution_pb2.ExecuteResponse]]:
-        """Makes one model call, applies the reply to the tree, and tries the result
-        against what is public.
+        """Takes one step: makes one model call, applies the reply's edits, and runs its
+        commands. A reply with no command ends the draft, which is then tried against
+        what is public.
         """
 
 def add_ExecutionServiceServicer_to_server(servicer: ExecutionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

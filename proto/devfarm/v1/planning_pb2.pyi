@@ -165,6 +165,23 @@ class WriteChecksRequest(_message.Message):
 Global___WriteChecksRequest: _TypeAlias = WriteChecksRequest  # noqa: Y015
 
 @_typing.final
+class CheckWriting(_message.Message):
+    """How far the writing of one task's checks has come, between model calls."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckWriting: _TypeAlias = CheckWriting  # noqa: Y015
+
+@_typing.final
 class WriteChecksResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

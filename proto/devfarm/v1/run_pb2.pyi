@@ -14,6 +14,7 @@ from devfarm.v1 import execution_pb2 as _execution_pb2
 from devfarm.v1 import harness_pb2 as _harness_pb2
 from devfarm.v1 import layer_pb2 as _layer_pb2
 from devfarm.v1 import optimization_pb2 as _optimization_pb2
+from devfarm.v1 import planning_pb2 as _planning_pb2
 from devfarm.v1 import task_pb2 as _task_pb2
 from devfarm.v1 import verdict_pb2 as _verdict_pb2
 from devfarm.v1 import verification_pb2 as _verification_pb2
@@ -234,6 +235,7 @@ class Run(_message.Message):
     TRANSCRIPT_FIELD_NUMBER: _builtins.int
     STARTED_BY_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
+    MODEL_SPEND_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     outcome: Global___Outcome.ValueType
     """Unspecified while the run goes on."""
@@ -289,6 +291,10 @@ class Run(_message.Message):
     def transcript(self) -> _containers.RepeatedCompositeFieldContainer[_harness_pb2.Exchange]:
         """A probe's model calls, in order."""
 
+    @_builtins.property
+    def model_spend(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelSpend]:
+        """The calls of `spend`, by model. It lacks those that an earlier release made."""
+
     def __init__(
         self,
         *,
@@ -313,10 +319,11 @@ class Run(_message.Message):
         transcript: _abc.Iterable[_harness_pb2.Exchange] | None = ...,
         started_by: _builtins.str = ...,
         kind: Global___RunKind.ValueType = ...,
+        model_spend: _abc.Iterable[Global___ModelSpend] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "delivery", b"delivery", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "order", b"order", "plan", b"plan", "probe", b"probe"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "created_at", b"created_at", "deciding_attempt", b"deciding_attempt", "delivery", b"delivery", "disputes", b"disputes", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "kind", b"kind", "order", b"order", "outcome", b"outcome", "plan", b"plan", "probe", b"probe", "ready", b"ready", "reason", b"reason", "run_id", b"run_id", "spend", b"spend", "started_by", b"started_by", "transcript", b"transcript", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "created_at", b"created_at", "deciding_attempt", b"deciding_attempt", "delivery", b"delivery", "disputes", b"disputes", "division", b"division", "finished_at", b"finished_at", "harness", b"harness", "improvement", b"improvement", "kind", b"kind", "model_spend", b"model_spend", "order", b"order", "outcome", b"outcome", "plan", b"plan", "probe", b"probe", "ready", b"ready", "reason", b"reason", "run_id", b"run_id", "spend", b"spend", "started_by", b"started_by", "transcript", b"transcript", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -344,6 +351,8 @@ class Order(_message.Message):
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
     PLAN_ONLY_FIELD_NUMBER: _builtins.int
     GIVEN_PLAN_FIELD_NUMBER: _builtins.int
+    ESCALATION_FIELD_NUMBER: _builtins.int
+    SHOW_TESTS_FIELD_NUMBER: _builtins.int
     spec_path: _builtins.str
     """The spec's path: from the repository's root if it is inside, else absolute."""
     spec_text: _builtins.str
@@ -363,6 +372,8 @@ class Order(_message.Message):
     """
     plan_only: _builtins.bool
     """Whether to stop once there is a plan. The run then needs review, and has no branch."""
+    show_tests: _builtins.bool
+    """Whether the worker may read and run the repository's tests."""
     @_builtins.property
     def sealed_headings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -378,6 +389,10 @@ class Order(_message.Message):
     @_builtins.property
     def given_plan(self) -> Global___GivenPlan:
         """From a plan file. If present, no model plans, and the spec's text is all public."""
+
+    @_builtins.property
+    def escalation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The models that take over in turn, each when the one before has used up a task's attempts."""
 
     def __init__(
         self,
@@ -398,10 +413,12 @@ class Order(_message.Message):
         environment: _environment_pb2.Environment | None = ...,
         plan_only: _builtins.bool = ...,
         given_plan: Global___GivenPlan | None = ...,
+        escalation: _abc.Iterable[_builtins.str] | None = ...,
+        show_tests: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "base", b"base", "budget", b"budget", "environment", b"environment", "given_plan", b"given_plan", "patch", b"patch", "project", b"project"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "attempts", b"attempts", "attended", b"attended", "base", b"base", "budget", b"budget", "environment", b"environment", "execution_model", b"execution_model", "given_plan", b"given_plan", "patch", b"patch", "plan_only", b"plan_only", "planning_model", b"planning_model", "project", b"project", "review", b"review", "sealed_headings", b"sealed_headings", "spec_path", b"spec_path", "spec_text", b"spec_text", "verification_model", b"verification_model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_patch", b"_patch", "attempts", b"attempts", "attended", b"attended", "base", b"base", "budget", b"budget", "environment", b"environment", "escalation", b"escalation", "execution_model", b"execution_model", "given_plan", b"given_plan", "patch", b"patch", "plan_only", b"plan_only", "planning_model", b"planning_model", "project", b"project", "review", b"review", "sealed_headings", b"sealed_headings", "show_tests", b"show_tests", "spec_path", b"spec_path", "spec_text", b"spec_text", "verification_model", b"verification_model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__patch: _TypeAlias = _typing.Literal["patch"]  # noqa: Y015
     _WhichOneofArgType__patch: _TypeAlias = _typing.Literal["_patch", b"_patch"]  # noqa: Y015
@@ -586,6 +603,8 @@ class Division(_message.Message):
     WITHHELD_PATHS_FIELD_NUMBER: _builtins.int
     ANSWER_PATHS_FIELD_NUMBER: _builtins.int
     TESTS_LISTED_FIELD_NUMBER: _builtins.int
+    TEST_TOOLS_FIELD_NUMBER: _builtins.int
+    TEST_PATHS_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     public_text: _builtins.str
     tests_listed: _builtins.bool
@@ -604,6 +623,12 @@ class Division(_message.Message):
     def answer_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """Those of them that hold answers, and so stay out of the sandbox too."""
 
+    @_builtins.property
+    def test_tools(self) -> _containers.RepeatedScalarFieldContainer[_task_pb2.TestTool.ValueType]: ...
+    @_builtins.property
+    def test_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """The tests with their helpers and data, whether or not they are withheld."""
+
     def __init__(
         self,
         *,
@@ -614,10 +639,12 @@ class Division(_message.Message):
         withheld_paths: _abc.Iterable[_builtins.bytes] | None = ...,
         answer_paths: _abc.Iterable[_builtins.bytes] | None = ...,
         tests_listed: _builtins.bool = ...,
+        test_tools: _abc.Iterable[_task_pb2.TestTool.ValueType] | None = ...,
+        test_paths: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_paths", b"answer_paths", "public_text", b"public_text", "sealed_criteria", b"sealed_criteria", "sealed_sections", b"sealed_sections", "tests_listed", b"tests_listed", "title", b"title", "withheld_paths", b"withheld_paths"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_paths", b"answer_paths", "public_text", b"public_text", "sealed_criteria", b"sealed_criteria", "sealed_sections", b"sealed_sections", "test_paths", b"test_paths", "test_tools", b"test_tools", "tests_listed", b"tests_listed", "title", b"title", "withheld_paths", b"withheld_paths"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -638,6 +665,7 @@ class Plan(_message.Message):
     QUESTIONS_FIELD_NUMBER: _builtins.int
     PACKAGES_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_READY_FIELD_NUMBER: _builtins.int
+    PRESERVES_BEHAVIOUR_FIELD_NUMBER: _builtins.int
     unusable_replies: _builtins.int
     """How many of the planning model's replies held no usable tasks."""
     settled_after: _builtins.int
@@ -646,6 +674,8 @@ class Plan(_message.Message):
     """
     environment_ready: _builtins.bool
     """Whether the environment has been prepared for these tasks."""
+    preserves_behaviour: _builtins.bool
+    """Whether the spec says that the change is a refactoring."""
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlannedTask]: ...
     @_builtins.property
@@ -684,10 +714,11 @@ class Plan(_message.Message):
         questions: _abc.Iterable[_builtins.str] | None = ...,
         packages: _environment_pb2.Packages | None = ...,
         environment_ready: _builtins.bool = ...,
+        preserves_behaviour: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages", "rubric", b"rubric"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "environment_ready", b"environment_ready", "packages", b"packages", "proposed_checks", b"proposed_checks", "questions", b"questions", "refused_checks", b"refused_checks", "retired_tests", b"retired_tests", "rubric", b"rubric", "settled_after", b"settled_after", "tasks", b"tasks", "unusable_replies", b"unusable_replies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "environment_ready", b"environment_ready", "packages", b"packages", "preserves_behaviour", b"preserves_behaviour", "proposed_checks", b"proposed_checks", "questions", b"questions", "refused_checks", b"refused_checks", "retired_tests", b"retired_tests", "rubric", b"rubric", "settled_after", b"settled_after", "tasks", b"tasks", "unusable_replies", b"unusable_replies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -701,14 +732,20 @@ class PlannedTask(_message.Message):
     ALLOWANCE_FIELD_NUMBER: _builtins.int
     CHECK_REQUESTS_FIELD_NUMBER: _builtins.int
     REPAIR_FIELD_NUMBER: _builtins.int
+    CHECK_WRITING_FIELD_NUMBER: _builtins.int
+    ESCALATIONS_FIELD_NUMBER: _builtins.int
     allowance: _builtins.int
     """How many attempts it may have."""
     check_requests: _builtins.int
     """How many times the model was asked for checks for it."""
     repair: _builtins.bool
     """Whether it was added to mend the whole, after the planned tasks were done."""
+    escalations: _builtins.int
+    """How many of the order's escalation models have taken it over."""
     @_builtins.property
     def input(self) -> _task_pb2.TaskInput: ...
+    @_builtins.property
+    def check_writing(self) -> _planning_pb2.CheckWriting: ...
     def __init__(
         self,
         *,
@@ -716,10 +753,12 @@ class PlannedTask(_message.Message):
         allowance: _builtins.int = ...,
         check_requests: _builtins.int = ...,
         repair: _builtins.bool = ...,
+        check_writing: _planning_pb2.CheckWriting | None = ...,
+        escalations: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check_writing", b"check_writing", "input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "check_requests", b"check_requests", "input", b"input", "repair", b"repair"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "check_requests", b"check_requests", "check_writing", b"check_writing", "escalations", b"escalations", "input", b"input", "repair", b"repair"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -741,6 +780,8 @@ class Attempt(_message.Message):
     HINTS_FIELD_NUMBER: _builtins.int
     SPEND_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    BUILDS_ON_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, through the whole run."""
     task_id: _builtins.str
@@ -753,6 +794,8 @@ class Attempt(_message.Message):
     """"provider:name" of the model that wrote the draft put forward or, with none that is
     usable, the last. Empty for somebody else's patch, and if an earlier release wrote it.
     """
+    builds_on: _builtins.int
+    """The number of the attempt whose patch it starts from. 0 if it starts afresh."""
     @_builtins.property
     def drafts(self) -> _containers.RepeatedCompositeFieldContainer[_execution_pb2.Draft]:
         """The worker may redraft for problems that its own checks find."""
@@ -773,6 +816,10 @@ class Attempt(_message.Message):
     def spend(self) -> _containers.RepeatedCompositeFieldContainer[Global___Spend]:
         """Its share of the run's."""
 
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[_execution_pb2.Step]:
+        """The worker's replies and commands, if it ran any."""
+
     def __init__(
         self,
         *,
@@ -788,10 +835,12 @@ class Attempt(_message.Message):
         hints: _abc.Iterable[_task_pb2.Hint.ValueType] | None = ...,
         spend: _abc.Iterable[Global___Spend] | None = ...,
         model: _builtins.str = ...,
+        steps: _abc.Iterable[_execution_pb2.Step] | None = ...,
+        builds_on: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "score", b"score", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "drafts", b"drafts", "hints", b"hints", "model", b"model", "number", b"number", "reason", b"reason", "reviews", b"reviews", "score", b"score", "spend", b"spend", "state", b"state", "task_id", b"task_id", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "artifact", b"artifact", "builds_on", b"builds_on", "drafts", b"drafts", "hints", b"hints", "model", b"model", "number", b"number", "reason", b"reason", "reviews", b"reviews", "score", b"score", "spend", b"spend", "state", b"state", "steps", b"steps", "task_id", b"task_id", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -921,6 +970,32 @@ class Spend(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Spend: _TypeAlias = Spend  # noqa: Y015
+
+@_typing.final
+class ModelSpend(_message.Message):
+    """What one model was paid."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """"provider:name"."""
+    @_builtins.property
+    def usage(self) -> _layer_pb2.Usage: ...
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        usage: _layer_pb2.Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelSpend: _TypeAlias = ModelSpend  # noqa: Y015
 
 @_typing.final
 class Improvement(_message.Message):

@@ -19,6 +19,37 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _TestTool:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TestToolEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TestTool.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TEST_TOOL_UNSPECIFIED: _TestTool.ValueType  # 0
+    TEST_TOOL_PYTEST: _TestTool.ValueType  # 1
+    TEST_TOOL_UNITTEST: _TestTool.ValueType  # 2
+    TEST_TOOL_DJANGO: _TestTool.ValueType  # 3
+    TEST_TOOL_NODE_TEST: _TestTool.ValueType  # 4
+    TEST_TOOL_JEST: _TestTool.ValueType  # 5
+    TEST_TOOL_VITEST: _TestTool.ValueType  # 6
+    TEST_TOOL_MOCHA: _TestTool.ValueType  # 7
+    TEST_TOOL_GO_TEST: _TestTool.ValueType  # 8
+    TEST_TOOL_CARGO_TEST: _TestTool.ValueType  # 9
+
+class TestTool(_TestTool, metaclass=_TestToolEnumTypeWrapper): ...
+
+TEST_TOOL_UNSPECIFIED: TestTool.ValueType  # 0
+TEST_TOOL_PYTEST: TestTool.ValueType  # 1
+TEST_TOOL_UNITTEST: TestTool.ValueType  # 2
+TEST_TOOL_DJANGO: TestTool.ValueType  # 3
+TEST_TOOL_NODE_TEST: TestTool.ValueType  # 4
+TEST_TOOL_JEST: TestTool.ValueType  # 5
+TEST_TOOL_VITEST: TestTool.ValueType  # 6
+TEST_TOOL_MOCHA: TestTool.ValueType  # 7
+TEST_TOOL_GO_TEST: TestTool.ValueType  # 8
+TEST_TOOL_CARGO_TEST: TestTool.ValueType  # 9
+Global___TestTool: _TypeAlias = TestTool  # noqa: Y015
+
 class _Hint:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -112,7 +143,7 @@ class TaskInput(_message.Message):
     language: _builtins.str
     """The language of the target, in lower case. Empty if it is not known."""
     target_path: _builtins.str
-    """The file to create or change. Empty if the spec names none."""
+    """A file to create or change. Empty if none is known. These paths are advice, and no fence."""
     @_builtins.property
     def context_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Visible files that the worker should read."""
@@ -171,3 +202,35 @@ class Declaration(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Declaration: _TypeAlias = Declaration  # noqa: Y015
+
+@_typing.final
+class TestStyle(_message.Message):
+    """How a project keeps its tests, so that the worker can leave some like them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOOLS_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    SHOWN_FIELD_NUMBER: _builtins.int
+    shown: _builtins.bool
+    """Whether the user has let the worker see the project's tests."""
+    @_builtins.property
+    def tools(self) -> _containers.RepeatedScalarFieldContainer[Global___TestTool.ValueType]: ...
+    @_builtins.property
+    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each a folder and a pattern, such as "shop/tests/test_*.py". None names a file."""
+
+    def __init__(
+        self,
+        *,
+        tools: _abc.Iterable[Global___TestTool.ValueType] | None = ...,
+        places: _abc.Iterable[_builtins.str] | None = ...,
+        shown: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["places", b"places", "shown", b"shown", "tools", b"tools"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TestStyle: _TypeAlias = TestStyle  # noqa: Y015

@@ -84,6 +84,7 @@ class Suite(_message.Message):
     NEAR_ONLY_FIELD_NUMBER: _builtins.int
     ABSENT_PATHS_FIELD_NUMBER: _builtins.int
     NAMED_ONLY_FIELD_NUMBER: _builtins.int
+    PRESERVES_BEHAVIOUR_FIELD_NUMBER: _builtins.int
     command: _builtins.str
     """A shell command that runs them. Empty to use the test tools that the tree names."""
     report: _builtins.str
@@ -94,6 +95,10 @@ class Suite(_message.Message):
     """Whether to run only the tests near the change."""
     named_only: _builtins.bool
     """Whether to run only those that a check names, as when there is no Suite."""
+    preserves_behaviour: _builtins.bool
+    """Whether the change is a refactoring. No check need then fail on the base, and
+    these tests must reach every changed line.
+    """
     @_builtins.property
     def retired_tests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tests that the spec says no longer apply."""
@@ -111,10 +116,11 @@ class Suite(_message.Message):
         near_only: _builtins.bool = ...,
         absent_paths: _abc.Iterable[_builtins.str] | None = ...,
         named_only: _builtins.bool = ...,
+        preserves_behaviour: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent_paths", b"absent_paths", "command", b"command", "named_only", b"named_only", "near_only", b"near_only", "report", b"report", "retired_tests", b"retired_tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent_paths", b"absent_paths", "command", b"command", "named_only", b"named_only", "near_only", b"near_only", "preserves_behaviour", b"preserves_behaviour", "report", b"report", "retired_tests", b"retired_tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -215,6 +221,7 @@ class ListedTests(_message.Message):
     TEST_PATHS_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     OBSTACLES_FIELD_NUMBER: _builtins.int
+    TOOLS_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     """One line that names the tools. Empty if there are no tests."""
     @_builtins.property
@@ -225,16 +232,19 @@ class ListedTests(_message.Message):
     def obstacles(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
         """What keeps tests or the project from being loaded, where that is not the project's fault."""
 
+    @_builtins.property
+    def tools(self) -> _containers.RepeatedScalarFieldContainer[_task_pb2.TestTool.ValueType]: ...
     def __init__(
         self,
         *,
         test_paths: _abc.Iterable[_builtins.bytes] | None = ...,
         description: _builtins.str = ...,
         obstacles: _abc.Iterable[Global___Obstacle] | None = ...,
+        tools: _abc.Iterable[_task_pb2.TestTool.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "obstacles", b"obstacles", "test_paths", b"test_paths"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "obstacles", b"obstacles", "test_paths", b"test_paths", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
