@@ -61,7 +61,8 @@ MAY_RECEIVE = {
         "PrepareEnvironmentRequest": "tree_id environment",
         "Check": "check_id author form source line task_id",
         "ListTestsRequest": "tree_id checks suite test_patterns environment",
-        "Suite": "command report retired_tests near_only absent_paths named_only preserves_behaviour",
+        "Suite": "command report retired_tests near_only absent_paths named_only "
+        "preserves_behaviour",
         "Rubric": "criteria",
         "Declaration": TASK["Declaration"],
         **ARTIFACT,

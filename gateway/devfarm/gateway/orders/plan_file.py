@@ -3,7 +3,7 @@
 import textwrap
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError
 
 from devfarm.core.errors import InputError
 from devfarm.core.paths import language_of
@@ -27,10 +27,11 @@ class _Table(BaseModel):
 
 
 class _Task(_Table):
-    path: _Path
+    path: _Path = ""
     further_paths: list[_Path] = []
     description: str = ""
     interface: list[str] = []
+    further_interface: dict[_Path, list[str]] = {}
     context_files: list[_Path] = []
 
 
@@ -39,7 +40,8 @@ class _Check(_Table):
     form: Literal[
         "examples", "commands", "pytest", "must_pass", "javascript_examples", "typescript_examples"
     ] = "examples"
-    task: _Path = ""
+    # Its number, or one of its paths.
+    task: StrictInt | _Path = ""
     source: str = Field(min_length=1)
 
 
@@ -63,6 +65,13 @@ def read_plan(content: bytes, settings: Settings) -> tuple[str, GivenPlan]:
     for number, task in enumerate(plan.tasks, 1):
         if task.description.strip():
             _refuse_sealed(f"the description of task {number}", task.description, settings)
+        if task.interface and not task.path:
+            raise InputError(f"task {number} has an `interface`; give the `path` that defines it")
+        if strays := task.further_interface.keys() - {*task.further_paths}:
+            raise InputError(f"task {number}: add {min(strays)!r} to its `further_paths`")
+    for number, check in enumerate(plan.checks, 1):
+        if isinstance(check.task, int) and not 1 <= check.task <= len(plan.tasks):
+            raise InputError(f"`task` of check {number}: there is no task {check.task}")
     given = GivenPlan(
         tasks=[_task(task, plan.spec.strip()) for task in plan.tasks],
         checks=map(_check, plan.checks),
@@ -97,7 +106,11 @@ def _task(task: _Task, spec: str) -> TaskInput:
         target_path=task.path,
         further_targets=task.further_paths,
         language=language_of(task.path),
-        interface=[Declaration(path=task.path, signature=each) for each in task.interface],
+        interface=[
+            Declaration(path=path, signature=each)
+            for path, signatures in [(task.path, task.interface), *task.further_interface.items()]
+            for each in signatures
+        ],
         context_files=task.context_files,
     )
 
@@ -108,5 +121,5 @@ def _check(check: _Check) -> Check:
         author=Author.Value(f"AUTHOR_{check.author.upper()}"),
         form=Form.Value(f"FORM_{check.form.upper()}"),
         source=source if check.form == "must_pass" else f"{source}\n",
-        task_id=check.task,
+        task_id=f"#{check.task}" if isinstance(check.task, int) else check.task,
     )

@@ -8,6 +8,7 @@ from devfarm.core.paths import SEALED_MARK
 from devfarm.gateway.operations.records import word
 from devfarm.v1.checks_pb2 import Author, Form
 from devfarm.v1.run_pb2 import Run
+from devfarm.v1.task_pb2 import TaskInput
 
 _HEADER = f"""\
 # A plan for `devfarm run`. Edit it as you like. [{SEALED_MARK}]
@@ -19,20 +20,16 @@ _HEADER = f"""\
 
 def plan_text(run: Run) -> str:
     plan, spec = run.plan, run.division.public_text.strip()
-    paths = {task.input.task_id: task.input.target_path for task in plan.tasks}
-    tasks = [
-        {
-            "path": task.target_path,
-            # Every task starts with the spec, which the file holds once.
-            "description": _prose(task.description.strip().removeprefix(spec).strip()),
-            "interface": _listed([each.signature for each in task.interface]),
-            "context_files": list(task.context_files),
-        }
-        for task in (each.input for each in plan.tasks)
-    ]
+    tasks = [_task(each.input, spec) for each in plan.tasks]
+    paths = [path for t in plan.tasks for path in (t.input.target_path, *t.input.further_targets)]
+    # A path stays right when tasks are moved or taken out, but not every task has its own.
+    names = {
+        task.task_id: path if (path := task.target_path) and paths.count(path) == 1 else number
+        for number, task in enumerate((each.input for each in plan.tasks), 1)
+    }
     checks = [
         {"author": word(Author, check.author), "form": word(Form, check.form)}
-        | ({"task": paths[check.task_id]} if check.task_id else {})
+        | ({"task": names[check.task_id]} if check.task_id else {})
         | {"source": _prose(check.source)}
         for check in plan.checks
     ]
@@ -46,6 +43,22 @@ def plan_text(run: Run) -> str:
         "checks": checks,
     }
     return _HEADER + tomlkit.dumps({key: value for key, value in document.items() if value})
+
+
+def _task(task: TaskInput, spec: str) -> dict[str, Any]:
+    signatures: dict[str, list[str]] = {}
+    for each in task.interface:
+        signatures.setdefault(each.path, []).append(each.signature)
+    table = {
+        "path": task.target_path,
+        "further_paths": list(task.further_targets),
+        # Every task starts with the spec, which the file holds once.
+        "description": _prose(task.description.strip().removeprefix(spec).strip()),
+        "interface": _listed(signatures.pop(task.target_path, [])),
+        "context_files": list(task.context_files),
+        "further_interface": {path: _listed(each) for path, each in signatures.items()},
+    }
+    return {key: value for key, value in table.items() if value or not key.startswith("further")}
 
 
 def _prose(text: str) -> Any:

@@ -5,6 +5,11 @@ from devfarm.core.models import Model, Prompt, Reply, estimate_tokens
 from devfarm.core.models.json_replies import Schema
 
 _LONGEST_REPLY = 8192
+_LARGE_WINDOW = 16_384
+
+
+async def has_large_window(model: Model) -> bool:
+    return await model.window() >= _LARGE_WINDOW
 
 
 async def room_beside(model: Model, text: str) -> int:
@@ -19,7 +24,7 @@ async def room_beside(model: Model, text: str) -> int:
     return room
 
 
-async def ask(model: Model, system: str, user: str, schema: Schema, retry: int = 0) -> Reply:
+async def ask(model: Model, system: str, user: str, schema: Schema | None, retry: int = 0) -> Reply:
     await room_beside(model, system + user)
     reply_tokens = _reply_tokens(await model.window())
     return await model.ask(Prompt(system, user, reply_tokens, 0.5 if retry else 0.0, retry, schema))

@@ -2,11 +2,11 @@
 
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from devfarm.core.models.json_replies import texts_in
 from devfarm.core.paths import language_of
+from devfarm.planning.plan_reply import Step, written_paths
 from devfarm.v1.environment_pb2 import Packages
 
 _NAME = re.compile(r"@?[A-Za-z0-9][\w./-]*")
@@ -17,13 +17,16 @@ _NODE_MODULES = frozenset(
 _NO_PACKAGE = frozenset({"python", "python3", "node", "nodejs", "none", "pytest"})
 
 
-def packages_of(steps: Sequence[Mapping[str, Any]], existing: Iterable[str]) -> Packages:
-    """Small models also list the standard library and the project's own modules."""
-    paths = [str(step["path"]) for step in steps]
+def packages_of(
+    steps: Sequence[Step], existing: Iterable[str], likely: Sequence[str] = ()
+) -> Packages:
+    """A task that has no paths is in the language of the `likely` files."""
+    paths = [path for step in steps for path in written_paths(step)]
+    # Small models also list the standard library and the project's own modules.
     own = {part.partition(".")[0] for path in (*paths, *existing) for part in path.split("/")[:2]}
     packages = Packages()
-    for path, step in zip(paths, steps, strict=True):
-        language = language_of(path)
+    for step in steps:
+        language = next(filter(None, map(language_of, written_paths(step) or likely)), "")
         if language not in ("python", "javascript", "typescript"):
             continue
         listed = packages.python if language == "python" else packages.node

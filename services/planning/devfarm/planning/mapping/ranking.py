@@ -12,6 +12,7 @@ from typing import NamedTuple
 from devfarm.core.context.outlines import Outline
 from devfarm.core.context.topic import Topic, rarities, weight
 from devfarm.core.grammars import grammar_of
+from devfarm.core.home import home
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import looks_like_test
 from devfarm.planning.mapping.imports import Modules
@@ -41,6 +42,10 @@ class _Studied(NamedTuple):
     imported_files: list[str]
     imports: tuple[str, ...]
     signatures: tuple[tuple[MapLine, ...], ...]
+
+
+def symbol_cache() -> Path:
+    return home() / "cache" / "planning-symbols"
 
 
 def rank_files(trees: Trees, tree: str, text: str, cache_folder: Path) -> list[MappedFile]:

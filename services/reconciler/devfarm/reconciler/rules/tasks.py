@@ -41,15 +41,23 @@ def add_tasks(run: Run, written: Sequence[TaskInput], texts: Mapping[str, str]) 
     """
     is_protected = matcher_of_protected(run)
     users_checks = [check for check in run.plan.checks if check.author == AUTHOR_USER]
-    by_model = bool(run.order.planning_model)
-    left_out = [task.target_path for task in written if by_model and is_protected(task.target_path)]
-    if not (tasks := [task for task in written if task.target_path not in left_out]):
-        raise InputError(f"a task writes {left_out[0]}, which is withheld")
+    tasks, left_out = list(written), []
+    if run.order.planning_model:
+        barred = [t for t in written if paths_of(t) and all(map(is_protected, paths_of(t)))]
+        left_out = [task.target_path for task in barred]
+        # Paths are advice, so a plan that has only wrong ones leaves the spec as it is.
+        whole = TaskInput(
+            description=run.division.public_text, context_files=written[0].context_files
+        )
+        tasks = [task for task in written if task not in barred] or [whole]
     for task in tasks:
         # A spec may mention a test file or itself; that does not make it a target.
         first, *further = list(filterfalse(is_protected, paths_of(task))) or [""]
         task.target_path, task.further_targets[:] = first, further
         task.language = language_of(first)
+        declared = [each for each in task.interface if not is_protected(each.path)]
+        task.ClearField("interface")
+        task.interface.extend(declared)
         task.context_files[:] = list(filterfalse(is_protected, task.context_files))
         files = (*paths_of(task), *task.context_files)
         public = run.division.public_text + "".join(texts.get(path, "") for path in files)
@@ -76,6 +84,7 @@ def take_given_plan(run: Run, entries: Mapping[str, Entry], texts: Mapping[str, 
         (run.plan.proposed_checks if by_model else run.plan.checks).append(check)
     add_tasks(run, given.tasks, texts)
     task_ids = {path: t.input.task_id for t in run.plan.tasks for path in paths_of(t.input)}
+    task_ids |= {f"#{number}": t.input.task_id for number, t in enumerate(run.plan.tasks, 1)}
     for check in (*run.plan.checks, *run.plan.proposed_checks):
         if check.task_id and check.task_id not in task_ids:
             raise InputError(f"a check is for {check.task_id}, which no task writes")
@@ -89,7 +98,7 @@ def _refuse_unusable_paths(run: Run, entries: Mapping[str, Entry]) -> None:
     """A model's slips are mended quietly. A person's are theirs to know of."""
     known, is_protected = set(entries), matcher_of_protected(run)
     for number, task in enumerate(run.order.given_plan.tasks, 1):
-        targets = [task.target_path, *task.further_targets]
+        targets = paths_of(task)
         known.update(targets)
         for path in (*targets, *task.context_files):
             if not is_inside_tree(path):
