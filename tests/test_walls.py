@@ -44,8 +44,8 @@ MAY_RECEIVE = {
     },
     execution_pb2: {
         "ExecuteRequest": "task tree_id artifact_id model last_draft hints retry lint_command "
-        "environment harness repeat start_diff steps test_style",
-        "Draft": "artifact problems usable unfinished failed_examples",
+        "environment harness repeat start_diff steps steps_diff test_style",
+        "Draft": "artifact problems usable stage failed_examples",
         "Step": "reply commands problems files_changed",
         "Command": "text status output exceeded seconds",
         "TestStyle": "tools places shown",

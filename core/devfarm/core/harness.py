@@ -4,9 +4,11 @@ import re
 
 from devfarm.v1.harness_pb2 import Harness, Skill
 
+# It is left out for a worker that can run commands.
+ONLY_CODE = "Write no tests and no explanation."
 _FIRST_INSTRUCTIONS = (
     "You are a careful programmer. Do exactly what the task asks, with complete, working code. "
-    "Write no tests and no explanation."
+    + ONLY_CODE
 )
 
 

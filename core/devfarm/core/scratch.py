@@ -14,9 +14,14 @@ from pathlib import Path
 _LOCK = ".held"
 
 
+def new_folder() -> Path:
+    """It lasts until it is removed, or this process ends."""
+    return Path(tempfile.mkdtemp(dir=_process_folder()))
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(dir=_process_folder()))
+    folder = new_folder()
     try:
         yield folder
     finally:

@@ -106,6 +106,8 @@ class Settings:
     )
     check_seconds: float = shaped(_SECONDS, 30)
     suite_seconds: float = shaped(_SECONDS, 600)
+    command_seconds: float = shaped(_SECONDS, 120)
+    worker_steps: int = shaped(_COUNT, 50)
     check_memory_mib: int = shaped(_COUNT, 2048)
     toolchains: tuple[Path, ...] = shaped(schema.tuple_variable_schema(_text_as(Path)), ())
 

@@ -48,6 +48,13 @@ _LAYERS = ["planning", "execution", "verification", "optimization", "editor"]
 @PLAN
 @REVIEW
 @option("--attempts N", "Attempts for each task.", type=IntRange(1, 1000), default=4)
+@option(
+    "--escalate PROVIDER:NAME",
+    "A model to take over when the attempts run out. Repeatable.",
+    "escalation",
+    multiple=True,
+)
+@switch("--show-tests", "Let the worker read and run the repository's tests.")
 @WORKING
 def run(specs: Sequence[Path], repo: Path, **choices: Any) -> int:
     """Write and verify the code for a spec, and make a branch of it."""

@@ -14,6 +14,7 @@ from devfarm.v1 import task_pb2 as _task_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -24,6 +25,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Stage:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    STAGE_UNSPECIFIED: _Stage.ValueType  # 0
+    """It is one reply, which the next draft replaces."""
+    STAGE_UNFINISHED: _Stage.ValueType  # 1
+    """The worker has more to do."""
+    STAGE_FINISHED: _Stage.ValueType  # 2
+    """The worker ended it. If there are problems, it may go on."""
+    STAGE_STOPPED: _Stage.ValueType  # 3
+    """The attempt has no steps left."""
+
+class Stage(_Stage, metaclass=_StageEnumTypeWrapper):
+    """How far a draft of several steps has come."""
+
+STAGE_UNSPECIFIED: Stage.ValueType  # 0
+"""It is one reply, which the next draft replaces."""
+STAGE_UNFINISHED: Stage.ValueType  # 1
+"""The worker has more to do."""
+STAGE_FINISHED: Stage.ValueType  # 2
+"""The worker ended it. If there are problems, it may go on."""
+STAGE_STOPPED: Stage.ValueType  # 3
+"""The attempt has no steps left."""
+Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
 class ExecuteRequest(_message.Message):
@@ -42,10 +71,12 @@ class ExecuteRequest(_message.Message):
     REPEAT_FIELD_NUMBER: _builtins.int
     START_DIFF_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    STEPS_DIFF_FIELD_NUMBER: _builtins.int
     TEST_STYLE_FIELD_NUMBER: _builtins.int
     tree_id: _builtins.str
     """The visible tree, with the patches of the run's finished tasks applied."""
     artifact_id: _builtins.str
+    """The same for all the steps of an attempt."""
     model: _builtins.str
     retry: _builtins.int
     """How many drafts of this task came before. It varies the sampling."""
@@ -54,12 +85,13 @@ class ExecuteRequest(_message.Message):
     repeat: _builtins.int
     """Present in a probe. Each repeat number samples differently, whatever the harness."""
     start_diff: _builtins.bytes
-    """The worker's side's own earlier patch against the tree, which this attempt builds on."""
+    """An earlier attempt's patch against the tree, which this attempt builds on."""
+    steps_diff: _builtins.bytes
     @_builtins.property
     def task(self) -> _task_pb2.TaskInput: ...
     @_builtins.property
     def last_draft(self) -> Global___Draft:
-        """The worker's own last draft for this task, exactly as execution returned it."""
+        """The worker's own last draft of one reply for this task, exactly as execution returned it."""
 
     @_builtins.property
     def hints(self) -> _containers.RepeatedScalarFieldContainer[_task_pb2.Hint.ValueType]:
@@ -73,7 +105,7 @@ class ExecuteRequest(_message.Message):
 
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Step]:
-        """The attempt's steps so far. With any, the last draft is the state that they led to."""
+        """The attempt's steps so far, and the patch against the tree that they have led to."""
 
     @_builtins.property
     def test_style(self) -> _task_pb2.TestStyle: ...
@@ -93,11 +125,12 @@ class ExecuteRequest(_message.Message):
         repeat: _builtins.int | None = ...,
         start_diff: _builtins.bytes = ...,
         steps: _abc.Iterable[Global___Step] | None = ...,
+        steps_diff: _builtins.bytes = ...,
         test_style: _task_pb2.TestStyle | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "environment", b"environment", "harness", b"harness", "last_draft", b"last_draft", "repeat", b"repeat", "task", b"task", "test_style", b"test_style"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "artifact_id", b"artifact_id", "environment", b"environment", "harness", b"harness", "hints", b"hints", "last_draft", b"last_draft", "lint_command", b"lint_command", "model", b"model", "repeat", b"repeat", "retry", b"retry", "start_diff", b"start_diff", "steps", b"steps", "task", b"task", "test_style", b"test_style", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_repeat", b"_repeat", "artifact_id", b"artifact_id", "environment", b"environment", "harness", b"harness", "hints", b"hints", "last_draft", b"last_draft", "lint_command", b"lint_command", "model", b"model", "repeat", b"repeat", "retry", b"retry", "start_diff", b"start_diff", "steps", b"steps", "steps_diff", b"steps_diff", "task", b"task", "test_style", b"test_style", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__repeat: _TypeAlias = _typing.Literal["repeat"]  # noqa: Y015
     _WhichOneofArgType__repeat: _TypeAlias = _typing.Literal["_repeat", b"_repeat"]  # noqa: Y015
@@ -247,19 +280,18 @@ Global___Command: _TypeAlias = Command  # noqa: Y015
 
 @_typing.final
 class Draft(_message.Message):
-    """What came of one reply."""
+    """What came of one reply, or of the steps so far."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ARTIFACT_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     USABLE_FIELD_NUMBER: _builtins.int
-    UNFINISHED_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
     FAILED_EXAMPLES_FIELD_NUMBER: _builtins.int
     usable: _builtins.bool
     """False if it is not worth verifying: there is no patch, or it does not parse."""
-    unfinished: _builtins.bool
-    """Whether the worker has more to do, and waits for the output of its commands."""
+    stage: Global___Stage.ValueType
     @_builtins.property
     def artifact(self) -> _artifact_pb2.CodeArtifact:
         """The patch against the request's tree. Absent if the reply could not be
@@ -282,12 +314,12 @@ class Draft(_message.Message):
         artifact: _artifact_pb2.CodeArtifact | None = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
         usable: _builtins.bool = ...,
-        unfinished: _builtins.bool = ...,
+        stage: Global___Stage.ValueType = ...,
         failed_examples: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "failed_examples", b"failed_examples", "problems", b"problems", "unfinished", b"unfinished", "usable", b"usable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "failed_examples", b"failed_examples", "problems", b"problems", "stage", b"stage", "usable", b"usable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -734,6 +734,7 @@ class PlannedTask(_message.Message):
     REPAIR_FIELD_NUMBER: _builtins.int
     CHECK_WRITING_FIELD_NUMBER: _builtins.int
     ESCALATIONS_FIELD_NUMBER: _builtins.int
+    ESCALATED_AFTER_FIELD_NUMBER: _builtins.int
     allowance: _builtins.int
     """How many attempts it may have."""
     check_requests: _builtins.int
@@ -742,6 +743,8 @@ class PlannedTask(_message.Message):
     """Whether it was added to mend the whole, after the planned tasks were done."""
     escalations: _builtins.int
     """How many of the order's escalation models have taken it over."""
+    escalated_after: _builtins.int
+    """The number of the last attempt before the latest of them did."""
     @_builtins.property
     def input(self) -> _task_pb2.TaskInput: ...
     @_builtins.property
@@ -755,10 +758,11 @@ class PlannedTask(_message.Message):
         repair: _builtins.bool = ...,
         check_writing: _planning_pb2.CheckWriting | None = ...,
         escalations: _builtins.int = ...,
+        escalated_after: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check_writing", b"check_writing", "input", b"input"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "check_requests", b"check_requests", "check_writing", b"check_writing", "escalations", b"escalations", "input", b"input", "repair", b"repair"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "check_requests", b"check_requests", "check_writing", b"check_writing", "escalated_after", b"escalated_after", "escalations", b"escalations", "input", b"input", "repair", b"repair"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -36,7 +36,8 @@ class _TestToolEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TestTool.Val
     TEST_TOOL_GO_TEST: _TestTool.ValueType  # 8
     TEST_TOOL_CARGO_TEST: _TestTool.ValueType  # 9
 
-class TestTool(_TestTool, metaclass=_TestToolEnumTypeWrapper): ...
+class TestTool(_TestTool, metaclass=_TestToolEnumTypeWrapper):
+    """The test tools that the farm knows by name."""
 
 TEST_TOOL_UNSPECIFIED: TestTool.ValueType  # 0
 TEST_TOOL_PYTEST: TestTool.ValueType  # 1

@@ -1,6 +1,6 @@
 """What a layer asks of a model, whoever provides it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -34,10 +34,14 @@ class Prompt:
     schema: Mapping[str, Any] | None = None
     # Only for a model that can be led.
     lead: Lead | None = None
+    # What followed `user`: each of the model's replies, with what it was told in return.
+    history: Sequence[tuple[str, str]] = ()
 
     def messages(self) -> list[dict[str, str]]:
-        system = [{"role": "system", "content": self.system}] if self.system else []
-        return [*system, {"role": "user", "content": self.user}]
+        said = [("system", self.system)] * bool(self.system) + [("user", self.user)]
+        for turn in self.history:
+            said += zip(("assistant", "user"), turn, strict=True)
+        return [{"role": role, "content": content} for role, content in said]
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,7 @@ class Workbench:
     async def checkout(self, tree: str) -> AsyncIterator["Checkout"]:
         """Plain files with no .git, so git never runs where the code under test has written."""
         with scratch_folder() as folder:
-            checkout = Checkout(self, folder / "tree", folder / "notes", folder / "installed")
-            await asyncio.to_thread(self._furnish, checkout, tree)
-            checkout.notes.mkdir()
-            watched = "\0".join(str(checkout.folder / path) for path in self.watched)
-            (checkout.notes / "watched").write_bytes(os.fsencode(watched))
+            checkout = await asyncio.to_thread(self.furnished, folder, tree)
             # Held open, so that it is this file that is read and not a link put in its place.
             with (checkout.notes / "reached").open("w+b") as reached:
                 yield checkout
@@ -66,7 +62,11 @@ class Workbench:
             self.runtime.generated, lambda: self.trees.changed_paths(self.base or tree, tree)
         )
 
-    def _furnish(self, checkout: "Checkout", tree: str) -> None:
+    def furnished(self, folder: Path, tree: str) -> "Checkout":
+        checkout = Checkout(self, folder / "tree", folder / "notes", folder / "installed")
+        checkout.notes.mkdir()
+        watched = "\0".join(str(checkout.folder / path) for path in self.watched)
+        (checkout.notes / "watched").write_bytes(os.fsencode(watched))
         self.trees.write_out(tree, checkout.folder)
         furnishing.link_node_modules(checkout.folder, self.runtime.node_modules)
         stale, tracked = self.stale_files(tree), self.trees.entries(tree)
@@ -81,6 +81,7 @@ class Workbench:
         if self.base and any("pytest11" in each.entry_points for each in projects.all):
             base = PythonProjects(Manifests(self.trees, self.base))
         install_editable(projects, base, self.runtime.versions, checkout.folder, checkout.installed)
+        return checkout
 
 
 @dataclass(frozen=True)

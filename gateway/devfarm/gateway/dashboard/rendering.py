@@ -33,6 +33,7 @@ def _environment() -> jinja2.Environment:
         "word": _word,
         "label": lambda text: text.replace("_", " "),
         "cost": words.cost,
+        "ending": words.ending,
         "line_ranges": words.line_ranges,
         "counted": counted,
         "duration": duration,

@@ -72,7 +72,12 @@ def surprises(drafted: Draft, folder: Path) -> list[str]:
 
 def farm_for(drafted: Draft) -> AbstractContextManager[Client]:
     order, drafter = drafted.orders[0], drafted.drafter
-    models = (order.planning_model, order.execution_model, order.verification_model)
+    models = (
+        order.planning_model,
+        order.execution_model,
+        order.verification_model,
+        *order.escalation,
+    )
     if drafter.choices.detach:
         keep_up(drafter.settings)
     layers = ["verification"] if order.HasField("patch") else LAYERS

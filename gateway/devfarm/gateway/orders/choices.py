@@ -1,5 +1,6 @@
 """What the flags of the commands that start or resume a run come to."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ class Choices(NamedTuple):
     plan: str = "model"
     review: str = "gate"
     plan_only: bool = False
+    escalation: Sequence[str] = ()
+    show_tests: bool = False
 
 
 class Change(NamedTuple):

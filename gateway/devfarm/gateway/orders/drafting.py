@@ -66,6 +66,8 @@ class Drafter(NamedTuple):
         if self.choices.plan == "model":
             order.planning_model = self.settings.model_for("planning")
         order.execution_model = self.settings.model_for("execution")
+        order.escalation.extend(valid(model).strip() for model in self.choices.escalation)
+        order.show_tests = self.choices.show_tests
         order.attempts, order.plan_only = self.choices.attempts, self.choices.plan_only
         return order
 

@@ -31,6 +31,11 @@ def show_closing(found: GetRunResponse) -> None:
             for each in sorted(run.spend, key=lambda each: each.layer)
         ),
         ("cost", words.cost(summary.usage)),
+        *(
+            ("", _paid(each))
+            for each in run.model_spend
+            if run.order.escalation or len(run.model_spend) > 1
+        ),
         ("score", f"{summary.score:.2f}" if summary.HasField("score") else "not reviewed"),
         *_evidence_rows(found),
         *(("question", question) for question in run.plan.questions),
@@ -101,6 +106,11 @@ def _show_attempt(attempt: Attempt) -> None:
     rows: list[Row] = [("files", ", ".join(attempt.artifact.files_changed) or "none")]
     rows += [("model", attempt.model)] if attempt.model else []
     rows += (
+        ("ran", f"{one_line(command.text, 200)} ({words.ending(command)})")
+        for step in attempt.steps
+        for command in step.commands
+    )
+    rows += (
         ("redrafted", one_line(each.problems[0])) for each in attempt.drafts[:-1] if each.problems
     )
     for result in worth_a_row(attempt.verdict):
@@ -158,6 +168,11 @@ def _next_steps(found: GetRunResponse) -> list[str]:
     elif run.outcome and not run.delivery.branch and _has_patch(run):
         commands += ["diff {}", "branch {}"]
     return [f"devfarm {command.format(run.run_id)}" for command in commands]
+
+
+def _paid(spend: run_pb2.ModelSpend) -> str:
+    tokens = f"{spend.usage.input_tokens:,} tokens in, {spend.usage.output_tokens:,} out"
+    return f"{spend.model}: {words.cost(spend.usage)}, {tokens}"
 
 
 def _has_patch(run: Run) -> bool:

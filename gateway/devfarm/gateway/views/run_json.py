@@ -52,6 +52,8 @@ def run_json(found: GetRunResponse) -> dict[str, Any]:
             word(Layer, each.layer): {"seconds": round(each.seconds, 3), **usage_json(each.usage)}
             for each in run.spend
         },
+        "models": {each.model: usage_json(each.usage) for each in run.model_spend},
+        "tests_shown": run.order.show_tests,
         "attempt_models": [each.model or None for each in run.attempts],
         "sealed": list(run.division.sealed_sections),
         "warnings": list(run.warnings),

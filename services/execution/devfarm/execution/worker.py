@@ -1,76 +1,150 @@
-"""Execution's whole story: ask the model, apply its reply, and try the result."""
+"""Execution's whole story: ask the model, apply its edits, run its commands, try the result."""
 
 import asyncio
-import copy
-import functools
-from dataclasses import replace
+from collections.abc import Sequence
 
-from devfarm.core.errors import CannotRunError
 from devfarm.core.models import Model, Prompt, PromptTooLongError, Reply
-from devfarm.core.text import abridged, clipped, one_line, valid
-from devfarm.core.trees import MAX_PATCH_BYTES
+from devfarm.core.text import abridged, clipped, valid
 from devfarm.core.workbench.bench import Workbench
-from devfarm.execution.edits.applying import Edit, File, Replacement, WholeFile, apply_edits
-from devfarm.execution.edits.lines import LinedFile
+from devfarm.execution.drafting import applied, artifact_of, with_links_followed
 from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
-from devfarm.execution.edits.removals import Removals
-from devfarm.execution.own.checks import Change, findings
-from devfarm.execution.own.leading import BodyLead
-from devfarm.execution.own.prompt import Briefing, targets_of
-from devfarm.execution.replies.blocks import Files
-from devfarm.execution.replies.reader import read_reply
+from devfarm.execution.own.checks import findings
+from devfarm.execution.own.prompt import Allowance, Briefing
+from devfarm.execution.shell import Shell
 from devfarm.execution.workspace import Workspace
-from devfarm.v1.artifact_pb2 import CodeArtifact
-from devfarm.v1.execution_pb2 import Draft, ExecuteRequest, Execution
+from devfarm.v1.execution_pb2 import (
+    STAGE_FINISHED,
+    STAGE_STOPPED,
+    STAGE_UNFINISHED,
+    Draft,
+    ExecuteRequest,
+    Execution,
+    Step,
+)
 
+# In less, a few commands' output would crowd out the task.
+WINDOW_FOR_COMMANDS = 16_384
 _EXCHANGE_CHARACTERS = 12_000
+_OUTPUT_CHARACTERS = 16_000
+_MOST_REFUSALS = 3
+_NOTHING_DONE = "Nothing of that reply was applied or run."
 
 
-async def execute(model: Model, bench: Workbench, request: ExecuteRequest) -> Execution:
-    trees, base = bench.trees, request.tree_id
-    request = await asyncio.to_thread(_with_links_followed, Workspace(trees, base), request)
-    last = await asyncio.to_thread(trees.patched, base, request.last_draft.artifact.git_diff)
-    briefing = Briefing(trees, request, last, await model.can_be_led())
-    prompt, reply = await _ask(model, briefing)
-    execution = await _tried(bench, briefing, prompt, reply)
-    execution.usage.CopyFrom(reply.usage)
-    if request.HasField("repeat"):
-        execution.exchange.prompt = abridged(prompt.user, _EXCHANGE_CHARACTERS)
-        execution.exchange.reply = abridged(reply.text, _EXCHANGE_CHARACTERS)
-    return execution
+class Worker:
+    def __init__(self, most_steps: int, command_seconds: float) -> None:
+        self._allowance = Allowance(most_steps, command_seconds)
+        self._shell = Shell(command_seconds)
 
-
-def _with_links_followed(base: Workspace, request: ExecuteRequest) -> ExecuteRequest:
-    request = copy.deepcopy(request)
-    task = request.task
-    task.target_path = base.followed(task.target_path)
-    task.further_targets[:] = map(base.followed, list(task.further_targets))
-    if barred := [path for path in targets_of(task) if not base.is_writable(path)]:
-        raise CannotRunError(
-            f"{barred[0]} is in a submodule, or is a link to nothing that the worker may see; "
-            "name another file in the spec"
+    async def step(self, model: Model, bench: Workbench, request: ExecuteRequest) -> Execution:
+        window, base = await model.window(), Workspace(bench.trees, request.tree_id)
+        request = await asyncio.to_thread(with_links_followed, base, request)
+        start = await asyncio.to_thread(base.patched, request.start_diff)
+        last = await asyncio.to_thread(
+            base.patched, request.last_draft.artifact.git_diff or request.start_diff
         )
-    return request
+        before = (
+            await asyncio.to_thread(base.patched, request.steps_diff) if request.steps else start
+        )
+        allowance = self._allowance if window >= WINDOW_FOR_COMMANDS or request.steps else None
+        briefing = Briefing(
+            bench.trees, request, start.tree, last.tree, await model.can_be_led(), allowance
+        )
+        prompt, reply = await _ask(model, briefing, window)
+
+        execution = await self._carried_out(bench, briefing, prompt, reply, before, window)
+        if execution.HasField("step"):
+            execution.step.reply = valid(reply.text)
+            await self._hold_to_limits(bench, briefing, execution)
+        execution.usage.CopyFrom(reply.usage)
+        if request.HasField("repeat"):
+            told = prompt.messages()[-1]["content"]
+            execution.exchange.prompt = abridged(told, _EXCHANGE_CHARACTERS)
+            execution.exchange.reply = abridged(reply.text, _EXCHANGE_CHARACTERS)
+        return execution
+
+    async def _carried_out(
+        self,
+        bench: Workbench,
+        briefing: Briefing,
+        prompt: Prompt,
+        reply: Reply,
+        before: Workspace,
+        window: int,
+    ) -> Execution:
+        request = briefing.request
+        try:
+            after, texts, warnings = await asyncio.to_thread(
+                applied, reply, prompt, briefing, before
+            )
+            artifact = await asyncio.to_thread(artifact_of, request, after)
+        except UnusableReplyError as error:
+            problems = list(map(clipped, error.args))
+            if not request.steps:
+                return Execution(draft=Draft(problems=problems))
+            draft = Draft(
+                artifact=await asyncio.to_thread(artifact_of, request, before),
+                stage=STAGE_UNFINISHED,
+            )
+            return Execution(draft=draft, step=Step(problems=[*problems, _NOTHING_DONE]))
+
+        execution = Execution(draft=Draft(artifact=artifact), warnings=warnings)
+        if texts:
+            execution.draft.stage = STAGE_UNFINISHED
+            after = await self._run(bench, request, after, texts, window, execution)
+        else:
+            await _try_draft(bench, briefing, after, execution)
+        if texts or request.steps:
+            execution.draft.stage = execution.draft.stage or STAGE_FINISHED
+            execution.step.problems.extend(execution.draft.problems)
+            changed = await asyncio.to_thread(before.paths_changed_in, after)
+            execution.step.files_changed[:] = map(valid, changed)
+        return execution
+
+    async def _run(
+        self,
+        bench: Workbench,
+        request: ExecuteRequest,
+        edited: Workspace,
+        texts: Sequence[str],
+        window: int,
+        execution: Execution,
+    ) -> Workspace:
+        most = min(window // 3, _OUTPUT_CHARACTERS) * 2 // (len(texts) + 1)
+        try:
+            async with self._shell.opened(bench, request.artifact_id, edited) as session:
+                for text in texts:
+                    execution.step.commands.append(await session.run(text, most))
+                left = await session.workspace()
+            execution.draft.artifact.CopyFrom(await asyncio.to_thread(artifact_of, request, left))
+        except UnusableReplyError as error:
+            execution.step.problems.extend([*error.args, "What the commands changed was undone."])
+            return edited
+        return left
+
+    async def _hold_to_limits(
+        self, bench: Workbench, briefing: Briefing, execution: Execution
+    ) -> None:
+        request, draft = briefing.request, execution.draft
+        steps = [*request.steps, execution.step]
+        refusals = sum(_NOTHING_DONE in step.problems for step in steps[-_MOST_REFUSALS:])
+        is_over = len(steps) >= self._allowance.steps or refusals == _MOST_REFUSALS
+        if is_over and draft.stage == STAGE_UNFINISHED:
+            why = f"after {len(steps)} steps, the most that DEVFARM_WORKER_STEPS allows"
+            if refusals == _MOST_REFUSALS:
+                why = f"after {refusals} replies that could not be used"
+            base = Workspace(bench.trees, request.tree_id)
+            left = await asyncio.to_thread(base.patched, draft.artifact.git_diff)
+            await _try_draft(bench, briefing, left, execution)
+            execution.warnings.append(f"the worker was stopped {why}")
+            if not draft.usable:
+                draft.problems.insert(0, f"It was stopped {why}.")
+        if is_over:
+            draft.stage = STAGE_STOPPED
+        if draft.stage != STAGE_UNFINISHED:
+            await self._shell.close(bench, request.artifact_id)
 
 
-async def _tried(bench: Workbench, briefing: Briefing, prompt: Prompt, reply: Reply) -> Execution:
-    try:
-        files, warnings = await asyncio.to_thread(_files_in, reply, prompt, briefing)
-        change, artifact = await asyncio.to_thread(_stored, files, briefing)
-    except UnusableReplyError as error:
-        return Execution(draft=Draft(problems=map(clipped, error.args)))
-    except RecursionError:
-        return Execution(draft=Draft(problems=[f"The code nests too deeply. {USE_REPLACEMENTS}"]))
-    if not files:
-        problem = f"The reply changes nothing. Do what the task asks. {USE_REPLACEMENTS}"
-        return Execution(draft=Draft(artifact=artifact, problems=[problem]))
-    found = await findings(bench, briefing, change)
-    draft = Draft(artifact=artifact, problems=map(clipped, found.problems), usable=found.parses)
-    return Execution(draft=draft, warnings=[*map(one_line, warnings), *found.warnings])
-
-
-async def _ask(model: Model, briefing: Briefing) -> tuple[Prompt, Reply]:
-    window = await model.window()
+async def _ask(model: Model, briefing: Briefing, window: int) -> tuple[Prompt, Reply]:
     prompt = await asyncio.to_thread(briefing.prompt, window)
     try:
         return prompt, await model.ask(prompt)
@@ -80,48 +154,17 @@ async def _ask(model: Model, briefing: Briefing) -> tuple[Prompt, Reply]:
         return prompt, await model.ask(prompt)
 
 
-def _files_in(
-    reply: Reply, prompt: Prompt, briefing: Briefing
-) -> tuple[dict[str, File | None], list[str]]:
-    """What the reply makes of each file, and what the user should know of how it was read."""
-    if not reply.complete:
-        raise UnusableReplyError("The reply was cut off. Write less: only the code that is needed.")
-    request, targets = briefing.request, targets_of(briefing.request.task)
-    base, last = (Workspace(briefing.trees, tree) for tree in (request.tree_id, briefing.last))
-    read = functools.cache(base.read)
-
-    def own_lines(path: str) -> list[str]:
-        file = read(base.followed(path))
-        return LinedFile(path, file.content).lines if file else []
-
-    def aimed(edit: Edit) -> Edit:
-        if isinstance(edit, WholeFile) and isinstance(prompt.lead, BodyLead):
-            edit = replace(edit, is_part=True)
-        is_written = isinstance(edit, WholeFile | Replacement)
-        return replace(edit, path=base.followed(edit.path)) if is_written else edit
-
-    reading = read_reply(reply.text, Files(targets, own_lines))
-    edits = list(map(aimed, reading.edits))
-    removals = Removals(request.task.description, request.last_draft.problems)
-    files = apply_edits(edits, read, removals, [*targets, *request.task.context_files])
-    # A model that mends one of its files does not write the others out again.
-    unmentioned = set(targets) - {edit.path for edit in edits} - set(files)
-    files |= {path: last.read(path) for path in base.paths_changed_in(last) if path in unmentioned}
-    left_out = (
-        f"an example in the worker's reply is in no file: {e}" for e in reading.illustrations
-    )
-    return files, [*removals.warnings, *left_out]
-
-
-def _stored(files: dict[str, File | None], briefing: Briefing) -> tuple[Change, CodeArtifact]:
-    request, base = briefing.request, Workspace(briefing.trees, briefing.request.tree_id)
-    tree = base.changed(files).tree
-    artifact = CodeArtifact(
-        artifact_id=request.artifact_id,
-        task_id=request.task.task_id,
-        files_changed=map(valid, sorted(files)),
-        git_diff=base.trees.diff(base.tree, tree),
-    )
-    if len(artifact.git_diff) > MAX_PATCH_BYTES:
-        raise UnusableReplyError("The change is over 16 MiB.")
-    return Change(tree, {path: file.content for path, file in files.items() if file}), artifact
+async def _try_draft(
+    bench: Workbench, briefing: Briefing, result: Workspace, execution: Execution
+) -> None:
+    draft = execution.draft
+    if result.tree in (briefing.start, briefing.request.tree_id):
+        draft.problems.append(
+            f"The reply changes nothing. Do what the task asks. {USE_REPLACEMENTS}"
+        )
+        return
+    found = await findings(bench, briefing, result.tree)
+    draft.problems.extend(map(clipped, found.problems))
+    draft.failed_examples.extend(found.failed_examples)
+    draft.usable = found.parses
+    execution.warnings.extend(found.warnings)

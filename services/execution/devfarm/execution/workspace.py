@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from devfarm.core.trees import EXECUTABLE, FILE, LINK, Trees
+from devfarm.core.trees import EXECUTABLE, FILE, LINK, Entry, Trees
 from devfarm.core.trees.git import GitError
 from devfarm.execution.edits.applying import File
 from devfarm.execution.edits.refusal import UnusableReplyError
@@ -59,6 +59,9 @@ class Workspace:
             else None
             for path, file in files.items()
         }
+        return self.with_entries(changes)
+
+    def with_entries(self, changes: Mapping[str, Entry | None]) -> "Workspace":
         try:
             tree = self.trees.changed(self.tree, changes)
         except GitError as error:
@@ -68,6 +71,9 @@ class Workspace:
         if self.trees.entries(tree) != {path: entry for path, entry in wanted.items() if entry}:
             raise UnusableReplyError(_BAD_PATH)
         return Workspace(self.trees, tree)
+
+    def patched(self, patch: bytes) -> "Workspace":
+        return Workspace(self.trees, self.trees.patched(self.tree, patch))
 
     def paths_changed_in(self, other: "Workspace") -> list[str]:
         before, after = self.trees.entries(self.tree), self.trees.entries(other.tree)

@@ -34,6 +34,7 @@ class Step(enum.Enum):
     EXECUTE = enum.auto()
     VERIFY = enum.auto()
     REVIEW = enum.auto()
+    ESCALATE = enum.auto()
     STOP_AT_PLAN = enum.auto()
     CONCLUDE = enum.auto()
     PLAN_CASE = enum.auto()
@@ -107,7 +108,11 @@ def _attempting(run: Run) -> Step:
             ATTEMPT_STATE_VERIFYING: Step.VERIFY,
             ATTEMPT_STATE_REVIEWING: Step.REVIEW,
         }[attempt.state]
-    return Step.CONCLUDE if task_in_hand(run) is None or is_out_of_attempts(run) else Step.EXECUTE
+    if (task := task_in_hand(run)) is None:
+        return Step.CONCLUDE
+    if not is_out_of_attempts(run):
+        return Step.EXECUTE
+    return Step.ESCALATE if task.escalations < len(run.order.escalation) else Step.CONCLUDE
 
 
 def _probing(run: Run) -> Step | None:

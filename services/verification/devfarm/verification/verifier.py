@@ -72,6 +72,7 @@ class Verifier:
         return ListedTests(
             test_paths=sorted(map(os.fsencode, test_paths)),
             description=valid(survey.description),
+            tools=sorted({tool.kind for suite in survey.suites for tool in suite.tools}),
             obstacles=[*obstacles, *survey.obstacles(causes)],
         )
 

@@ -77,7 +77,8 @@ class Project(Manifests):
         self._targets = [task.input.target_path for task in run.plan.tasks]
         ran = {r.name.partition("::")[0] for r in verdict.results if r.author == AUTHOR_REPOSITORY}
         # Only files that hold nothing but tests are withheld.
-        self._tests = [p for p in map(os.fsdecode, run.division.withheld_paths) if self.has(p)]
+        tests = run.division.test_paths or run.division.withheld_paths
+        self._tests = [path for path in map(os.fsdecode, tests) if self.has(path)]
         self._ran = [path for path in self._tests if path in ran]
 
     def tests_in(self, languages: Languages) -> list[str]:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import tomllib
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from devfarm.core.grammars import syntax_error
 from devfarm.core.paths import language_of, module_of
 from devfarm.core.spec import public_blocks
 from devfarm.core.text import one_line
+from devfarm.core.trees.conventions import has_test_name
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.probes.commands import check_commands
 from devfarm.core.workbench.probes.examples import check_examples
@@ -33,33 +34,31 @@ _EXPORTS_AS_GLOBALS = (
 )
 
 
-class Change(NamedTuple):
-    tree: str
-    # The files that it makes or alters.
-    sources: Mapping[str, bytes]
-
-
 class Findings(NamedTuple):
     problems: Sequence[str] = ()
     warnings: Sequence[str] = ()
     parses: bool = True
+    failed_examples: Sequence[str] = ()
 
 
-async def findings(bench: Workbench, briefing: Briefing, change: Change) -> Findings:
-    request, tree = briefing.request, change.tree
-    found, modules, stub = await asyncio.to_thread(_read_through, briefing, change)
+async def findings(bench: Workbench, briefing: Briefing, tree: str) -> Findings:
+    request = briefing.request
+    found, modules, stub = await asyncio.to_thread(_read_through, briefing, tree)
     if found.problems:
         return found
     if problems := await _import_problems(bench, request, tree, modules):
         return Findings(problems[:_MOST_PROBLEMS])
-    problems = await _example_problems(bench, request, tree, modules, stub)
+    failed = await _failed_examples(bench, request, tree, modules, stub)
     lint = await _lint(bench, request, tree) if request.lint_command else Findings()
-    return Findings([*problems, *lint.problems][:_MOST_PROBLEMS], lint.warnings)
+    problems = [*map(_mismatch, failed), *lint.problems][:_MOST_PROBLEMS]
+    return Findings(problems, lint.warnings, failed_examples=[each.name for each in failed])
 
 
-def _read_through(briefing: Briefing, change: Change) -> tuple[Findings, list[str], Stub | None]:
+def _read_through(briefing: Briefing, tree: str) -> tuple[Findings, list[str], Stub | None]:
     """What is found with nothing run, and then the modules and the stub to try."""
-    trees, base, sources = briefing.trees, briefing.request.tree_id, change.sources
+    trees, base = briefing.trees, briefing.request.tree_id
+    old, present = trees.entries(base), trees.entries(tree)
+    sources = trees.read(tree, (p for p, e in present.items() if e.is_file and e != old.get(p)))
 
     def unparsed(error_in: Callable[[str, bytes], str | None]) -> list[str]:
         """A file that did not parse before may be a template, or meant for a later Python."""
@@ -73,10 +72,12 @@ def _read_through(briefing: Briefing, change: Change) -> tuple[Findings, list[st
 
     if broken := unparsed(_parse_error):
         return Findings(broken, parses=False), [], None
-    targets, present = targets_of(briefing.request.task), trees.entries(change.tree)
-    known = present.keys() | trees.entries(base).keys()
-    missing = [f"{path} is missing." for path in targets if language_of(path) and path not in known]
-    modules = _modules([path for path in dict.fromkeys([*targets, *sources]) if path in present])
+    targets, known = targets_of(briefing.request.task), present.keys() | old.keys()
+    # A worker that has looked round knows better than the plan where its code belongs.
+    due = [] if briefing.request.steps else filter(language_of, targets)
+    missing = [f"{path} is missing." for path in due if path not in known]
+    code = (path for path in sources if not has_test_name(path))
+    modules = _modules([path for path in dict.fromkeys([*targets, *code]) if path in present])
     return Findings([*missing, *unparsed(syntax_error)][:_MOST_PROBLEMS]), modules, briefing.stub
 
 
@@ -137,11 +138,11 @@ async def _import_problems(
     return [f"`{each.name}` {_without_paths(each)}" for each in reversed(own.values())]
 
 
-async def _example_problems(
+async def _failed_examples(
     bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str], stub: Stub | None
-) -> list[str]:
+) -> list[CheckResult]:
     names = [PurePosixPath(path).name for path in targets_of(request.task)]
-    blocks, problems = public_blocks(request.task.description), []
+    blocks, failed = public_blocks(request.task.description), []
     preamble = [f"from {module} import *" for module in modules]
     scripts = [
         _EXPORTS_AS_GLOBALS.format(json.dumps(f"./{path}"))
@@ -159,15 +160,15 @@ async def _example_problems(
             continue
         # One that needs something else is an illustration, or is for a later task.
         if not any(map(_needs_something_else, results)):
-            problems += [_mismatch(result) for result in results if result.failure]
+            failed += [result for result in results if result.failure]
     if modules and all(block.form != FORM_EXAMPLES for block in blocks):
-        problems += await _stated_problems(bench, request, tree, preamble, stub)
-    return problems
+        failed += await _failed_statements(bench, request, tree, preamble, stub)
+    return failed
 
 
-async def _stated_problems(
+async def _failed_statements(
     bench: Workbench, request: ExecuteRequest, tree: str, preamble: list[str], stub: Stub | None
-) -> list[str]:
+) -> list[CheckResult]:
     stated = request.task.description + (f"\n{stub.docstring}" if stub else "")
     if not (examples := stated_examples(stated)):
         return []
@@ -180,7 +181,7 @@ async def _stated_problems(
     # One that holds already may be there to show the fault that is to be mended.
     before = await check_examples(bench, request.tree_id, check, preamble)
     held = {each.line for each in before if not each.failure}
-    return [_mismatch(each) for each in failed if each.line not in held][:1]
+    return [each for each in failed if each.line not in held][:1]
 
 
 def _mismatch(result: CheckResult) -> str:

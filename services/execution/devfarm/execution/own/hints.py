@@ -1,7 +1,18 @@
-"""The words for each hint. They are written here so that none comes from the sealed side."""
+"""The words for each hint and tool. They are here so that none comes from the sealed side."""
 
 from devfarm.v1 import task_pb2 as task
 
+TOOLS = {
+    task.TEST_TOOL_PYTEST: "pytest",
+    task.TEST_TOOL_UNITTEST: "unittest",
+    task.TEST_TOOL_DJANGO: "Django's test runner",
+    task.TEST_TOOL_NODE_TEST: "`node --test`",
+    task.TEST_TOOL_JEST: "Jest",
+    task.TEST_TOOL_VITEST: "Vitest",
+    task.TEST_TOOL_MOCHA: "Mocha",
+    task.TEST_TOOL_GO_TEST: "`go test`",
+    task.TEST_TOOL_CARGO_TEST: "`cargo test`",
+}
 WORDING = {
     task.HINT_WRONG_RESULTS: "It gave a wrong result. Read the task again; mind the edge cases.",
     task.HINT_ERROR_HANDLING: "It did not handle bad input in the way that the task asks.",
@@ -18,3 +29,9 @@ WORDING = {
     task.HINT_CLARITY: "It was hard to follow. Make it simpler.",
     task.HINT_SECURITY: "It was unsafe.",
 }
+
+
+def wording(hint: task.Hint.ValueType, *, may_run: bool) -> str:
+    if may_run and hint == task.HINT_PROTECTED_FILE:
+        return "It wrote a file that is off limits, such as a spec, a key or the tests' helpers."
+    return WORDING[hint]

@@ -2,18 +2,20 @@
 
 import difflib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from devfarm.core.context.excerpts import excerpt
 from devfarm.core.errors import CannotRunError
-from devfarm.core.harness import built_in_harness, skills_for
+from devfarm.core.harness import ONLY_CODE, built_in_harness, skills_for
 from devfarm.core.models import Lead, Prompt, estimate_tokens
 from devfarm.core.paths import language_of
 from devfarm.core.templates import render
+from devfarm.core.text import abridged
 from devfarm.core.trees import Trees
 from devfarm.execution.edits.removals import names_file
-from devfarm.execution.own.hints import WORDING
+from devfarm.execution.own.hints import TOOLS, wording
+from devfarm.execution.own.history import history
 from devfarm.execution.own.leading import BodyLead, body_lead, file_lead
 from devfarm.execution.own.stubs import Stub, stub_of
 from devfarm.v1.execution_pb2 import ExecuteRequest
@@ -28,12 +30,21 @@ _LED_DRAFTS = 4
 _TEMPERATURES = (0.0, 0.6, 0.8)
 # More than any task has drafts, so that no two repeats of a probe share a seed.
 _SEEDS_PER_REPEAT = 1000
+_OPENING_TOKENS = 24_000
+
+# Every step of an attempt opens with the same files.
+_excerpt, _tokens = lru_cache(16)(excerpt), lru_cache(16)(estimate_tokens)
 
 
 class Shown(NamedTuple):
     path: str
     language: str
     text: str
+
+
+class Allowance(NamedTuple):
+    steps: int
+    command_seconds: float
 
 
 def targets_of(task: TaskInput) -> list[str]:
@@ -44,9 +55,12 @@ def targets_of(task: TaskInput) -> list[str]:
 class Briefing:
     trees: Trees
     request: ExecuteRequest
-    # The tree of the worker's own last draft.
+    # The tree that the attempt starts from, and that of the worker's own last draft.
+    start: str
     last: str
     can_lead: bool
+    # Absent if the worker is offered no commands.
+    allowance: Allowance | None = None
 
     @cached_property
     def _targets(self) -> dict[str, str]:
@@ -64,30 +78,29 @@ class Briefing:
         """A file can go only if the task names it, but most name their target to change it."""
         request, task = self.request, self.request.task
         is_stuck = request.retry and not request.last_draft.artifact.files_changed
-        paths = {*targets_of(task), *task.context_files} & self.trees.entries(
-            request.tree_id
-        ).keys()
+        paths = {*targets_of(task), *task.context_files} & self.trees.entries(self.start).keys()
         paths -= set() if is_stuck or task.further_targets else {task.target_path}
         return any(names_file(task.description, path) for path in paths)
 
     def prompt(self, window: int) -> Prompt:
         task, targets = self.request.task, self._targets
         context = self._sources([path for path in task.context_files if path not in targets])
-        large = [
-            path
-            for path, text in (targets or context).items()
-            if estimate_tokens(text) > _SMALL_FILE_TOKENS
-        ]
-        system = self._system(large)
+        system = self._system(targets or context)
         reply_tokens = min(window // 4, _LONGEST_REPLY)
-        lead = self._lead(reply_tokens) if self.can_lead else None
-        fixed = system + self._user([], [], []) + (lead.cue if lead else "")
+        lead = self._lead(reply_tokens) if self.can_lead and not self.allowance else None
+        fixed = system + self._user([], [], [], "") + (lead.cue if lead else "")
         room = window - reply_tokens - estimate_tokens(fixed)
         if room < 0:
             raise _too_large("the task", window)
 
+        # A worker that can read the files itself needs the room for that.
+        room, needed_in = (
+            (min(room // 2, _OPENING_TOKENS), None) if self.allowance else (room, window)
+        )
+        so_far = self._so_far(room // 4)
+        room -= estimate_tokens(so_far)
         # In order of need. Excerpts leave room over: a small model gets lost in a full window.
-        shown_targets, room = self._fitted(targets, room, room // 2, window)
+        shown_targets, room = self._fitted(targets, room, room // 2, needed_in)
         # In turn, since each cue solves some that the other does not.
         if isinstance(lead, BodyLead) and self.request.retry % 2:
             more = estimate_tokens(lead.opening) - estimate_tokens(lead.cue)
@@ -97,8 +110,11 @@ class Briefing:
         last_draft = [] if isinstance(lead, BodyLead) else self._last_draft(room)
         room -= sum(estimate_tokens(each.text) + _FILE_FRAME_TOKENS for each in last_draft)
         shown_context, _ = self._fitted(context, room // 2, room // 2, None)
-        user = self._user(shown_context, shown_targets, last_draft)
-        return Prompt(system, user, reply_tokens, *self._sampling(lead), lead=lead)
+        user, turns = self._user(shown_context, shown_targets, last_draft, so_far), []
+        if self.allowance:
+            room = window - reply_tokens - _tokens(system + user)
+            turns = history(self.request.steps, self.allowance.steps, room)
+        return Prompt(system, user, reply_tokens, *self._sampling(lead), lead=lead, history=turns)
 
     def _lead(self, most_tokens: int) -> Lead | None:
         """In case the task takes more than is led, later drafts are left free."""
@@ -114,15 +130,27 @@ class Briefing:
         led_drafts = _LED_DRAFTS // 2 if task.context_files else _LED_DRAFTS
         return file_lead(path, present, most_tokens) if retry < led_drafts else None
 
-    def _system(self, large: list[str]) -> str:
+    def _system(self, sources: dict[str, str]) -> str:
         request = self.request
         harness = request.harness if request.HasField("harness") else built_in_harness()
         about = [self._subject(), request.task.language, *targets_of(request.task)]
+        skills = skills_for(harness, "\n".join(about))
+        if self.allowance:
+            return render(
+                __package__,
+                "engineer",
+                instructions=harness.instructions.replace(ONLY_CODE, ""),
+                skills=skills,
+                seconds=self.allowance.command_seconds,
+                tests=request.test_style,
+                tools=" and ".join(TOOLS[tool] for tool in request.test_style.tools if tool),
+            )
+        large = [path for path in sources if estimate_tokens(sources[path]) > _SMALL_FILE_TOKENS]
         return render(
             __package__,
             "worker",
             instructions=harness.instructions,
-            skills=skills_for(harness, "\n".join(about)),
+            skills=skills,
             large=large,
             has_document=any(path.endswith(".md") for path in targets_of(request.task)),
             python=all(path.endswith(".py") for path in large),
@@ -144,9 +172,9 @@ class Briefing:
         return "\n".join([task.description, *(each.signature for each in task.interface)])
 
     def _sources(self, paths: list[str]) -> dict[str, str]:
-        entries = self.trees.entries(self.request.tree_id)
+        entries = self.trees.entries(self.start)
         files = self.trees.read(
-            self.request.tree_id, [p for p in paths if p in entries and entries[p].is_file]
+            self.start, [p for p in paths if p in entries and entries[p].is_file]
         )
         return {
             path: content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
@@ -163,7 +191,7 @@ class Briefing:
         fitted: dict[str, str] = {}
         for number, path in enumerate(sorted(sources, key=lambda each: len(sources[each]))):
             share = room // (len(sources) - number) - _FILE_FRAME_TOKENS
-            text = excerpt(path, sources[path], about, min(share, ample)) if share > 0 else None
+            text = _excerpt(path, sources[path], about, min(share, ample)) if share > 0 else None
             if (
                 text is None
                 and needed_in
@@ -172,14 +200,17 @@ class Briefing:
                 raise _too_large(f"what must change in {path}", needed_in)
             if text is not None:
                 fitted[path] = text
-                room -= estimate_tokens(text) + _FILE_FRAME_TOKENS
+                room -= _tokens(text) + _FILE_FRAME_TOKENS
         return [
             Shown(path, language_of(path), fitted[path]) for path in sources if path in fitted
         ], room
 
+    def _so_far(self, room: int) -> str:
+        return abridged(self.request.start_diff.decode(errors="replace"), 2 * room)
+
     def _last_draft(self, room: int) -> list[Shown]:
         """New or small files are shown whole, since a model copies the form that it sees."""
-        base, shown = self.request.tree_id, []
+        base, shown = self.start, []
         for path in self.trees.changed_paths(base, self.last) if self.last != base else []:
             text, old = self.trees.text(self.last, path), self.trees.text(base, path)
             if estimate_tokens(old) > _SMALL_FILE_TOKENS:
@@ -190,18 +221,26 @@ class Briefing:
         fits = sum(estimate_tokens(each.text) + _FILE_FRAME_TOKENS for each in shown) <= room
         return shown if fits else []
 
-    def _user(self, context: list[Shown], targets: list[Shown], last_draft: list[Shown]) -> str:
+    def _user(
+        self, context: list[Shown], targets: list[Shown], last_draft: list[Shown], so_far: str
+    ) -> str:
         return render(
             __package__,
             "task",
             task=self.request.task,
             to_write=targets_of(self.request.task),
             files=[*context, *targets],
-            may_remove=self._may_remove and not self.stub,
+            may_remove=self._may_remove and not (self.stub or self.allowance),
+            may_run=bool(self.allowance),
+            so_far=so_far,
             last_draft=last_draft,
             faults=[
                 *self.request.last_draft.problems,
-                *(WORDING[hint] for hint in self.request.hints if hint),
+                *(
+                    wording(hint, may_run=bool(self.allowance))
+                    for hint in self.request.hints
+                    if hint
+                ),
             ],
         )
 

@@ -40,6 +40,11 @@ class CodeBlock:
         return "".join(re.findall(r"^[\w+]+", self.info.lower()))
 
     @property
+    def is_command(self) -> bool:
+        """As in "run", and in "bash run" or "run sh"."""
+        return set(self.info.lower().split()) - {"sh", "bash", "shell"} == {"run"}
+
+    @property
     def text(self) -> str:
         return "".join(f"{line}\n" for line in self.lines)
 
@@ -137,6 +142,7 @@ def _closing_fence(
     """Models seldom lengthen the fence round a file that holds fences, so those are paired."""
     form, targets, mark = head.form(files.targets), files.targets, opening["mark"]
     path = head.path(targets) or (targets[0] if len(targets) == 1 and not head.label else "")
+    form, path = ("text", "") if head.is_command else (form, path)
     is_python = form == "text" and (head.label.startswith("py") or path.endswith(".py"))
     own_fences = sum(line.startswith(mark) for line in files.own_lines(path))
     is_markdown = head.label in ("markdown", "md") or path.lower().endswith((".md", ".mdx"))

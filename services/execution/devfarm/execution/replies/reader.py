@@ -29,6 +29,7 @@ from devfarm.execution.replies.names import (
     suits,
 )
 
+_COMMAND_BYTES = 100_000
 _ORDER = re.compile(r"[-*` ]*(DELETE|RENAME):? (?:(.{1,800}) (?:FROM|from) )?(.{1,800})")
 
 
@@ -36,11 +37,43 @@ class Reading(NamedTuple):
     edits: list[Edit]
     # The blocks that only show the code in use.
     illustrations: list[str]
+    commands: Sequence[str] = ()
 
 
-def read_reply(text: str, files: Files) -> Reading:
-    targets, pieces = files.targets, _unwrapped(split_reply(text, files), files)
+def read_reply(text: str, files: Files, *, may_run: bool = False) -> Reading:
+    """A worker that may run commands need not edit anything."""
+    pieces = split_reply(text, files)
+    runs = [each for each in pieces if isinstance(each, CodeBlock) and each.is_command]
+    commands = [_command_in(block, may_run) for block in runs]
+    pieces = _unwrapped([piece for piece in pieces if piece not in runs], files)
+    if may_run and text.strip() and _is_talk(pieces, files.targets):
+        return Reading([], [], commands)
+    return _edits_in(pieces, files)._replace(commands=commands)
+
+
+def _command_in(block: CodeBlock, may_run: bool) -> str:
+    if not may_run:
+        raise UnusableReplyError("You cannot run commands. Write only the code.")
+    text = block.text.strip()
+    if not text or re.search(r"[\0\ud800-\udfff]", text) or len(text.encode()) > _COMMAND_BYTES:
+        raise UnusableReplyError("A `run` block must hold a command, of under 100 kB of text.")
+    return text
+
+
+def _is_talk(pieces: Sequence[str | CodeBlock], targets: Sequence[str]) -> bool:
+    """Whether there is neither an edit nor anything that was meant for one."""
     prose = [piece for piece in pieces if isinstance(piece, str)]
+    if len(prose) < len(pieces) or any(MARKER.match(e) or _orders(e, targets) for e in prose):
+        return False
+    try:
+        _unfenced(prose, targets)
+    except UnusableReplyError:
+        return not set(prose) & set(targets)
+    return False
+
+
+def _edits_in(pieces: list[str | CodeBlock], files: Files) -> Reading:
+    targets, prose = files.targets, [piece for piece in pieces if isinstance(piece, str)]
     if len(prose) == len(pieces) and not any(_orders(line, targets) for line in prose):
         pieces, prose = [_unfenced(prose, targets)], []
     edits: list[Edit] = []

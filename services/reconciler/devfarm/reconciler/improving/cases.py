@@ -133,6 +133,7 @@ def improvement_run(improvement: Improvement, terms: Order, harness: Harness) ->
         order.execution_model = terms.execution_model
         order.verification_model = terms.verification_model
         order.ClearField("budget")
+        order.ClearField("escalation")
         if not case.held_out:
             _withhold_specs(case.start, [other.start.order for other in cases if other.held_out])
     run.order.planning_model = next(filter(None, (c.start.order.planning_model for c in cases)), "")

@@ -52,7 +52,10 @@ def resume(request: ResumeRunRequest, run: Run) -> list[Event]:
         run.order.attempts += more
     if request.execution_model:
         check_model(request.execution_model)
-        run.order.execution_model = request.execution_model
+        if task is not None and task.escalations:
+            run.order.escalation[task.escalations - 1] = request.execution_model
+        else:
+            run.order.execution_model = request.execution_model
     run.order.budget.MergeFrom(request.budget)
     if request.may_install:
         run.order.environment.may_install = True

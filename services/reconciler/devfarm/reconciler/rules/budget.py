@@ -7,7 +7,8 @@ from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.models.usage import usage_of
 from devfarm.core.settings import Price
 from devfarm.reconciler.rules.kinds import model_of
-from devfarm.v1.run_pb2 import Budget, Run, Spend
+from devfarm.v1.layer_pb2 import Usage
+from devfarm.v1.run_pb2 import Budget, Run
 
 
 def check_budget(budget: Budget) -> None:
@@ -26,7 +27,7 @@ def exhaustion(run: Run, model: str, prices: Mapping[str, Price]) -> str | None:
     if budget.HasField("seconds") and seconds >= budget.seconds:
         return _spent(f"{budget.seconds:g} s", f"{seconds:.1f} s", "--time-budget")
     if counts_dollars(run):
-        usd = sum(_cost(run, each, prices) for each in run.spend)
+        usd = sum(_cost(run, *each, prices) for each in _usage_by_model(run))
         # A budget of 0 means that only what is free may be used.
         if usd >= budget.usd and (usd or not _is_free(model, prices)):
             return _spent(f"${budget.usd:g}", f"${usd:.4g}", "--budget")
@@ -46,9 +47,15 @@ def _is_free(model: str, prices: Mapping[str, Price]) -> bool:
     return price.input == price.output == 0 if price else model.startswith("ollama:")
 
 
-def _cost(run: Run, spend: Spend, prices: Mapping[str, Price]) -> float:
+def _usage_by_model(run: Run) -> list[tuple[str, Usage]]:
+    """A run that an earlier release began has only its layers' sums to go by."""
+    if sum(e.usage.calls for e in run.model_spend) == sum(e.usage.calls for e in run.spend) > 0:
+        return [(each.model, each.usage) for each in run.model_spend]
+    return [(model_of(run, each.layer), each.usage) for each in run.spend]
+
+
+def _cost(run: Run, model: str, usage: Usage, prices: Mapping[str, Price]) -> float:
     """A price that was set after the calls is applied to their tokens."""
-    usage, model = spend.usage, model_of(run, spend.layer)
     if not usage.HasField("cost_usd") and usage.input_tokens:
         usage = usage_of(usage.input_tokens, usage.output_tokens, prices.get(model), None)
     if not usage.HasField("cost_usd"):

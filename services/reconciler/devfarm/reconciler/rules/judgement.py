@@ -1,6 +1,6 @@
 """What a draft, a verdict or a review does to an attempt. Nothing here calls anything."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from devfarm.core.text import one_line
 from devfarm.reconciler.rules.progress import (
@@ -12,7 +12,7 @@ from devfarm.reconciler.rules.progress import (
     task_in_hand,
 )
 from devfarm.reconciler.rules.tasks import paths_of, targets_of
-from devfarm.v1.execution_pb2 import Draft
+from devfarm.v1.execution_pb2 import STAGE_STOPPED, STAGE_UNFINISHED, Draft
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_ACCEPTED,
     ATTEMPT_STATE_REJECTED,
@@ -32,13 +32,19 @@ MOST_HINTS = 3
 
 
 def take_draft(run: Run, attempt: Attempt, draft: Draft, model: str) -> None:
+    if attempt.drafts and attempt.drafts[-1].stage == STAGE_UNFINISHED:
+        attempt.drafts.pop()
     attempt.drafts.append(draft)
+    if draft.stage == STAGE_UNFINISHED:
+        attempt.model = model
+        return
     is_taken = _needs_no_change(run, attempt)
-    usable = [draft] if is_taken else [each for each in reversed(attempt.drafts) if each.usable]
-    best = min(usable, key=lambda each: len(each.problems), default=draft)
+    usable = [draft] if is_taken else [each for each in attempt.drafts if each.usable]
+    best = _best(usable) if usable else draft
     if best == draft:
         attempt.model = model
-    if not is_taken and draft.problems and len(attempt.drafts) < MOST_ASKS:
+    may_redraft = len(attempt.drafts) < MOST_ASKS and draft.stage != STAGE_STOPPED
+    if not is_taken and draft.problems and may_redraft:
         return
     if not usable:
         reject(attempt, f"the worker gave no usable patch: {draft.problems[0]}", [])
@@ -67,6 +73,18 @@ def take_draft(run: Run, attempt: Attempt, draft: Draft, model: str) -> None:
             return
 
 
+def draft_put_forward(attempt: Attempt) -> Draft:
+    wanted = attempt.artifact.artifact_id
+    return _best([e for e in attempt.drafts if e.usable and e.artifact.artifact_id == wanted])
+
+
+def _best(drafts: Sequence[Draft]) -> Draft:
+    """An example that they all fail may be wrong, and the later drafts were bent to fit it."""
+    if set.intersection(*(set(each.failed_examples) for each in drafts)):
+        return min(drafts, key=lambda each: len(each.problems))
+    return min(reversed(drafts), key=lambda each: len(each.problems))
+
+
 def _needs_no_change(run: Run, attempt: Attempt) -> bool:
     """Whether to take the worker's word that one of several tasks has nothing left to do."""
     task = task_in_hand(run)
@@ -76,8 +94,9 @@ def _needs_no_change(run: Run, attempt: Attempt) -> bool:
         return False
     # A worker sees the whole spec, and often writes a later task's file with an earlier one's.
     written = {path for each in accepted_attempts(run) for path in each.artifact.files_changed}
-    if written.issuperset(paths_of(task.input)) and len(attempts_at(run, task)) == 1:
-        return True
+    has_grounds = attempt.steps or written.issuperset(paths_of(task.input))
+    if written and has_grounds and len(attempts_at(run, task)) == 1:
+        return attempt.drafts[-1].stage != STAGE_STOPPED
     # A planner lists files that need no change. Only a person's checks can show that it is so.
     return len(attempt.drafts) == MOST_ASKS and has_users_checks(run)
 

@@ -1,5 +1,6 @@
 """The five kinds of run, and whom each calls."""
 
+from devfarm.reconciler.rules.succession import worker_model
 from devfarm.v1.run_pb2 import (
     LAYER_EDITOR,
     LAYER_EXECUTION,
@@ -49,7 +50,7 @@ def model_of(run: Run, layer: Layer.ValueType) -> str:
     """Empty if the layer calls none."""
     return {
         LAYER_PLANNING: run.order.planning_model,
-        LAYER_EXECUTION: run.order.execution_model,
+        LAYER_EXECUTION: worker_model(run),
         LAYER_VERIFICATION: run.order.verification_model,
         LAYER_EDITOR: run.improvement.editor_model,
     }.get(layer, "")

@@ -23,10 +23,12 @@ def check_order(run: Run) -> None:
         check_model(order.verification_model)
     if run.kind == RUN_KIND_PATCH:
         order.planning_model = order.execution_model = ""
+        order.ClearField("escalation")
         return
     if order.attempts < 1:
         raise InputError("the order must allow at least 1 attempt")
-    check_model(order.execution_model)
+    for model in (order.execution_model, *order.escalation):
+        check_model(model)
     if order.HasField("given_plan"):
         order.planning_model = ""
     if order.planning_model:

@@ -56,6 +56,11 @@ def charge(payer: Run | Attempt, layer: Layer.ValueType, seconds: float, usage: 
     add_usage(spend.usage, usage)
 
 
+def charge_model(run: Run, model: str, usage: Usage) -> None:
+    earlier = next((spend for spend in run.model_spend if spend.model == model), None)
+    add_usage((earlier or run.model_spend.add(model=model, usage=Usage(cost_usd=0))).usage, usage)
+
+
 def add_usage(total: Usage, more: Usage) -> None:
     total.calls += more.calls
     total.input_tokens += more.input_tokens

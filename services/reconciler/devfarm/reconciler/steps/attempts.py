@@ -1,29 +1,35 @@
 """The steps of an attempt: draft, verify, review. Here is all that crosses between the sides."""
 
 from devfarm.core.errors import CannotRunError
-from devfarm.core.text import counted
+from devfarm.core.text import abridged, counted, one_line
 from devfarm.reconciler.rules import judgement
+from devfarm.reconciler.rules.briefing import execute_request
 from devfarm.reconciler.rules.progress import (
     MOST_ASKS,
-    attempts_at,
     is_final,
     open_attempt,
     task_in_hand,
 )
+from devfarm.reconciler.rules.succession import escalate, next_attempt, worker_model
 from devfarm.reconciler.steps.environment import environment_of, suite_of
 from devfarm.reconciler.steps.intake import new_artifact_id
 from devfarm.reconciler.steps.run_trees import (
     checked_base,
-    protected_path_written,
     visible_tree,
     whole_change,
 )
 from devfarm.reconciler.steps.turn import Turn
+from devfarm.reconciler.steps.withheld_writes import (
+    move_tests_aside,
+    protected_path_written,
+    start_diff,
+)
 from devfarm.v1.checks_pb2 import Check, Rubric
-from devfarm.v1.execution_pb2 import ExecuteRequest, Execution
+from devfarm.v1.execution_pb2 import Execution, Step
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_ACCEPTED,
     ATTEMPT_STATE_DRAFTING,
+    ATTEMPT_STATE_VERIFYING,
     REVIEW_MODE_GATE,
     RUN_KIND_CODE,
     Attempt,
@@ -37,26 +43,16 @@ from devfarm.v1.verification_pb2 import Reviewed, ReviewRequest, VerifyRequest
 async def execute(turn: Turn) -> None:
     run, task = turn.run, task_in_hand(turn.run)
     assert task is not None
-    attempt = open_attempt(run) or Attempt(
-        number=len(run.attempts) + 1, task_id=task.input.task_id, state=ATTEMPT_STATE_DRAFTING
-    )
-    drafts = [draft for each in attempts_at(run, task) for draft in each.drafts]
-    request = ExecuteRequest(
-        task=task.input,
-        tree_id=await turn.view.use(visible_tree, run),
-        artifact_id=new_artifact_id(),
-        model=run.order.execution_model,
-        last_draft=drafts[-1] if drafts else None,
-        hints=run.attempts[attempt.number - 2].hints if attempt.number > 1 else [],
-        retry=len(drafts),
-        lint_command=run.order.project.lint_command,
-        environment=await turn.view.use(environment_of, run),
-        harness=run.harness if run.HasField("harness") else None,
-        repeat=run.probe.repeat if run.HasField("probe") else None,
-    )
+    attempt = open_attempt(run) or next_attempt(run, task)
+    request = execute_request(run, task, attempt)
+    request.artifact_id = request.artifact_id or new_artifact_id()
+    request.tree_id = await turn.view.use(visible_tree, run)
+    request.start_diff = await turn.view.use(start_diff, run, attempt)
+    request.environment.CopyFrom(await turn.view.use(environment_of, run))
     verb = "redrafting" if attempt.drafts else "writing"
-    doing = f"attempt {attempt.number}: {verb} {task.input.target_path or 'the code'}"
-    execution = await turn.call(doing, request, Execution, attempt)
+    doing = f"{verb} {task.input.target_path or 'the code'}"
+    doing = f"step {len(attempt.steps) + 1}" if attempt.steps else doing
+    execution = await turn.call(f"attempt {attempt.number}: {doing}", request, Execution, attempt)
     draft = execution.draft
     if execution.HasField("exchange"):
         run.transcript.append(execution.exchange)
@@ -68,11 +64,34 @@ async def execute(turn: Turn) -> None:
     if attempt.number > len(run.attempts):
         run.attempts.append(attempt)
         attempt = run.attempts[-1]
+    if execution.HasField("step"):
+        attempt.steps.append(execution.step)
+        _report_step(turn, attempt, execution.step)
     judgement.take_draft(run, attempt, draft, request.model)
     if attempt.state == ATTEMPT_STATE_DRAFTING:
-        turn.report(f"attempt {attempt.number}: {draft.problems[0]}", is_setback=True)
-    else:
-        _report(turn, attempt, f"wrote {', '.join(attempt.artifact.files_changed) or 'nothing'}")
+        for problem in (execution.step.problems or draft.problems)[:1]:
+            turn.report(f"attempt {attempt.number}: {problem}", is_setback=True)
+        return
+    if attempt.state == ATTEMPT_STATE_VERIFYING:
+        for old, new in await turn.view.use(move_tests_aside, run, attempt):
+            turn.report(f"the worker's {old} is {new}, since the first is withheld")
+    written = ", ".join(attempt.artifact.files_changed)
+    _report(turn, attempt, f"wrote {written}" if written else "already done")
+
+
+def _report_step(turn: Turn, attempt: Attempt, step: Step) -> None:
+    for command in step.commands:
+        ending = (
+            f"over its limit of {command.exceeded}"
+            if command.exceeded
+            else f"status {command.status}"
+        )
+        output = abridged(" ".join(command.output.split()), 200)
+        turn.report(
+            f"attempt {attempt.number}: ran `{one_line(command.text, 200)}` ({ending}) {output}"
+        )
+    if step.commands and step.files_changed:
+        turn.report(f"attempt {attempt.number}: changed {', '.join(step.files_changed)}")
 
 
 async def verify(turn: Turn) -> None:
@@ -129,6 +148,12 @@ async def review(turn: Turn) -> None:
     else:
         attempt.state = ATTEMPT_STATE_ACCEPTED
         turn.warn(f"there is no review: {opinion.reason}")
+
+
+async def hand_over(turn: Turn) -> None:
+    tired = worker_model(turn.run)
+    escalate(turn.run)
+    turn.report(f"{tired} has used its attempts; {worker_model(turn.run)} takes over")
 
 
 def _checks_due(run: Run, attempt: Attempt) -> list[Check]:

@@ -3,6 +3,7 @@
 import asyncio
 
 from devfarm.core.text import counted, one_line
+from devfarm.reconciler.rules import judgement
 from devfarm.reconciler.rules.disputes import find_disputes
 from devfarm.reconciler.rules.events import finish
 from devfarm.reconciler.rules.progress import accepted_attempts, attempts_at, task_in_hand
@@ -39,7 +40,8 @@ def _decide(run: Run) -> list[Attempt]:
     if unfinished is None:
         verdict = delivered[-1].verdict
         proven = verdict.conclusion == CONCLUSION_PASSED
-        finish(run, OUTCOME_PASSED if proven else OUTCOME_NEEDS_REVIEW, verdict.reason)
+        shown = "; the worker saw the repository's tests" * run.order.show_tests
+        finish(run, OUTCOME_PASSED if proven else OUTCOME_NEEDS_REVIEW, verdict.reason + shown)
     elif disputes := find_disputes(
         [each for each in attempts_at(run, unfinished) if each.number > run.plan.settled_after]
     ):
@@ -59,7 +61,7 @@ async def _deliver(turn: Turn, delivered: list[Attempt]) -> None:
     run = turn.run
     changes = [attempt for attempt in delivered if attempt.artifact.git_diff]
     for attempt in changes:
-        kept = next(draft for draft in attempt.drafts if draft.artifact == attempt.artifact)
+        kept = judgement.draft_put_forward(attempt)
         for problem in kept.problems:
             turn.warn(f"the worker's own checks still say: {one_line(problem)}")
     changed = {path for attempt in changes for path in attempt.artifact.files_changed}

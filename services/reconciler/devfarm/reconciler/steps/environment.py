@@ -13,6 +13,7 @@ from devfarm.core.trees.conventions import looks_like_test
 from devfarm.reconciler.rules.tasks import paths_of
 from devfarm.reconciler.steps.run_trees import checked_base
 from devfarm.reconciler.steps.turn import Turn
+from devfarm.reconciler.walls.withholding import withheld_tests
 from devfarm.v1.environment_pb2 import Environment, PreparedEnvironment
 from devfarm.v1.run_pb2 import RUN_KIND_PATCH, RUN_KIND_PLAN, Run
 from devfarm.v1.verification_pb2 import (
@@ -82,6 +83,7 @@ def suite_of(run: Run) -> Suite:
         report=run.order.project.test_report,
         retired_tests=run.plan.retired_tests,
         near_only=run.order.project.near_tests_only,
+        preserves_behaviour=run.plan.preserves_behaviour,
         absent_paths=[*run.order.base.absent_paths, *answers],
     )
 
@@ -96,7 +98,11 @@ async def list_tests(turn: Turn) -> None:
         environment=await turn.view.use(environment_of, run),
     )
     listed = await turn.call("looking for the tests", request, ListedTests)
-    run.division.withheld_paths[:] = sorted({*run.division.withheld_paths, *listed.test_paths})
+    division = run.division
+    division.test_tools[:] = listed.tools
+    division.test_paths[:] = sorted({*division.test_paths, *listed.test_paths})
+    withheld = withheld_tests(map(os.fsdecode, listed.test_paths), run.order, run.plan.checks)
+    division.withheld_paths[:] = sorted({*division.withheld_paths, *map(os.fsencode, withheld)})
     if listed.description:
         turn.report(f"found {listed.description}")
     # One that the user has been told of, and has resumed the run in spite of, stops it no more.

@@ -3,24 +3,26 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from devfarm.core.errors import InputError
+from devfarm.core.paths import matcher
 from devfarm.core.settings import SEALED_HEADINGS
 from devfarm.core.spec import Spec, read_spec
 from devfarm.core.text import counted, valid
 from devfarm.core.trees import Trees
+from devfarm.core.trees.conventions import conventional_tests
 from devfarm.reconciler.rules.events import event
 from devfarm.reconciler.rules.orders import check_order, new_run
 from devfarm.reconciler.rules.tasks import paths_of, take_given_plan, task_name
 from devfarm.reconciler.steps.run_trees import (
     answer_paths,
     answers_with_patch,
-    hidden_paths,
     texts_named,
     visible_tree,
 )
 from devfarm.reconciler.walls.unknowable import unknowable
+from devfarm.reconciler.walls.withholding import named_places, withheld_tests
 from devfarm.v1.artifact_pb2 import CodeArtifact
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_VERIFYING,
@@ -42,7 +44,12 @@ def take_order(trees: Trees, given: Order) -> tuple[Run, list[Event]]:
     order.sealed_headings[:] = list(order.sealed_headings or SEALED_HEADINGS)
     spec = read_spec(order.spec_text, order.sealed_headings)
     answers = answer_paths(trees, order.base.tree_id, order)
-    withheld = answers | hidden_paths(trees, order.base.tree_id, order)
+    tests = conventional_tests(trees, order.base.tree_id, order.project.test_patterns) - answers
+    asked = filter(matcher(order.project.withheld_patterns), trees.entries(order.base.tree_id))
+    checks = [*spec.checks, *order.given_plan.checks]
+    withheld = answers.union(asked, withheld_tests(tests, order, checks))
+    if order.show_tests:
+        _refuse_unplaced(named_places(checks), trees.entries(order.base.tree_id))
     division = Division(
         title=spec.title,
         public_text=spec.public_text,
@@ -50,6 +57,7 @@ def take_order(trees: Trees, given: Order) -> tuple[Run, list[Event]]:
         sealed_criteria=spec.criteria,
         withheld_paths=sorted(map(os.fsencode, withheld)),
         answer_paths=sorted(map(os.fsencode, answers)),
+        test_paths=sorted(map(os.fsencode, tests)),
     )
     run.division.CopyFrom(division)
     run.plan.CopyFrom(Plan(checks=spec.checks, retired_tests=spec.retired_tests))
@@ -65,12 +73,24 @@ def take_order(trees: Trees, given: Order) -> tuple[Run, list[Event]]:
             run.division.sealed_sections.append("the plan's checks and rubric")
         run.warnings.extend(_warnings_for_worker(run, trees))
     sealed = ", ".join(run.division.sealed_sections) or "nothing in the spec"
-    opening = event(EVENT_KIND_DONE, f"sealed {sealed}; withheld {counted(len(withheld), 'file')}")
+    shown = "; the worker sees the tests" * order.show_tests
+    opening = event(
+        EVENT_KIND_DONE, f"sealed {sealed}; withheld {counted(len(withheld), 'file')}{shown}"
+    )
     return run, [opening, *(event(EVENT_KIND_WARNING, warning) for warning in run.warnings)]
 
 
 def new_artifact_id() -> str:
     return secrets.token_hex(4)
+
+
+def _refuse_unplaced(places: set[str], paths: Collection[str]) -> None:
+    for place in sorted(places):
+        if not any(f"{path}/".startswith(f"{place}/") for path in paths):
+            raise InputError(
+                f"the must-pass test {place} is in no file of that name, so it could not be kept "
+                "from the worker; name it by its path, or leave out --show-tests"
+            )
 
 
 def _take_patch(run: Run, trees: Trees) -> None:

@@ -4,16 +4,14 @@ import os
 from collections.abc import Iterable
 from functools import reduce
 
-from devfarm.core.paths import SEALED_MARK, matcher
+from devfarm.core.paths import SEALED_MARK
 from devfarm.core.text import valid
 from devfarm.core.trees import Trees
-from devfarm.core.trees.conventions import conventional_tests
 from devfarm.reconciler.rules.progress import accepted_attempts
 from devfarm.reconciler.rules.tasks import paths_of
 from devfarm.reconciler.walls.withholding import (
     PLANS_AND_REPORTS,
     answers_among,
-    matcher_of_protected,
     possible_specs,
     telling_lines,
 )
@@ -54,13 +52,6 @@ def whole_change(trees: Trees, run: Run, attempt: Attempt) -> CodeArtifact:
     )
 
 
-def protected_path_written(trees: Trees, run: Run, attempt: Attempt) -> str | None:
-    """The worker cannot know which paths are withheld, so it may hit one by chance."""
-    visible = visible_tree(trees, run)
-    written = trees.changed_paths(visible, trees.patched(visible, attempt.artifact.git_diff))
-    return next(filter(matcher_of_protected(run), written), None)
-
-
 def answer_paths(trees: Trees, tree: str, order: Order) -> set[str]:
     entries, lines = trees.entries(tree), telling_lines(order)
     echoing = trees.containing(tree, lines, []) if lines else []
@@ -72,12 +63,6 @@ def answer_paths(trees: Trees, tree: str, order: Order) -> set[str]:
 def answers_with_patch(trees: Trees, run: Run, patched: str) -> set[str]:
     """Somebody else's change may well bring its spec along."""
     return {*answer_paths(trees, patched, run.order), *map(os.fsdecode, run.division.answer_paths)}
-
-
-def hidden_paths(trees: Trees, tree: str, order: Order) -> set[str]:
-    """What the project asks to have withheld, and the tests that are known without its tools."""
-    asked = filter(matcher(order.project.withheld_patterns), trees.entries(tree))
-    return conventional_tests(trees, tree, order.project.test_patterns).union(asked)
 
 
 def texts_named(trees: Trees, run: Run, tasks: Iterable[TaskInput]) -> dict[str, str]:

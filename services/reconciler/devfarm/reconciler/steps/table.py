@@ -36,6 +36,7 @@ _OWN = {
     Step.EXECUTE: Work(attempts.execute, LAYER_EXECUTION),
     Step.VERIFY: Work(attempts.verify),
     Step.REVIEW: Work(attempts.review, LAYER_VERIFICATION),
+    Step.ESCALATE: Work(attempts.hand_over),
     Step.STOP_AT_PLAN: Work(stop_at_plan),
     Step.CONCLUDE: Work(conclude),
     Step.BEGIN_PROBE: Work(improving.begin),

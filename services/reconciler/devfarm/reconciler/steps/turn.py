@@ -13,13 +13,13 @@ from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.reconciler.rules.budget import counts_dollars
 from devfarm.reconciler.rules.events import event
-from devfarm.reconciler.rules.kinds import callees
-from devfarm.reconciler.rules.summary import charge
+from devfarm.reconciler.rules.kinds import callees, model_of
+from devfarm.reconciler.rules.summary import charge, charge_model
 from devfarm.reconciler.steps.layers import READINESS_METHOD, Layers, OnProgress, route
 from devfarm.reconciler.steps.metrics import count_call
 from devfarm.reconciler.store.trees import TreeView
 from devfarm.v1.layer_pb2 import CheckReadinessRequest, Usage
-from devfarm.v1.run_pb2 import LAYER_UNSPECIFIED, Attempt, Layer, Run
+from devfarm.v1.run_pb2 import LAYER_EXECUTION, LAYER_UNSPECIFIED, Attempt, Layer, Run
 from devfarm.v1.runs_pb2 import (
     EVENT_KIND_DONE,
     EVENT_KIND_SETBACK,
@@ -67,6 +67,8 @@ class Turn:
         count_call(self._layer, time.monotonic() - began, usage)
         for payer in filter(None, [self.run, self.outer, attempt]):
             charge(payer, self._layer, time.monotonic() - began, usage)
+        for run in filter(None, [self.run, self.outer]) if usage.calls else ():
+            charge_model(run, model_of(self.run, self._layer), usage)
         is_unpriced = usage.calls and not usage.HasField("cost_usd")
         if is_unpriced and counts_dollars(self.run) and _UNPRICED not in self.run.warnings:
             self.warn(_UNPRICED)
@@ -87,13 +89,16 @@ class Turn:
         return on_progress
 
     async def check_readiness(self) -> None:
-        asked = {n: CheckReadinessRequest(callee=model) for n, model in callees(self.run).items()}
+        further = ((LAYER_EXECUTION, model) for model in self.run.order.escalation)
+        asked = [
+            (n, CheckReadinessRequest(callee=m)) for n, m in [*callees(self.run).items(), *further]
+        ]
         sent = [
             SentMessage(layer=layer, method=READINESS_METHOD, request=request.SerializeToString())
-            for layer, request in asked.items()
+            for layer, request in asked
         ]
         await self.log([], sent)
-        calls = (self.layers.check_readiness(*each) for each in asked.items())
+        calls = (self.layers.check_readiness(*each) for each in asked)
         answers = await asyncio.gather(*calls, return_exceptions=True)
         if problems := [each for each in answers if isinstance(each, BaseException)]:
             # What waiting cannot mend comes first.

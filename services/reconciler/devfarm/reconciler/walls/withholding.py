@@ -9,6 +9,7 @@ from devfarm.core.paths import PLAN_SUFFIX, holds_keys, is_key_file, language_of
 from devfarm.core.spec import MAX_SPEC_BYTES, read_spec
 from devfarm.core.trees import Entry
 from devfarm.reconciler.walls.other_specs import is_markdown, is_spec, is_version_of
+from devfarm.v1.checks_pb2 import FORM_MUST_PASS, Check
 from devfarm.v1.run_pb2 import Order, Run
 
 # Where the sealed mark is looked for.
@@ -44,6 +45,18 @@ def answers_among(
         *(path for path, text in texts.items() if is_spec(path, text, headings)),
         *filter(holds_keys, entries),
     }
+
+
+def withheld_tests(tests: Iterable[str], order: Order, checks: Iterable[Check]) -> set[str]:
+    """A must-pass test is one of the spec's checks, so its file is never shown."""
+    if not order.show_tests:
+        return set(tests)
+    named = tuple(f"{name}/" for name in named_places(checks))
+    return {path for path in tests if f"{path}/".startswith(named)}
+
+
+def named_places(checks: Iterable[Check]) -> set[str]:
+    return {c.source.partition("::")[0].rstrip("/") for c in checks if c.form == FORM_MUST_PASS}
 
 
 def matcher_of_protected(run: Run) -> Callable[[str], bool]:

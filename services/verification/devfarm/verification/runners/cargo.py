@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from devfarm.core.workbench.probes.observations import GARBLED
+from devfarm.v1.task_pb2 import TEST_TOOL_CARGO_TEST
 from devfarm.verification.runners.report import PASSED, Report, seen_as
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import Session, output_of
@@ -28,6 +29,7 @@ class _Target(NamedTuple):
 @dataclass(frozen=True)
 class CargoTest(Runner):
     name = "cargo test"
+    kind = TEST_TOOL_CARGO_TEST
     languages = ("rust",)
     protected = ("**/.cargo/config", "**/.cargo/config.toml")
 

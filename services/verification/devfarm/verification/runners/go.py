@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from devfarm.core.text import one_line
 from devfarm.core.workbench.probes.observations import GARBLED
+from devfarm.v1.task_pb2 import TEST_TOOL_GO_TEST
 from devfarm.verification.runners.report import UNREPORTED, Report, seen_as
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import Session, output_of
@@ -26,6 +27,7 @@ _CHATTER = re.compile(r"\s*(=== |--- |FAIL|PASS|ok |# |exit status|$)")
 @dataclass(frozen=True)
 class GoTest(Runner):
     name = "go test"
+    kind = TEST_TOOL_GO_TEST
     languages = ("go",)
 
     # Those that choose what is built, such as -tags.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from devfarm.core.paths import language_of, matcher
 from devfarm.core.trees.conventions import holds_tests
 from devfarm.core.workbench.runtime import PROBES
+from devfarm.v1.task_pb2 import TEST_TOOL_NODE_TEST
 from devfarm.verification.runners.node_tools import LOCAL_PROGRAMS
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import (
@@ -35,6 +36,7 @@ def is_script(path: str) -> bool:
 @dataclass(frozen=True)
 class NodeTest(Runner):
     name = "node --test"
+    kind = TEST_TOOL_NODE_TEST
     languages = ("javascript", "typescript")
     protected = ("node_modules", ".npmrc", "node.config.json")
 

@@ -12,6 +12,7 @@ from typing import ClassVar
 from devfarm.core.workbench.probes.observations import GARBLED
 from devfarm.core.workbench.runtime import PROBES
 from devfarm.core.workbench.sandbox import Finished
+from devfarm.v1.task_pb2 import TEST_TOOL_JEST, TEST_TOOL_MOCHA, TEST_TOOL_VITEST
 from devfarm.verification.runners.report import file_of
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import Session, output_of, why_it_ended
@@ -95,6 +96,7 @@ def _has_finished(finished: Finished) -> bool:
 @dataclass(frozen=True)
 class Jest(NodeTool):
     name = "Jest"
+    kind = TEST_TOOL_JEST
     protected = ("jest.config.*",)
     options = (
         f"--reporters={PROBES / 'jest_reporter.cjs'}",
@@ -129,6 +131,7 @@ def _printed(finished: Finished) -> str:
 @dataclass(frozen=True)
 class Vitest(NodeTool):
     name = "Vitest"
+    kind = TEST_TOOL_VITEST
     protected = ("vitest.config.*", "vitest.workspace.*", "vitest.projects.*")
     settings: ClassVar = {
         # What follows the start of its `test` section.
@@ -147,6 +150,7 @@ class Vitest(NodeTool):
 @dataclass(frozen=True)
 class Mocha(NodeTool):
     name = "Mocha"
+    kind = TEST_TOOL_MOCHA
     protected = (".mocharc.*", "mocha.opts")
     options = ("--reporter", str(PROBES / "mocha_reporter.cjs"))
 

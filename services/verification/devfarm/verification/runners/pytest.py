@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
+from devfarm.v1.task_pb2 import TEST_TOOL_PYTEST
 from devfarm.verification.lifting import tests_in
 from devfarm.verification.runners.python_probes import PythonProbe
 from devfarm.verification.runners.report import file_of, is_among, names_for
@@ -37,6 +38,7 @@ def _project_settings(text: str) -> object:
 @dataclass(frozen=True)
 class Pytest(Runner):
     name = "pytest"
+    kind = TEST_TOOL_PYTEST
     languages = ("python",)
     protected = (
         *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from devfarm.v1.task_pb2 import TEST_TOOL_UNSPECIFIED, TestTool
 from devfarm.verification.runners.report import file_of, is_among
 from devfarm.verification.runners.session import Session
 
@@ -31,6 +32,7 @@ class Runner(ABC):
     """Both methods write to the session's report."""
 
     name: ClassVar[str]
+    kind: ClassVar[TestTool.ValueType] = TEST_TOOL_UNSPECIFIED
     # Empty for a command, which may test anything.
     languages: ClassVar[tuple[str, ...]] = ()
     # The files that decide how it runs tests, in the syntax of .gitignore.

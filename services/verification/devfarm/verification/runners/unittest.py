@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from devfarm.core.trees.conventions import looks_like_test
+from devfarm.v1.task_pb2 import TEST_TOOL_DJANGO, TEST_TOOL_UNITTEST
 from devfarm.verification.runners.python_probes import PythonProbe
 from devfarm.verification.runners.runner import Runner, Scope
 from devfarm.verification.runners.session import Session
@@ -11,6 +12,7 @@ from devfarm.verification.runners.session import Session
 @dataclass(frozen=True)
 class Unittest(Runner):
     name = "unittest"
+    kind = TEST_TOOL_UNITTEST
     languages = ("python",)
 
     # What Python is given: a script or `-m` and a module, with their arguments.
@@ -42,3 +44,4 @@ class Unittest(Runner):
 @dataclass(frozen=True)
 class Django(Unittest):
     name = "Django"
+    kind = TEST_TOOL_DJANGO

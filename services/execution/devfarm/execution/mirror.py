@@ -1,0 +1,151 @@
+"""Keeps a folder and a workspace alike. Commands have written there, so no link is followed."""
+
+import functools
+import os
+import stat
+import time
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from devfarm.core.paths import matcher
+from devfarm.core.scratch import remove_folder
+from devfarm.core.trees import EXECUTABLE, FILE, LINK, MAX_PATCH_BYTES, SUBMODULE, Entry
+from devfarm.execution.edits.refusal import UnusableReplyError
+from devfarm.execution.workspace import Workspace
+
+_MOST_CHANGED_FILES = 2000
+# What tools leave behind, in a project that does not say to ignore it.
+_is_litter = matcher(
+    [
+        *(".git", "node_modules", "__pycache__", "*.py[co]", "*.egg-info", "*.orig", "*.rej"),
+        *(".coverage", ".coverage.*", ".hypothesis", ".nyc_output", ".tox", "*.tsbuildinfo"),
+    ]
+)
+_MARKS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+
+class Mirror:
+    def __init__(self, folder: Path, start: Workspace, lent: Collection[str]) -> None:
+        """The folder holds the workspace already, and the lent files beside it."""
+        self._folder, self._lent = folder, lent
+        self._entries = start.trees.entries(start.tree)
+        # Python tells stale bytecode by the second, and the first edit may come within this one.
+        earlier = (time.time() - 2,) * 2
+        for path in (path for path in self._entries if path.endswith(".py")):
+            os.utime(f"{folder}/{path}", earlier, follow_symlinks=False)
+        self._stamps = self._scan(start)
+
+    def put(self, wanted: Workspace) -> None:
+        entries = wanted.trees.entries(wanted.tree)
+        paths = [p for p in {*entries, *self._entries} if entries.get(p) != self._entries.get(p)]
+        contents = wanted.trees.read(wanted.tree, paths)
+        for path in sorted(paths, key=contents.__contains__):
+            file, second = self._cleared(path), self._stamps.pop(path, None)
+            if path in contents and entries[path].mode == LINK:
+                file.symlink_to(os.fsdecode(contents[path]))
+            elif path in contents:
+                file.write_bytes(contents[path])
+                file.chmod(0o700 if entries[path].mode == EXECUTABLE else 0o600)
+                os.utime(file, (max(time.time(), second.st_mtime + 1 if second else 0),) * 2)
+            if path in contents:
+                self._stamps[path] = file.lstat()
+        self._entries = entries
+
+    def take(self, start: Workspace) -> Workspace:
+        """With what has changed in the folder since it was last like `start`."""
+        try:
+            before, self._stamps = self._stamps, self._scan(start)
+            changed = [p for p, now in self._stamps.items() if _differ(before.get(p), now)]
+            size = sum(self._stamps[path].st_size for path in changed)
+            if len(changed) > _MOST_CHANGED_FILES or size > MAX_PATCH_BYTES:
+                raise UnusableReplyError(
+                    f"The commands wrote over {_MOST_CHANGED_FILES} files or 16 MiB in the project."
+                )
+            changes: dict[str, Entry | None] = dict.fromkeys(before.keys() - self._stamps.keys())
+            changes |= {path: start.trees.store(*self._read(path)) for path in changed}
+        except OSError as error:
+            problem = f"The commands left files that cannot be read: {error.strerror}."
+            raise UnusableReplyError(problem) from error
+        left = start.with_entries(changes)
+        self._entries = left.trees.entries(left.tree)
+        return left
+
+    def _read(self, path: str) -> tuple[bytes, str]:
+        file, mode = self._folder / path, self._stamps[path].st_mode
+        if stat.S_ISLNK(mode):
+            return os.fsencode(file.readlink()), LINK
+        return file.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else FILE
+
+    def _cleared(self, path: str) -> Path:
+        """Its place, with real folders above it and nothing in it."""
+        file = self._folder / path
+        for folder in (self._folder / each for each in reversed(Path(path).parents[:-1])):
+            if folder.is_symlink() or not folder.is_dir():
+                folder.unlink(missing_ok=True)
+                folder.mkdir()
+        if file.is_dir() and not file.is_symlink():
+            remove_folder(file)
+        file.unlink(missing_ok=True)
+        return file
+
+    def _scan(self, start: Workspace) -> dict[str, os.stat_result]:
+        """The files and links that are in the workspace, or that git would offer to add."""
+        entries, is_ignored = self._entries, _ignoring(start)
+        holders = {folder for each in set(map(os.path.dirname, entries)) for folder in _up(each)}
+        found, folders = {}, [""]
+        while folders:
+            folder = folders.pop()
+            children = list(os.scandir(self._folder / folder))
+            if folder not in holders and any(e.name in _MARKS_OF_A_CACHE for e in children):
+                continue
+            for child in children:
+                path = f"{folder}/{child.name}" if folder else child.name
+                if child.is_dir(follow_symlinks=False):
+                    is_submodule = path in entries and entries[path].mode == SUBMODULE
+                    if path in holders or not (is_submodule or is_ignored(f"{path}/")):
+                        folders.append(path)
+                elif (child.is_symlink() or child.is_file()) and (
+                    path in entries or not (path in self._lent or is_ignored(path))
+                ):
+                    found[path] = child.stat(follow_symlinks=False)
+        return found
+
+
+def _differ(old: os.stat_result | None, new: os.stat_result) -> bool:
+    """No command can set the time of a file's last change back."""
+    return not old or (old.st_ino, old.st_ctime_ns) != (new.st_ino, new.st_ctime_ns)
+
+
+def _up(folder: str) -> Iterator[str]:
+    while folder:
+        yield folder
+        folder = folder.rpartition("/")[0]
+    yield ""
+
+
+def _ignoring(workspace: Workspace) -> Callable[[str], bool]:
+    @functools.cache
+    def rules(folder: str) -> GitIgnoreSpec:
+        text = workspace.trees.text(workspace.tree, str(PurePosixPath(folder, ".gitignore")))
+        return GitIgnoreSpec.from_lines(filter(_is_a_pattern, text.splitlines()))
+
+    def is_ignored(path: str) -> bool:
+        if _is_litter(path):
+            return True
+        folders = _up(path.rstrip("/").rpartition("/")[0])
+        rulings = (rules(each).check_file(path[len(each) :].lstrip("/")) for each in folders)
+        return next((each.include for each in rulings if each.include is not None), False)
+
+    return is_ignored
+
+
+@functools.lru_cache(4096)
+def _is_a_pattern(line: str) -> bool:
+    """Git passes over a malformed one."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,38 @@
+"""What the worker is told for its next step, but for the trees: only what is public, or its own."""
+
+from devfarm.reconciler.rules.progress import attempts_at
+from devfarm.reconciler.rules.succession import worker_model
+from devfarm.reconciler.rules.test_places import style_of_tests
+from devfarm.v1.execution_pb2 import STAGE_UNFINISHED, ExecuteRequest
+from devfarm.v1.run_pb2 import Attempt, PlannedTask, Run
+
+
+def execute_request(run: Run, task: PlannedTask, attempt: Attempt) -> ExecuteRequest:
+    tries = attempts_at(run, task)
+    # A draft of one reply is replaced by the next, as long as both have the same start.
+    answers = [
+        draft
+        for each in tries
+        for draft in each.drafts
+        if each.builds_on == attempt.builds_on and not draft.stage
+    ]
+    # The hints are about the patch that it is shown.
+    judged = attempt.number - 1
+    if attempt.builds_on and not any(e.builds_on == attempt.builds_on and e.reason for e in tries):
+        judged = attempt.builds_on
+    request = ExecuteRequest(
+        task=task.input,
+        model=worker_model(run),
+        last_draft=answers[-1] if answers else None,
+        hints=run.attempts[judged - 1].hints if judged else [],
+        retry=sum(draft.stage != STAGE_UNFINISHED for each in tries for draft in each.drafts),
+        lint_command=run.order.project.lint_command,
+        harness=run.harness if run.HasField("harness") else None,
+        repeat=run.probe.repeat if run.HasField("probe") else None,
+        steps=attempt.steps,
+        test_style=style_of_tests(run, task.input),
+    )
+    if attempt.steps:
+        request.artifact_id = attempt.drafts[-1].artifact.artifact_id
+        request.steps_diff = attempt.drafts[-1].artifact.git_diff
+    return request
