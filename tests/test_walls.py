@@ -38,7 +38,11 @@ MAY_RECEIVE = {
     },
     planning_pb2: {
         "WriteTasksRequest": "public_text tree_id model retry",
-        "WriteChecksRequest": "public_text sealed_criteria task model retry",
+        "WriteChecksRequest": "public_text sealed_criteria task model retry tree_id writing",
+        "CheckWriting": "steps finished",
+        "CheckStep": "reply problem answers tried",
+        "TriedCheck": "check refusal account",
+        "Check": "check_id author form source line task_id",
         "WriteRubricRequest": "public_text model",
         **TASK,
     },
@@ -57,7 +61,8 @@ MAY_RECEIVE = {
     verification_pb2: {
         "VerifyRequest": "artifact tree_id checks suite test_patterns environment",
         "ReviewRequest": "artifact rubric reviewer part retry",
-        "AdmitChecksRequest": "tree_id checks target_paths interface environment",
+        "AdmitChecksRequest": "tree_id checks target_paths interface environment on_base "
+        "public_names",
         "PrepareEnvironmentRequest": "tree_id environment",
         "Check": "check_id author form source line task_id",
         "ListTestsRequest": "tree_id checks suite test_patterns environment",

@@ -28,7 +28,7 @@ from devfarm.v1 import layer_pb2 as devfarm_dot_v1_dot_layer__pb2
 from devfarm.v1 import task_pb2 as devfarm_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x64\x65vfarm/v1/planning.proto\x12\ndevfarm.v1\x1a\x17\x64\x65vfarm/v1/checks.proto\x1a\x1c\x64\x65vfarm/v1/environment.proto\x1a\x16\x64\x65vfarm/v1/layer.proto\x1a\x15\x64\x65vfarm/v1/task.proto\"\xa9\x01\n\x11WriteTasksRequest\x12\x13\n\x0bpublic_text\x18\x01 \x01(\t\x12\x0f\n\x07tree_id\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\r\n\x05retry\x18\x04 \x01(\x05R\x0bsealed_textR\x13\x61\x63\x63\x65ptance_criteriaR\ntest_casesR\x06\x63hecksR\x06rubricR\x08\x61ttemptsR\x08verdicts\"v\n\x12WriteTasksResponse\x12*\n\theartbeat\x18\x01 \x01(\x0b\x32\x15.devfarm.v1.HeartbeatH\x00\x12*\n\x06result\x18\x02 \x01(\x0b\x32\x18.devfarm.v1.WrittenTasksH\x00\x42\x08\n\x06update\"\xa2\x01\n\x0cWrittenTasks\x12$\n\x05tasks\x18\x01 \x03(\x0b\x32\x15.devfarm.v1.TaskInput\x12\x0f\n\x07problem\x18\x02 \x01(\t\x12 \n\x05usage\x18\x03 \x01(\x0b\x32\x11.devfarm.v1.Usage\x12\x11\n\tquestions\x18\x04 \x03(\t\x12&\n\x08packages\x18\x05 \x01(\x0b\x32\x14.devfarm.v1.Packages\"\xa3\x01\n\x12WriteChecksRequest\x12\x13\n\x0bpublic_text\x18\x01 \x01(\t\x12\x17\n\x0fsealed_criteria\x18\x02 \x03(\t\x12#\n\x04task\x18\x03 \x01(\x0b\x32\x15.devfarm.v1.TaskInput\x12\r\n\x05model\x18\x04 \x01(\t\x12\r\n\x05retry\x18\x05 \x01(\x05R\x08\x61ttemptsR\x08verdictsR\x08git_diff\"\x0e\n\x0c\x43heckWriting\"x\n\x13WriteChecksResponse\x12*\n\theartbeat\x18\x01 \x01(\x0b\x32\x15.devfarm.v1.HeartbeatH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.devfarm.v1.WrittenChecksH\x00\x42\x08\n\x06update\"T\n\rWrittenChecks\x12!\n\x06\x63hecks\x18\x01 \x03(\x0b\x32\x11.devfarm.v1.Check\x12 \n\x05usage\x18\x02 \x01(\x0b\x32\x11.devfarm.v1.Usage\"n\n\x12WriteRubricRequest\x12\x13\n\x0bpublic_text\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\tR\x08\x61ttemptsR\x08verdictsR\x08git_diffR\x04taskR\x10task_description\"x\n\x13WriteRubricResponse\x12*\n\theartbeat\x18\x01 \x01(\x0b\x32\x15.devfarm.v1.HeartbeatH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.devfarm.v1.WrittenRubricH\x00\x42\x08\n\x06update\"U\n\rWrittenRubric\x12\"\n\x06rubric\x18\x01 \x01(\x0b\x32\x12.devfarm.v1.Rubric\x12 \n\x05usage\x18\x02 \x01(\x0b\x32\x11.devfarm.v1.Usage2\x84\x02\n\x0fPlanningService\x12M\n\nWriteTasks\x12\x1d.devfarm.v1.WriteTasksRequest\x1a\x1e.devfarm.v1.WriteTasksResponse0\x01\x12P\n\x0bWriteChecks\x12\x1e.devfarm.v1.WriteChecksRequest\x1a\x1f.devfarm.v1.WriteChecksResponse0\x01\x12P\n\x0bWriteRubric\x12\x1e.devfarm.v1.WriteRubricRequest\x1a\x1f.devfarm.v1.WriteRubricResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x64\x65vfarm/v1/planning.proto\x12\ndevfarm.v1\x1a\x17\x64\x65vfarm/v1/checks.proto\x1a\x1c\x64\x65vfarm/v1/environment.proto\x1a\x16\x64\x65vfarm/v1/layer.proto\x1a\x15\x64\x65vfarm/v1/task.proto\"\xa9\x01\n\x11WriteTasksRequest\x12\x13\n\x0bpublic_text\x18\x01 \x01(\t\x12\x0f\n\x07tree_id\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\r\n\x05retry\x18\x04 \x01(\x05R\x0bsealed_textR\x13\x61\x63\x63\x65ptance_criteriaR\ntest_casesR\x06\x63hecksR\x06rubricR\x08\x61ttemptsR\x08verdicts\"v\n\x12WriteTasksResponse\x12*\n\theartbeat\x18\x01 \x01(\x0b\x32\x15.devfarm.v1.HeartbeatH\x00\x12*\n\x06result\x18\x02 \x01(\x0b\x32\x18.devfarm.v1.WrittenTasksH\x00\x42\x08\n\x06update\"\xa2\x01\n\x0cWrittenTasks\x12$\n\x05tasks\x18\x01 \x03(\x0b\x32\x15.devfarm.v1.TaskInput\x12\x0f\n\x07problem\x18\x02 \x01(\t\x12 \n\x05usage\x18\x03 \x01(\x0b\x32\x11.devfarm.v1.Usage\x12\x11\n\tquestions\x18\x04 \x03(\t\x12&\n\x08packages\x18\x05 \x01(\x0b\x32\x14.devfarm.v1.Packages\"\xdf\x01\n\x12WriteChecksRequest\x12\x13\n\x0bpublic_text\x18\x01 \x01(\t\x12\x17\n\x0fsealed_criteria\x18\x02 \x03(\t\x12#\n\x04task\x18\x03 \x01(\x0b\x32\x15.devfarm.v1.TaskInput\x12\r\n\x05model\x18\x04 \x01(\t\x12\r\n\x05retry\x18\x05 \x01(\x05\x12\x0f\n\x07tree_id\x18\x06 \x01(\t\x12)\n\x07writing\x18\x07 \x01(\x0b\x32\x18.devfarm.v1.CheckWritingR\x08\x61ttemptsR\x08verdictsR\x08git_diff\"F\n\x0c\x43heckWriting\x12$\n\x05steps\x18\x01 \x03(\x0b\x32\x15.devfarm.v1.CheckStep\x12\x10\n\x08\x66inished\x18\x02 \x01(\x08\"c\n\tCheckStep\x12\r\n\x05reply\x18\x01 \x01(\t\x12\x0f\n\x07problem\x18\x02 \x01(\t\x12\x0f\n\x07\x61nswers\x18\x03 \x03(\t\x12%\n\x05tried\x18\x04 \x03(\x0b\x32\x16.devfarm.v1.TriedCheck\"P\n\nTriedCheck\x12 \n\x05\x63heck\x18\x01 \x01(\x0b\x32\x11.devfarm.v1.Check\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x63\x63ount\x18\x03 \x01(\t\"x\n\x13WriteChecksResponse\x12*\n\theartbeat\x18\x01 \x01(\x0b\x32\x15.devfarm.v1.HeartbeatH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.devfarm.v1.WrittenChecksH\x00\x42\x08\n\x06update\"\x99\x01\n\rWrittenChecks\x12!\n\x06\x63hecks\x18\x01 \x03(\x0b\x32\x11.devfarm.v1.Check\x12 \n\x05usage\x18\x02 \x01(\x0b\x32\x11.devfarm.v1.Usage\x12#\n\x04step\x18\x03 \x01(\x0b\x32\x15.devfarm.v1.CheckStep\x12\x10\n\x08\x66inished\x18\x04 \x01(\x08\x12\x0c\n\x04kept\x18\x05 \x03(\t\"n\n\x12WriteRubricRequest\x12\x13\n\x0bpublic_text\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\tR\x08\x61ttemptsR\x08verdictsR\x08git_diffR\x04taskR\x10task_description\"x\n\x13WriteRubricResponse\x12*\n\theartbeat\x18\x01 \x01(\x0b\x32\x15.devfarm.v1.HeartbeatH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.devfarm.v1.WrittenRubricH\x00\x42\x08\n\x06update\"U\n\rWrittenRubric\x12\"\n\x06rubric\x18\x01 \x01(\x0b\x32\x12.devfarm.v1.Rubric\x12 \n\x05usage\x18\x02 \x01(\x0b\x32\x11.devfarm.v1.Usage2\x84\x02\n\x0fPlanningService\x12M\n\nWriteTasks\x12\x1d.devfarm.v1.WriteTasksRequest\x1a\x1e.devfarm.v1.WriteTasksResponse0\x01\x12P\n\x0bWriteChecks\x12\x1e.devfarm.v1.WriteChecksRequest\x1a\x1f.devfarm.v1.WriteChecksResponse0\x01\x12P\n\x0bWriteRubric\x12\x1e.devfarm.v1.WriteRubricRequest\x1a\x1f.devfarm.v1.WriteRubricResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,19 +42,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WRITTENTASKS']._serialized_start=436
   _globals['_WRITTENTASKS']._serialized_end=598
   _globals['_WRITECHECKSREQUEST']._serialized_start=601
-  _globals['_WRITECHECKSREQUEST']._serialized_end=764
-  _globals['_CHECKWRITING']._serialized_start=766
-  _globals['_CHECKWRITING']._serialized_end=780
-  _globals['_WRITECHECKSRESPONSE']._serialized_start=782
-  _globals['_WRITECHECKSRESPONSE']._serialized_end=902
-  _globals['_WRITTENCHECKS']._serialized_start=904
-  _globals['_WRITTENCHECKS']._serialized_end=988
-  _globals['_WRITERUBRICREQUEST']._serialized_start=990
-  _globals['_WRITERUBRICREQUEST']._serialized_end=1100
-  _globals['_WRITERUBRICRESPONSE']._serialized_start=1102
-  _globals['_WRITERUBRICRESPONSE']._serialized_end=1222
-  _globals['_WRITTENRUBRIC']._serialized_start=1224
-  _globals['_WRITTENRUBRIC']._serialized_end=1309
-  _globals['_PLANNINGSERVICE']._serialized_start=1312
-  _globals['_PLANNINGSERVICE']._serialized_end=1572
+  _globals['_WRITECHECKSREQUEST']._serialized_end=824
+  _globals['_CHECKWRITING']._serialized_start=826
+  _globals['_CHECKWRITING']._serialized_end=896
+  _globals['_CHECKSTEP']._serialized_start=898
+  _globals['_CHECKSTEP']._serialized_end=997
+  _globals['_TRIEDCHECK']._serialized_start=999
+  _globals['_TRIEDCHECK']._serialized_end=1079
+  _globals['_WRITECHECKSRESPONSE']._serialized_start=1081
+  _globals['_WRITECHECKSRESPONSE']._serialized_end=1201
+  _globals['_WRITTENCHECKS']._serialized_start=1204
+  _globals['_WRITTENCHECKS']._serialized_end=1357
+  _globals['_WRITERUBRICREQUEST']._serialized_start=1359
+  _globals['_WRITERUBRICREQUEST']._serialized_end=1469
+  _globals['_WRITERUBRICRESPONSE']._serialized_start=1471
+  _globals['_WRITERUBRICRESPONSE']._serialized_end=1591
+  _globals['_WRITTENRUBRIC']._serialized_start=1593
+  _globals['_WRITTENRUBRIC']._serialized_end=1678
+  _globals['_PLANNINGSERVICE']._serialized_start=1681
+  _globals['_PLANNINGSERVICE']._serialized_end=1941
 # @@protoc_insertion_point(module_scope)

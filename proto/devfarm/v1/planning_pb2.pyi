@@ -138,15 +138,21 @@ class WriteChecksRequest(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     RETRY_FIELD_NUMBER: _builtins.int
+    TREE_ID_FIELD_NUMBER: _builtins.int
+    WRITING_FIELD_NUMBER: _builtins.int
     public_text: _builtins.str
     model: _builtins.str
     retry: _builtins.int
+    tree_id: _builtins.str
+    """The base with its tests, and without what the project withholds from models."""
     @_builtins.property
     def sealed_criteria(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The prose of the sealed sections."""
 
     @_builtins.property
     def task(self) -> _task_pb2.TaskInput: ...
+    @_builtins.property
+    def writing(self) -> Global___CheckWriting: ...
     def __init__(
         self,
         *,
@@ -155,10 +161,12 @@ class WriteChecksRequest(_message.Message):
         task: _task_pb2.TaskInput | None = ...,
         model: _builtins.str = ...,
         retry: _builtins.int = ...,
+        tree_id: _builtins.str = ...,
+        writing: Global___CheckWriting | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task", "writing", b"writing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "public_text", b"public_text", "retry", b"retry", "sealed_criteria", b"sealed_criteria", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "public_text", b"public_text", "retry", b"retry", "sealed_criteria", b"sealed_criteria", "task", b"task", "tree_id", b"tree_id", "writing", b"writing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -170,16 +178,89 @@ class CheckWriting(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    STEPS_FIELD_NUMBER: _builtins.int
+    FINISHED_FIELD_NUMBER: _builtins.int
+    finished: _builtins.bool
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___CheckStep]: ...
     def __init__(
         self,
+        *,
+        steps: _abc.Iterable[Global___CheckStep] | None = ...,
+        finished: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["finished", b"finished", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CheckWriting: _TypeAlias = CheckWriting  # noqa: Y015
+
+@_typing.final
+class CheckStep(_message.Message):
+    """One reply of the check writer's, and what it is told in return."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLY_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    TRIED_FIELD_NUMBER: _builtins.int
+    reply: _builtins.str
+    problem: _builtins.str
+    """Why nothing in the reply was done."""
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What it asked to read or to search for."""
+
+    @_builtins.property
+    def tried(self) -> _containers.RepeatedCompositeFieldContainer[Global___TriedCheck]: ...
+    def __init__(
+        self,
+        *,
+        reply: _builtins.str = ...,
+        problem: _builtins.str = ...,
+        answers: _abc.Iterable[_builtins.str] | None = ...,
+        tried: _abc.Iterable[Global___TriedCheck] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "problem", b"problem", "reply", b"reply", "tried", b"tried"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckStep: _TypeAlias = CheckStep  # noqa: Y015
+
+@_typing.final
+class TriedCheck(_message.Message):
+    """A check that was run on the base, before any attempt."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECK_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    ACCOUNT_FIELD_NUMBER: _builtins.int
+    refusal: _builtins.str
+    """Empty if it may be kept."""
+    account: _builtins.str
+    """What each of its examples, commands or tests gave."""
+    @_builtins.property
+    def check(self) -> _checks_pb2.Check: ...
+    def __init__(
+        self,
+        *,
+        check: _checks_pb2.Check | None = ...,
+        refusal: _builtins.str = ...,
+        account: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "check", b"check", "refusal", b"refusal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TriedCheck: _TypeAlias = TriedCheck  # noqa: Y015
 
 @_typing.final
 class WriteChecksResponse(_message.Message):
@@ -213,21 +294,37 @@ class WrittenChecks(_message.Message):
 
     CHECKS_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    FINISHED_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    finished: _builtins.bool
+    """Whether there is no more to ask for this task."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedCompositeFieldContainer[_checks_pb2.Check]:
         """Without ids, and not yet trusted: verification admits them first."""
 
     @_builtins.property
     def usage(self) -> _layer_pb2.Usage: ...
+    @_builtins.property
+    def step(self) -> Global___CheckStep:
+        """If present, the checks are only tried, and the writer is told what they did."""
+
+    @_builtins.property
+    def kept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With `finished`, the ids of the tried checks that are to be sealed."""
+
     def __init__(
         self,
         *,
         checks: _abc.Iterable[_checks_pb2.Check] | None = ...,
         usage: _layer_pb2.Usage | None = ...,
+        step: Global___CheckStep | None = ...,
+        finished: _builtins.bool = ...,
+        kept: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["step", b"step", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "finished", b"finished", "kept", b"kept", "step", b"step", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

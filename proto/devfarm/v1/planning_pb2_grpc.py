@@ -64,7 +64,8 @@ class PlanningServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WriteChecks(self, request, context):
-        """Writes checks for one task. Called only if the spec has none of its own.
+        """Writes checks for one task. Called only if the spec has none of its own. A model
+        with a large window takes one step of several, and a small one writes them at once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -41,7 +41,9 @@ class PlanningServiceStub:
     WriteTasks: _grpc.UnaryStreamMultiCallable[_planning_pb2.WriteTasksRequest, _planning_pb2.WriteTasksResponse]
     """Writes the tasks, in the order in which they build on each other."""
     WriteChecks: _grpc.UnaryStreamMultiCallable[_planning_pb2.WriteChecksRequest, _planning_pb2.WriteChecksResponse]
-    """Writes checks for one task. Called only if the spec has none of its own."""
+    """Writes checks for one task. Called only if the spec has none of its own. A model
+    with a large window takes one step of several, and a small one writes them at once.
+    """
     WriteRubric: _grpc.UnaryStreamMultiCallable[_planning_pb2.WriteRubricRequest, _planning_pb2.WriteRubricResponse]
     """Writes the criteria for the reviewer."""
 
@@ -53,7 +55,9 @@ class PlanningServiceAsyncStub(PlanningServiceStub):
     WriteTasks: _aio.UnaryStreamMultiCallable[_planning_pb2.WriteTasksRequest, _planning_pb2.WriteTasksResponse]  # type: ignore[assignment]
     """Writes the tasks, in the order in which they build on each other."""
     WriteChecks: _aio.UnaryStreamMultiCallable[_planning_pb2.WriteChecksRequest, _planning_pb2.WriteChecksResponse]  # type: ignore[assignment]
-    """Writes checks for one task. Called only if the spec has none of its own."""
+    """Writes checks for one task. Called only if the spec has none of its own. A model
+    with a large window takes one step of several, and a small one writes them at once.
+    """
     WriteRubric: _aio.UnaryStreamMultiCallable[_planning_pb2.WriteRubricRequest, _planning_pb2.WriteRubricResponse]  # type: ignore[assignment]
     """Writes the criteria for the reviewer."""
 
@@ -74,7 +78,9 @@ class PlanningServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _planning_pb2.WriteChecksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_planning_pb2.WriteChecksResponse], _abc.AsyncIterator[_planning_pb2.WriteChecksResponse]]:
-        """Writes checks for one task. Called only if the spec has none of its own."""
+        """Writes checks for one task. Called only if the spec has none of its own. A model
+        with a large window takes one step of several, and a small one writes them at once.
+        """
 
     @_abc_1.abstractmethod
     def WriteRubric(

@@ -373,7 +373,11 @@ class AdmitChecksRequest(_message.Message):
     TARGET_PATHS_FIELD_NUMBER: _builtins.int
     INTERFACE_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    ON_BASE_FIELD_NUMBER: _builtins.int
+    PUBLIC_NAMES_FIELD_NUMBER: _builtins.int
     tree_id: _builtins.str
+    on_base: _builtins.bool
+    """Whether to try them on the base, with stubs only for what it lacks."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedCompositeFieldContainer[_checks_pb2.Check]: ...
     @_builtins.property
@@ -384,6 +388,10 @@ class AdmitChecksRequest(_message.Message):
     def interface(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.Declaration]: ...
     @_builtins.property
     def environment(self) -> _environment_pb2.Environment: ...
+    @_builtins.property
+    def public_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The words of the checks that the worker is given as names, so the base may lack them."""
+
     def __init__(
         self,
         *,
@@ -392,10 +400,12 @@ class AdmitChecksRequest(_message.Message):
         target_paths: _abc.Iterable[_builtins.str] | None = ...,
         interface: _abc.Iterable[_task_pb2.Declaration] | None = ...,
         environment: _environment_pb2.Environment | None = ...,
+        on_base: _builtins.bool = ...,
+        public_names: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "environment", b"environment", "interface", b"interface", "target_paths", b"target_paths", "tree_id", b"tree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "environment", b"environment", "interface", b"interface", "on_base", b"on_base", "public_names", b"public_names", "target_paths", b"target_paths", "tree_id", b"tree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -433,19 +443,25 @@ class Admission(_message.Message):
 
     ADMITTED_FIELD_NUMBER: _builtins.int
     REFUSED_FIELD_NUMBER: _builtins.int
+    ACCOUNTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def admitted(self) -> _containers.RepeatedCompositeFieldContainer[_checks_pb2.Check]: ...
     @_builtins.property
     def refused(self) -> _containers.RepeatedCompositeFieldContainer[Global___RefusedCheck]: ...
+    @_builtins.property
+    def accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What each check did on the base, in the order of the request."""
+
     def __init__(
         self,
         *,
         admitted: _abc.Iterable[_checks_pb2.Check] | None = ...,
         refused: _abc.Iterable[Global___RefusedCheck] | None = ...,
+        accounts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admitted", b"admitted", "refused", b"refused"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "admitted", b"admitted", "refused", b"refused"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

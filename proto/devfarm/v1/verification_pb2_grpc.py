@@ -91,7 +91,7 @@ class VerificationServiceServicer:
     def AdmitChecks(self, request, context):
         """Decides which model-written checks may be trusted, before any code exists.
         A check must load, use only the declared interface, and fail against an
-        importable stub that does nothing.
+        importable stub that does nothing; or fail on the base, and not by its own fault.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -46,7 +46,7 @@ class VerificationServiceStub:
     AdmitChecks: _grpc.UnaryStreamMultiCallable[_verification_pb2.AdmitChecksRequest, _verification_pb2.AdmitChecksResponse]
     """Decides which model-written checks may be trusted, before any code exists.
     A check must load, use only the declared interface, and fail against an
-    importable stub that does nothing.
+    importable stub that does nothing; or fail on the base, and not by its own fault.
     """
     PrepareEnvironment: _grpc.UnaryStreamMultiCallable[_verification_pb2.PrepareEnvironmentRequest, _verification_pb2.PrepareEnvironmentResponse]
     """Makes the environment ready, and says what it lacks. Any other call makes
@@ -69,7 +69,7 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     AdmitChecks: _aio.UnaryStreamMultiCallable[_verification_pb2.AdmitChecksRequest, _verification_pb2.AdmitChecksResponse]  # type: ignore[assignment]
     """Decides which model-written checks may be trusted, before any code exists.
     A check must load, use only the declared interface, and fail against an
-    importable stub that does nothing.
+    importable stub that does nothing; or fail on the base, and not by its own fault.
     """
     PrepareEnvironment: _aio.UnaryStreamMultiCallable[_verification_pb2.PrepareEnvironmentRequest, _verification_pb2.PrepareEnvironmentResponse]  # type: ignore[assignment]
     """Makes the environment ready, and says what it lacks. Any other call makes
@@ -113,7 +113,7 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_verification_pb2.AdmitChecksResponse], _abc.AsyncIterator[_verification_pb2.AdmitChecksResponse]]:
         """Decides which model-written checks may be trusted, before any code exists.
         A check must load, use only the declared interface, and fail against an
-        importable stub that does nothing.
+        importable stub that does nothing; or fail on the base, and not by its own fault.
         """
 
     @_abc_1.abstractmethod

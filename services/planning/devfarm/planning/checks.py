@@ -31,7 +31,11 @@ _ERROR = re.compile(r"raises? +([\w.]+)|([\w.]*(?:Error|Exception))\b", re.IGNOR
 
 
 async def write_checks(model: Model, request: WriteChecksRequest) -> WrittenChecks:
+    """In one call, with no sight of the code."""
     task = request.task
+    # There is nothing to call or run, or steps were begun in a window that has since shrunk.
+    if not task.target_path or request.writing.steps:
+        return WrittenChecks(finished=True)
     by_calls = task.language == "python" and bool(task.interface)
     most = _CHECKS_PER_NAME * max(len(task.interface), 2)
     schema = record_of(checks=list_of(record_of(code=TEXT, expected=_VALUE), 1, most))

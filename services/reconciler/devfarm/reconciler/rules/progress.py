@@ -17,10 +17,13 @@ MOST_ASKS = 3
 
 
 def task_without_checks(run: Run) -> PlannedTask | None:
-    """A model writes checks only where the spec has none."""
-    if has_users_checks(run) or not run.order.planning_model or run.attempts:
+    """A model writes checks only where the spec has none. A refactoring has nothing to fail."""
+    if has_users_checks(run) or run.plan.preserves_behaviour:
+        return None
+    if not run.order.planning_model or run.attempts:
         return None
     checked = {check.task_id for check in run.plan.checks}
+    checked |= {task.input.task_id for task in run.plan.tasks if task.check_writing.finished}
     unchecked = (task for task in run.plan.tasks if task.input.task_id not in checked)
     return next((task for task in unchecked if task.check_requests < MOST_ASKS), None)
 

@@ -1,16 +1,26 @@
 """The steps before any code is written."""
 
 import asyncio
+from collections.abc import Sequence
 
 from devfarm.core.errors import CannotRunError, InputError
+from devfarm.core.paths import is_key_file, matcher
 from devfarm.core.text import counted
+from devfarm.core.trees import Trees
+from devfarm.reconciler.rules.check_writing import (
+    public_names,
+    take_admission,
+    take_written,
+    task_trying_checks,
+)
 from devfarm.reconciler.rules.progress import MOST_ASKS, task_without_checks
-from devfarm.reconciler.rules.tasks import add_tasks, targets_of
+from devfarm.reconciler.rules.tasks import add_tasks, paths_of, targets_of
 from devfarm.reconciler.steps.environment import environment_of
 from devfarm.reconciler.steps.run_trees import checked_base, texts_named, visible_tree
 from devfarm.reconciler.steps.turn import Turn
 from devfarm.v1 import planning_pb2
-from devfarm.v1.checks_pb2 import AUTHOR_MODEL
+from devfarm.v1.checks_pb2 import Check
+from devfarm.v1.run_pb2 import Run
 from devfarm.v1.verification_pb2 import Admission, AdmitChecksRequest
 
 
@@ -59,42 +69,64 @@ async def write_checks(turn: Turn) -> None:
         task=task.input,
         model=run.order.planning_model,
         retry=task.check_requests,
+        tree_id=await turn.view.use(_tree_for_checks, run),
+        writing=task.check_writing,
     )
-    doing = f"writing checks for {task.input.target_path}"
-    written = await turn.call(doing, request, planning_pb2.WrittenChecks)
-    task.check_requests += 1
-    earlier = len(run.plan.checks) + len(run.plan.refused_checks)
-    for number, check in enumerate(written.checks, earlier + 1):
-        run.plan.proposed_checks.add(
-            check_id=f"model-{number}",
-            author=AUTHOR_MODEL,
-            form=check.form,
-            source=check.source,
-            task_id=task.input.task_id,
-        )
-    turn.report(f"wrote {counted(len(written.checks), 'check')}", is_setback=not written.checks)
+    subject = task.input.target_path or task.input.task_id
+    written = await turn.call(f"writing checks for {subject}", request, planning_pb2.WrittenChecks)
+    take_written(run.plan, task, written)
+    if written.finished and written.kept:
+        turn.report(f"kept {counted(len(set(written.kept)), 'check')}")
+    elif written.finished:
+        turn.warn(f"the planner has no check for {subject}; give the spec checks of its own")
+    elif written.step.problem:
+        turn.report(f"unusable reply: {written.step.problem}", is_setback=True)
+    elif written.step.answers and not written.checks:
+        turn.report("read more of the repository")
+    else:
+        turn.report(f"wrote {counted(len(written.checks), 'check')}", is_setback=not written.checks)
+
+
+def _tree_for_checks(trees: Trees, run: Run) -> str:
+    """Unlike verification's tree, this one is read by a model."""
+    base, is_private = checked_base(trees, run), matcher(run.order.project.withheld_patterns)
+    return trees.without(base, [p for p in trees.entries(base) if is_private(p) or is_key_file(p)])
 
 
 async def admit_checks(turn: Turn) -> None:
     run, plan = turn.run, turn.run.plan
-    request = AdmitChecksRequest(
-        tree_id=await turn.view.use(checked_base, run),
-        checks=plan.proposed_checks,
-        target_paths=targets_of(run),
-        interface=[each for task in plan.tasks for each in task.input.interface],
-        environment=await turn.view.use(environment_of, run),
-    )
-    admission = await turn.call("trying the checks on a stub", request, Admission)
-    plan.checks.extend(admission.admitted)
-    plan.refused_checks.extend(admission.refused)
-    plan.ClearField("proposed_checks")
-    if run.order.HasField("given_plan"):
+    proposed = list(plan.proposed_checks)
+    admission = await _admission(turn, proposed, on_base=task_trying_checks(plan) is not None)
+    if run.order.HasField("given_plan") and admission.refused:
+        # A plan file does not say in which of the two ways its checks were written.
+        second = await _admission(turn, [each.check for each in admission.refused], on_base=True)
+        admission.ClearField("refused")
+        admission.MergeFrom(second)
         for each in admission.refused:
             turn.warn(f"the plan's check {each.check.check_id} will not run: {each.reason}")
+    take_admission(plan, admission)
     turn.report(
-        f"admitted {len(admission.admitted)} of {counted(len(request.checks), 'check')}",
+        f"admitted {len(admission.admitted)} of {counted(len(proposed), 'check')}",
         is_setback=not admission.admitted,
     )
+
+
+async def _admission(turn: Turn, checks: Sequence[Check], *, on_base: bool) -> Admission:
+    run, tasks = turn.run, list(turn.run.plan.tasks)
+    # A check is due once its task is done, so it cannot use what a later one will add.
+    if (trying := task_trying_checks(run.plan)) is not None:
+        del tasks[tasks.index(trying) + 1 :]
+    request = AdmitChecksRequest(
+        tree_id=await turn.view.use(checked_base, run),
+        checks=checks,
+        target_paths=dict.fromkeys(path for task in tasks for path in paths_of(task.input)),
+        interface=[each for task in tasks for each in task.input.interface],
+        environment=await turn.view.use(environment_of, run),
+        on_base=on_base,
+        public_names=public_names(run, checks) if on_base else [],
+    )
+    doing = f"trying the checks on {'the base' if on_base else 'a stub'}"
+    return await turn.call(doing, request, Admission)
 
 
 async def write_rubric(turn: Turn) -> None:

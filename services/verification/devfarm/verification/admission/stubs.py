@@ -4,10 +4,33 @@ import ast
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 
 from devfarm.core.declarations import declared_name
+from devfarm.core.examples.node import NODE_LANGUAGES
+from devfarm.core.paths import language_of
+from devfarm.core.trees import EXECUTABLE, Trees
+from devfarm.v1.task_pb2 import Declaration
+
+
+def stubbed(
+    trees: Trees, tree: str, paths: Collection[str], interface: Sequence[Declaration]
+) -> str:
+    """Declared names replace those that a file already has; the rest of it stays."""
+    existing = trees.read(tree, paths)
+    files = {}
+    for path in paths:
+        signatures = [each.signature for each in interface if each.path == path]
+        content = existing.get(path, b"")
+        if path.endswith(".py"):
+            files[path] = content + b"\n" + python_stub(signatures).encode()
+        elif language_of(path) in NODE_LANGUAGES.values():
+            files |= node_stubs(path, content, signatures, trees.text(tree, "package.json"))
+        else:
+            files[path] = b""
+    entries = {path: trees.store(content, EXECUTABLE) for path, content in files.items()}
+    return trees.changed(tree, entries)
 
 
 def python_stub(signatures: Iterable[str]) -> str:
