@@ -2,7 +2,9 @@
 
 import pytest
 
+from devfarm.execution.edits.applying import File, WholeFile, apply_edits
 from devfarm.execution.edits.refusal import UnusableReplyError
+from devfarm.execution.edits.removals import Removals
 from tests.execution.trying import tree_after
 
 TREE = {
@@ -13,6 +15,9 @@ TREE = {
     "old.py": b"# coding: latin-1\nx = 'a'\n",
     "pins.txt": b"flask==1.2.5\nkeep this word\n",
     "caf\u00e9.txt": b"a\n",
+    "a.css": b"a {\n  top: 0;\n}\nb { top: 1px; }\n",
+    "a.tsv": b"a\tb\t\nc\td\te\n",
+    "latin.txt": b"caf\xe9\nend",
 }
 
 
@@ -35,6 +40,7 @@ FEEDBACK = {
         search("a.py", "import os", "import sys"),
         search("pins.txt", "flask==1.2", "flask==2.0"),
         search("pins.txt", "this", ""),
+        search("a.tsv", "a\tb\nc\td\te", "a\tx\nc\td\te"),
         hunk("pins.txt", "-this\n+that"),
     ],
     "one more space": [
@@ -42,6 +48,17 @@ FEEDBACK = {
         hunk("a.py", "def a():\n    x = 1\n+    y = 2"),
     ],
     "already": [search("a.yml", "", "a:\n  b: 2"), search("a.json", "", '{\n  "a": 2\n}')],
+    "line numbers": [
+        whole("a.html", "1| <p>2</p>\n2| <i>\n3| <b>"),
+        whole("a.yml", "     1\ta:\n     2\t  b: 2\n     3\t  d: 3"),
+        whole("new.js", "1: f();\n2:\n3: g();"),
+        search("a.html", "<i>", "2\u2192<i>\n3\u2192<u>"),
+    ],
+    "no effect": [
+        hunk("latin.txt", "-end\n\\ No newline at end of file\n+end"),
+        search("latin.txt", "caf\u00e9", "caf\u00e8"),
+    ],
+    "loses b": [whole("a.css", "a {\n  top: 2px;\n}")],
     "no longer be read": [search("a.json", '  "a": 1', '  "a": 1\n  "b": 2')],
     "not UTF-8": [search("old.py", "x = 'a'", "x = '\u00e9'")],
     "placeholder": [
@@ -89,6 +106,12 @@ def test_it_goes_back(reply, feedback):
         ),
         (f"{NEW}These stay:\n- `a.yml`\n- `a.json`\n", {"new.py": b"x = 1\n"}),
         (search("pins.txt", "this", "that"), {"pins.txt": b"flask==1.2.5\nkeep that word\n"}),
+        (search("a.tsv", "a\tb", "a\tx"), {"a.tsv": b"a\tx\t\nc\td\te\n"}),
+        (whole("new.tsv", "1\ta\n2\tb"), {"new.tsv": b"1\ta\n2\tb\n"}),
+        (
+            whole("new.sh", "cat <<'EOF'\n```\nmake\n```\nEOF\necho done"),
+            {"new.sh": b"cat <<'EOF'\n```\nmake\n```\nEOF\necho done\n"},
+        ),
         (search("a.yml", "", "z: 1"), {"a.yml": TREE["a.yml"] + b"z: 1\n"}),
         (hunk("a.yml", "  b: 1\n- d: 3\n+ d: 4"), {"a.yml": b"a:\n  b: 1\n  d: 4\n"}),
         (
@@ -101,3 +124,11 @@ def test_it_goes_back(reply, feedback):
 )
 def test_its_honest_neighbour_is_applied(reply, changed):
     assert tree_after(reply, TREE) == TREE | changed
+
+
+def test_a_worker_is_asked_before_a_piece_replaces_a_short_script():
+    script = {"go.sh": File(b"set -e\nmake\nmake install\n", False)}
+    edits = [WholeFile("go.sh", "make -j2\nmake check\n")]
+
+    with pytest.raises(UnusableReplyError, match="removes most of go"):
+        apply_edits(edits, script.get, Removals("Use two jobs."), ["go.sh"])

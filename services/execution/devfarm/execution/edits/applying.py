@@ -18,6 +18,7 @@ from devfarm.execution.edits.search import divided, locate
 from devfarm.execution.edits.strays import (
     refuse_gaps,
     refuse_instructions,
+    refuse_line_numbers,
     refuse_markers,
     refuse_placeholders,
 )
@@ -158,6 +159,7 @@ def _edited(
     old = LinedFile(path, file.content if file else b"")
     new = old.as_shown(text)
     refuse_placeholders(path, old.lines, new)
+    refuse_line_numbers(path, old.lines, new)
     if isinstance(edit, WholeFile):
         refuse_markers(path, old.lines, new)
         refuse_instructions(path, old.lines, new)
@@ -170,6 +172,11 @@ def _edited(
             raise UnusableReplyError(f"Give each hunk for {path} some unchanged lines round it.")
         sides = (wanted, new) if edit.is_hunk else divided(old.lines, wanted, new)
         content = old.spliced([locate(path, old.lines, *sides, is_hunk=edit.is_hunk)])
+        if file and content == file.content and (edit.is_hunk or edit.old != edit.new):
+            raise UnusableReplyError(
+                f"An edit to {path} has no effect. A file keeps its line ends, its last newline "
+                "or lack of one, and what is not UTF-8."
+            )
         if not edit.is_hunk:
             refuse_markers(path, old.lines, LinedFile(path, content).lines)
     return replace(file, content=content) if file else File(content, content.startswith(b"#!"))
@@ -221,7 +228,9 @@ def _guard_text(
             f"be lost. Write all of it. {USE_REPLACEMENTS}"
         )
     removals.settle(path, lost, may_be_meant=len(set(lost)) > 1 or len(lost) < len(had))
-    if has_shrunk and not lost:
+    # A short file can be no shorter than a piece of it.
+    is_other = after <= before > 1 and {*map(str.strip, old)} & {*map(str.strip, new)} <= {""}
+    if (has_shrunk and not lost) or (is_other and not had):
         removals.ask(f"removes most of {path}")
 
 

@@ -22,10 +22,11 @@ DEFINITION = re.compile(
 )
 _KEY = re.compile(r"\[(?P<section>.+)\]$|[ \t]*(?:- +)?(?P<key>[\w.-]+) *(?:=|:(?= |$))")
 PROSE = (".md", ".rst", ".txt")
-# What a kind of file is a list of: packages, patterns, headings, targets or top-level calls.
+# What a kind of file is a list of: packages, patterns, rules, headings, targets or top-level calls.
 _ENTRIES = {
     r"(requirements|constraints).*\.(txt|in)": r"^\w[\w.-]*",
     r"\.\w+ignore": r"^[^#\s]\S*",
+    r".*\.(s?css|less)": r"^[^\s{}/][^{}\n]*?(?= *\{)",
     r".*\.md": r"^#{2,6} +(.*\S)",
     r"(GNUm|[Mm])akefile|.*\.mk": r"^[\w./%-]+(?= *[?+]?[:=])",
     r".*\.[cm]?[jt]sx?": r"^(?!console\.)[\w$]+\.[\w$.]+(?=\()(?:\('/[^'\n]*')?",

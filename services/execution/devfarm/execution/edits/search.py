@@ -107,10 +107,13 @@ def _shifted(
     found: Sequence[str], old: list[str], new: list[str], style: tuple[str, str]
 ) -> list[str] | None:
     """The new lines at the file's indent, or None if the old ones are not off by one amount."""
+    rows = list(zip(old, found, strict=True))
+    # A tab at the end may be an empty column, which the new line would lack.
+    if any(r.endswith("\t") and r.strip() and t[-1:] != "\t" and t not in new for t, r in rows):
+        return None
     # Lines that are only there for context stay as the file has them.
-    as_in_file = {typed: real for typed, real in zip(old, found, strict=True) if real.strip()}
-    pairs = [(converted(typed, *style), real) for typed, real in zip(old, found, strict=True)]
-    pairs = [pair for pair in pairs if pair[1].strip()]
+    as_in_file = {typed: real for typed, real in rows if real.strip()}
+    pairs = [(converted(typed, *style), real) for typed, real in rows if real.strip()]
     indents = [*map(indent_of, min(pairs, key=lambda pair: len(indent_of(pair[0]))))]
     if any(reindented(typed, *indents).rstrip() != real.rstrip() for typed, real in pairs):
         return None

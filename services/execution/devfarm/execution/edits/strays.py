@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from markdown_it import MarkdownIt
 
+from devfarm.core.paths import language_of
 from devfarm.execution.edits.losses import PROSE, parse_python
 from devfarm.execution.edits.python import Function
 from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
@@ -31,6 +32,7 @@ _PLACEHOLDER = re.compile(
 )
 _WRITES = r"""\w.*(?:[^-=]>|\btee(?: -a)?|(?<=sed) -i.*) *["']?(?:\./)?"""
 _DOTS = ("...", "\u2026")
+_NUMBERED = re.compile(r" *\d{1,6}(?: ?[|:\u2502\u2192]|\t|$)(.*)")
 # How an edit begins in the forms that are not read: labelled halves, and the older diffs.
 _OTHER_EDIT = re.compile(
     r"(?i:[\W_]*(?:search|find|old|before)(?:_\w+)?\W*\n(?:.*\n)*?"
@@ -105,6 +107,16 @@ def refuse_instructions(path: str, old: Sequence[str], new: Sequence[str]) -> No
         raise UnusableReplyError(
             f"Your block says how to change {path}, and is not its text. {USE_REPLACEMENTS}"
         )
+
+
+def refuse_line_numbers(path: str, old: Sequence[str], new: Sequence[str]) -> None:
+    """As a listing has them. Data may be numbered too, unless the file has it without."""
+    rows = [_NUMBERED.fullmatch(line) for line in new if line.strip()]
+    texts = {row[1].strip() for row in rows if row} - {""}
+    if not (all(rows) and texts) or any(map(_NUMBERED.fullmatch, old)):
+        return
+    if language_of(path) or not texts.isdisjoint(map(str.strip, old)):
+        raise UnusableReplyError(f"Write the lines of {path} with no line numbers before them.")
 
 
 def refuse_gaps(path: str, old: ast.Module, new: ast.Module) -> None:

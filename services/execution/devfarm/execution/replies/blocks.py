@@ -20,6 +20,7 @@ _THINK = re.compile(r"(?i)\s*<(think|thinking|thought|reasoning)>")
 _THINK_END = re.compile(r"(?i)</(think|thinking|thought|reasoning)>")
 _TAG_IN_SENTENCE = re.compile(rf"""{_THINK_END.pattern}(?:["'`.,;:)]| [a-z]+(?:\W? |\.?$))""")
 _PYTHON_TOKEN = re.compile(r"""\"\"\"|'''|"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|#.*""")
+_HEREDOC = re.compile(r"""<<[-~<]? ?["'\\]?([A-Z_]{2,})\b""")
 LONGER_FENCE = "If a file holds ``` lines, open and close its block with four backticks: ````."
 
 
@@ -160,6 +161,8 @@ def _closing_fence(
     while (index := index + 1) < len(lines):
         if form == "search" and SEARCH.fullmatch(lines[index]):
             index = closing_marker(lines, index)
+        elif form == "text" and not (is_python or is_markdown) and (end := _heredoc(lines, index)):
+            index = end
         elif quote or not (fence := rival(index)):
             quote = _open_quote(lines[index], quote) if is_python else ""
         elif fence["info"].strip():
@@ -201,6 +204,18 @@ def _opens_inner_block(
     if is_code or (not is_led_up_to and (is_target or not between[0].strip())):
         return False
     raise UnusableReplyError(f"It is unclear where a file ends. {LONGER_FENCE}")
+
+
+def _heredoc(lines: list[str], start: int) -> int:
+    """Where the here-document that this line opens ends, or 0."""
+    if not (opening := _HEREDOC.search(lines[start])):
+        return 0
+    for index in range(start + 1, len(lines)):
+        if lines[index].strip().removesuffix(";") == opening[1]:
+            return index
+        if opening[0] in lines[index]:
+            break
+    return 0
 
 
 def _open_quote(line: str, quote: str) -> str:
