@@ -80,7 +80,7 @@ async def cpu_milliseconds(action):
 
 
 async def measure(url, size):
-    async with open_database(dialect_for(Settings.model_validate({"database_url": url}))) as db:
+    async with open_database(dialect_for(Settings(database_url=url))) as db:
         store = Store(Leases(db, "benchmark", 120))
         await db.run(
             lambda connection: connection.execute(schema.trees.insert(), {"tree_id": TREE})

@@ -30,7 +30,7 @@ def database_url(postgres):
 
 def test_many_can_migrate_one_new_database_at_once(database_url):
     async def tables():
-        dialect = dialect_for(Settings.model_validate({"database_url": database_url}))
+        dialect = dialect_for(Settings(database_url=database_url))
         async with open_database(dialect) as database:
             return await database.run(lambda c: c.exec_driver_sql("TABLE runs").all())
 

@@ -10,6 +10,7 @@ import pytest
 
 from devfarm.core.errors import CannotRunError, OutageError
 from devfarm.core.models import Prompt, PromptTooLongError
+from devfarm.core.settings import Price
 from tests.scripted_model import (
     TOO_LONG,
     Answer,
@@ -54,14 +55,14 @@ def test_a_reply_arrives_whole_from_one_streamed_request(ask, server):
 
 
 def test_tokens_are_those_reported_and_cost_follows_the_price(ask, server, provider):
-    usage = ask("x" * 39, prices={f"{provider}:coder": {"input": 2, "output": 10}}).usage
+    usage = ask("x" * 39, prices={f"{provider}:coder": Price(2, 10)}).usage
     sent = count_tokens(server.requests()[0].text)
     assert (usage.calls, usage.input_tokens, usage.output_tokens) == (1, sent, 10)
     assert usage.cost_usd == pytest.approx((sent * 2 + 10 * 10) / 1e6)
 
 
 def test_without_reported_tokens_a_price_gives_no_cost(ask, provider):
-    prices = {f"{provider}:coder": {"input": 2, "output": 10}}
+    prices = {f"{provider}:coder": Price(2, 10)}
     usage = ask(Answer("hello", usage=None), prices=prices).usage
     assert (usage.calls, usage.input_tokens, usage.HasField("cost_usd")) == (1, 0, False)
 

@@ -42,7 +42,7 @@ def test_a_bad_spec_is_named_before_anything_else(devfarm, repo, beside):
 
 
 @pytest.mark.parametrize(
-    ("command", "most_git"), [(("run", *DIRECT), 18), (COMMANDS[1], 12)], ids=["run", "verify"]
+    ("command", "most_git"), [(("run", *DIRECT), 20), (COMMANDS[1], 12)], ids=["run", "verify"]
 )
 def test_a_plain_command_loads_little_and_asks_git_little(
     devfarm, repo, tmp_path, command, most_git

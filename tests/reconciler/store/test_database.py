@@ -31,7 +31,7 @@ pytestmark = pytest.mark.anyio
 
 
 def dialect_of(url):
-    return dialect_for(Settings.model_validate({"database_url": url}))
+    return dialect_for(Settings(database_url=url))
 
 
 async def test_only_its_owner_can_read_the_store(store_of, tmp_path):

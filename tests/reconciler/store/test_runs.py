@@ -56,7 +56,7 @@ async def store_of(database_url):
     async with AsyncExitStack() as stack:
 
         async def open_store(owner, **options):
-            dialect = dialect_for(Settings.model_validate({"database_url": database_url}))
+            dialect = dialect_for(Settings(database_url=database_url))
             database = await stack.enter_async_context(open_database(dialect))
             return Store(Leases(database, owner, 1000, **options))
 
@@ -136,7 +136,7 @@ from devfarm.reconciler.store.dialects import dialect_for
 
 async def main():
     print(flush=True)
-    settings = Settings.model_validate({"database_url": input()})
+    settings = Settings(database_url=input())
     for _ in ("new", "up to date"):
         async with open_database(dialect_for(settings)):
             print("alembic" in sys.modules)

@@ -21,7 +21,7 @@ def make_branch(repository: Repository, run: Run) -> str:
             )
     tip = verified_commits(repository, run, parent)
     standing = place_branch(repository, run, tip)
-    if is_same_work(repository, run, standing, tip):
+    if standing == tip or is_same_work(repository, run, standing, tip):
         return standing
     if not repository.has_merged(tip, standing):
         raise CannotRunError(holds_other_work(run))
