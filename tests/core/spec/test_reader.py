@@ -379,7 +379,7 @@ PIECES += ["must-pass:", "</details>", "| a |\n|-|", "    ", "\t", "\r", "\n", "
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=14).map("".join))
 def test_any_text_is_read_or_refused(text):
     public_blocks(text)
-    named_paths(text)
+    named_paths(text, ())
     is_spec("a.md", text, SEALED_HEADINGS)
     try:
         spec = read(text)

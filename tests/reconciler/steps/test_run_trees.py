@@ -3,8 +3,9 @@ import pytest
 from devfarm.core.paths import SEALED_MARK
 from devfarm.core.settings import SEALED_HEADINGS
 from devfarm.core.trees import Trees
+from devfarm.core.trees.conventions import conventional_tests
 from devfarm.core.trees.git import Git
-from devfarm.reconciler.steps.run_trees import answer_paths, hidden_paths
+from devfarm.reconciler.steps.run_trees import answer_paths
 from devfarm.v1.run_pb2 import Order
 
 PUBLIC = "# Halves\n\nWrite `half(n)`, which halves a number.\n"
@@ -39,4 +40,4 @@ def test_a_file_like_one_of_keys_is_data_among_the_tests_and_an_answer_elsewhere
     order = Order(spec_text=SPEC, sealed_headings=SEALED_HEADINGS)
 
     assert answer_paths(trees, commit, order) == keys
-    assert data <= hidden_paths(trees, commit, order)
+    assert data <= conventional_tests(trees, commit, [])
