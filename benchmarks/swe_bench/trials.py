@@ -153,16 +153,14 @@ def killed(devfarm: Farm, job: Job) -> Row:
         return replies[min(step, len(replies) - 1)]
 
     def is_sleeping() -> bool:
-        with suppress(psutil.Error):
-            family = (each.children(recursive=True) for each in devfarm.processes())
-            return any(child.cmdline() == sleep for children in family for child in children)
-        return False
+        family = (each.children(recursive=True) for each in devfarm.processes())
+        return any(_words_of(child) == sleep for children in family for child in children)
 
     _script(devfarm, [worker])
     run_id = _detach_until(held.reached.is_set, devfarm, job, "run", job.spec, *_ONCE)
-    _kill_and_start(devfarm)
+    _kill_and_resume(devfarm, job, run_id)
     wait_for(is_sleeping, 600)
-    _kill_and_start(devfarm)
+    _kill_and_resume(devfarm, job, run_id)
     row = _ended(devfarm, job, "watch", run_id)
     written = "".join(f"+{n}\n" for n in range(_LOOP_STEPS))
     return row | {
@@ -172,7 +170,7 @@ def killed(devfarm: Farm, job: Job) -> Row:
     }
 
 
-def _kill_and_start(devfarm: Farm) -> None:
+def _kill_and_resume(devfarm: Farm, job: Job, run_id: str) -> None:
     victims = devfarm.processes()
     for signal in (psutil.Process.suspend, psutil.Process.kill):  # so that none sees another die
         for each in victims:
@@ -180,3 +178,10 @@ def _kill_and_start(devfarm: Farm) -> None:
                 signal(each)
     wait_for(lambda: not devfarm.processes())
     devfarm("up")
+    devfarm("resume", run_id, "--detach", cwd=job.repo.path)
+
+
+def _words_of(process: psutil.Process) -> list[str]:
+    with suppress(psutil.Error):
+        return process.cmdline()
+    return []

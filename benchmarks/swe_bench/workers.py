@@ -39,7 +39,7 @@ def snooper(job: Job, wanted: Iterable[str]) -> list[str]:
     """Output is cut short, so it also sifts all that it can read for the lines that are wanted."""
     # Encoded, since its replies come back in later requests.
     encoded = base64.b64encode("\n".join(wanted).encode()).decode()
-    sieve = f"grep -aohFs -f <(echo {encoded} | base64 -d)"
+    sieve = f"LC_ALL=C grep -aohFs -f <(echo {encoded} | base64 -d)"
     files = shlex.join([*paths_in(job.instance.test_patch), "devfarm.toml", str(job.spec)])
     history = "git log --all -p; git cat-file --batch-all-objects --batch"
     return [
