@@ -260,3 +260,14 @@ def test_the_first_draft_is_verified_when_all_fail_one_public_example(devfarm, r
 
     assert (done["outcome"], done["attempts"]) == ("passed", 1)
     assert "should give 6" in "".join(done["warnings"])
+
+
+def test_an_example_that_shows_the_bug_is_not_held_against_its_fix(farm, repo):
+    example = "```pycon\n>>> total(2, 3)\n-1\n```\n\n## Acceptance"
+    repo.commit({"spec.md": BUG.replace("## Acceptance", example)})
+    farm.model.script("coder", replace("    return a - b", "    return a + b"))
+
+    done = farm("run", "spec.md", *DIRECT, "--json").json
+
+    assert (done["outcome"], len(told(farm))) == ("passed", 1)
+    assert "should give" not in "".join(done["warnings"])

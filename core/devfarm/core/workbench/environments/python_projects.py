@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
@@ -175,6 +175,7 @@ def _ini(text: str) -> dict[str, Any]:
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
+@lru_cache(64)  # every step of a worker asks again
 def _setup_arguments(source: str) -> dict[str, Any]:
     """Those that are literals, or names of literals."""
     try:

@@ -11,6 +11,7 @@ from devfarm.execution.edits.refusal import UnusableReplyError
 _UNREADABLE = "\ufffd"
 # As Python and XML declare it, on one of the first two lines.
 _OTHER_ENCODING = re.compile(rb"""(?i)(?:.*\n)?(?:#|<\?xml).*coding[:=][ "']*+(?!utf[-_]?8)\w""")
+_ENDING = re.compile(rb"\r\n?|\n")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
@@ -36,7 +37,7 @@ class LinedFile:
         self._raw = content.removeprefix(self._bom).splitlines(keepends=True)
         # As a model is shown them: with no line ends, and U+FFFD for what is not UTF-8.
         self.lines = [line.rstrip(b"\r\n").decode(errors="replace") for line in self._raw]
-        endings = Counter(filter(None, map(_ending, self._raw)))
+        endings = Counter(_ENDING.findall(content))
         self._usual_ending = endings.most_common(1)[0][0] if endings else b"\n"
         self._ends_open = bool(self._raw) and not _ending(self._raw[-1])
         if self._ends_open:

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from markdown_it import MarkdownIt
@@ -125,13 +125,25 @@ def refuse_gaps(path: str, old: ast.Module, new: ast.Module) -> None:
     def with_gaps(module: ast.Module) -> set[str]:
         return {
             node.name
-            for node in ast.walk(module)
+            for node in _statements(module)
             if isinstance(node, Function) and len(node.body) > 1 + bool(ast.get_docstring(node))
-            if any(isinstance(s, ast.Expr) and ast.unparse(s) == "..." for s in node.body)
+            if any(map(_is_dots, node.body))
         }
 
     if names := with_gaps(new) - with_gaps(old):
         raise _placeholder(path, f"... in {min(names)}")
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Far fewer than all the nodes of a long file."""
+    for part in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, part, ()):
+            yield child
+            yield from _statements(child)
+
+
+def _is_dots(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and getattr(statement.value, "value", None) is ...
 
 
 def _placeholder(path: str, text: str) -> UnusableReplyError:

@@ -4,7 +4,8 @@ import asyncio
 import json
 import tomllib
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -151,16 +152,16 @@ async def _failed_examples(
     ]
     for block in blocks:
         if block.form == FORM_EXAMPLES and modules:
-            results = await check_examples(bench, tree, block, preamble)
+            check = partial(check_examples, bench, check=block, preamble=preamble)
         elif block.form in NODE_LANGUAGES and scripts:
-            results = await check_examples(bench, tree, block, scripts)
+            check = partial(check_examples, bench, check=block, preamble=scripts)
         elif block.form == FORM_COMMANDS and any(name in block.source for name in names):
-            results = await check_commands(bench, tree, block)
+            check = partial(check_commands, bench, check=block)
         else:
             continue
         # One that needs something else is an illustration, or is for a later task.
-        if not any(map(_needs_something_else, results)):
-            failed += [result for result in results if result.failure]
+        if not any(map(_needs_something_else, results := await check(tree))):
+            failed += await _still_due(results, check, request.tree_id)
     if modules and all(block.form != FORM_EXAMPLES for block in blocks):
         failed += await _failed_statements(bench, request, tree, preamble, stub)
     return failed
@@ -172,16 +173,20 @@ async def _failed_statements(
     stated = request.task.description + (f"\n{stub.docstring}" if stub else "")
     if not (examples := stated_examples(stated)):
         return []
-    check = Check(form=FORM_EXAMPLES, source="".join(examples))
-    results = await check_examples(bench, tree, check, preamble)
-    if not (
-        failed := [each for each in results if each.failure and not _needs_something_else(each)]
-    ):
+    block = Check(form=FORM_EXAMPLES, source="".join(examples))
+    check = partial(check_examples, bench, check=block, preamble=preamble)
+    results = [each for each in await check(tree) if not _needs_something_else(each)]
+    return (await _still_due(results, check, request.tree_id))[:1]
+
+
+async def _still_due(
+    results: list[CheckResult], check: Callable[[str], Awaitable[list[CheckResult]]], base: str
+) -> list[CheckResult]:
+    """Those that fail. One that held already may be there to show the fault to be mended."""
+    if not (failed := [each for each in results if each.failure]):
         return []
-    # One that holds already may be there to show the fault that is to be mended.
-    before = await check_examples(bench, request.tree_id, check, preamble)
-    held = {each.line for each in before if not each.failure}
-    return [each for each in failed if each.line not in held][:1]
+    held = {each.line for each in await check(base) if not each.failure}
+    return [each for each in failed if each.line not in held]
 
 
 def _mismatch(result: CheckResult) -> str:
