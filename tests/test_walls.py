@@ -25,7 +25,7 @@ TASK = {
 ARTIFACT = {"CodeArtifact": "artifact_id task_id files_changed git_diff"}
 ENVIRONMENT = {
     "Environment": "virtual_environment node_modules may_install setup_command tree_id packages "
-    "languages more_node_modules generated_files",
+    "languages more_node_modules generated_files checkouts",
     "Loan": "path source",
     "Packages": "python node",
 }

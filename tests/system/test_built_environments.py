@@ -48,6 +48,20 @@ def test_a_manifest_is_installed_with_consent_and_once_for_its_content(layer, re
     assert not [path for path in kept if "app_of_old" in path.name or path.name == "npmrc"]
 
 
+def test_a_release_of_the_project_that_a_package_brings_is_kept_nowhere(layer, repo, index):
+    index.add_wheel("app", {"app/__init__.py": "", "app/test_app.py": "SEALEDMARK"}, version="9")
+    index.add_wheel("plugin", {"plugin.py": "OPENMARK"}, requires=["app"])
+    project = '[project]\nname = "app"\nversion = "2"\ndependencies = ["plugin"]'
+    repo.commit({"pyproject.toml": project, "app/__init__.py": ""})
+
+    layer.prepare(may_install=True)
+
+    assert "/app-9-py3-none-any.whl" in index.asked
+    kept = [path for path in repo.path.with_name("home").rglob("*") if path.is_file()]
+    assert any(b"OPENMARK" in path.read_bytes() for path in kept)
+    assert not any(b"SEALEDMARK" in path.read_bytes() for path in kept)
+
+
 @pytest.mark.parametrize("back_end", ["bubblewrap", "landlock"])
 def test_a_set_up_command_has_the_network_and_none_of_the_users_keys(
     layer, repo, index, monkeypatch, tmp_path, back_end

@@ -147,6 +147,21 @@ def test_cargo_has_the_users_crates_and_nothing_else_of_their_home(layer, repo, 
     assert dict(zip(expected, layer.outputs(*expected), strict=True)) == expected
 
 
+@pytest.mark.usefixtures("crates")
+def test_a_clone_of_the_projects_own_repository_is_not_lent(layer, repo, tmp_path):
+    """It holds the history, even if another crate comes from it too."""
+    clones = {"myapp": ["myapp", "macros"], "other": ["other"]}
+    lock = ""
+    for clone, names in clones.items():
+        (tmp_path / f"cargo/git/db/{clone}-{'0' * 16}").mkdir(parents=True)
+        (tmp_path / f"cargo/git/db/{clone}-{'0' * 16}/HEAD").touch()
+        source = f'version = "1.0.0"\nsource = "git+https://example.test/{clone}#1"\n'
+        lock += "".join(f'[[package]]\nname = "{name}"\n{source}' for name in names)
+    repo.commit({"Cargo.lock": lock})
+
+    assert layer.outputs("ls $CARGO_HOME/git/db") == [f"other-{'0' * 16}"]
+
+
 def test_crates_are_fetched_with_consent_even_with_no_lock_file_or_tests(layer, repo, crates):
     repo.commit({"Cargo.toml": f'{CARGO}greet = "1"\n[[test]]\nname = "withheld"\n'})
     assert (layer.prepare().unmet_manifests, crates.asked) == (["Cargo.toml"], [])

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x64\x65vfarm/v1/environment.proto\x12\ndevfarm.v1\"\x90\x02\n\x0b\x45nvironment\x12\x1b\n\x13virtual_environment\x18\x01 \x01(\t\x12\x14\n\x0cnode_modules\x18\x02 \x01(\t\x12\x13\n\x0bmay_install\x18\x03 \x01(\x08\x12\x15\n\rsetup_command\x18\x04 \x01(\t\x12\x0f\n\x07tree_id\x18\x05 \x01(\t\x12&\n\x08packages\x18\x06 \x01(\x0b\x32\x14.devfarm.v1.Packages\x12\x11\n\tlanguages\x18\x07 \x03(\t\x12+\n\x11more_node_modules\x18\x08 \x03(\x0b\x32\x10.devfarm.v1.Loan\x12)\n\x0fgenerated_files\x18\t \x03(\x0b\x32\x10.devfarm.v1.Loan\"$\n\x04Loan\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\"(\n\x08Packages\x12\x0e\n\x06python\x18\x01 \x03(\t\x12\x0c\n\x04node\x18\x02 \x03(\t\"j\n\x13PreparedEnvironment\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12%\n\x07lacking\x18\x02 \x01(\x0b\x32\x14.devfarm.v1.Packages\x12\x17\n\x0funmet_manifests\x18\x03 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x64\x65vfarm/v1/environment.proto\x12\ndevfarm.v1\"\xa3\x02\n\x0b\x45nvironment\x12\x1b\n\x13virtual_environment\x18\x01 \x01(\t\x12\x14\n\x0cnode_modules\x18\x02 \x01(\t\x12\x13\n\x0bmay_install\x18\x03 \x01(\x08\x12\x15\n\rsetup_command\x18\x04 \x01(\t\x12\x0f\n\x07tree_id\x18\x05 \x01(\t\x12&\n\x08packages\x18\x06 \x01(\x0b\x32\x14.devfarm.v1.Packages\x12\x11\n\tlanguages\x18\x07 \x03(\t\x12+\n\x11more_node_modules\x18\x08 \x03(\x0b\x32\x10.devfarm.v1.Loan\x12)\n\x0fgenerated_files\x18\t \x03(\x0b\x32\x10.devfarm.v1.Loan\x12\x11\n\tcheckouts\x18\n \x03(\t\"$\n\x04Loan\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\"(\n\x08Packages\x12\x0e\n\x06python\x18\x01 \x03(\t\x12\x0c\n\x04node\x18\x02 \x03(\t\"j\n\x13PreparedEnvironment\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12%\n\x07lacking\x18\x02 \x01(\x0b\x32\x14.devfarm.v1.Packages\x12\x17\n\x0funmet_manifests\x18\x03 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,11 +32,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'devfarm.v1.environment_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ENVIRONMENT']._serialized_start=45
-  _globals['_ENVIRONMENT']._serialized_end=317
-  _globals['_LOAN']._serialized_start=319
-  _globals['_LOAN']._serialized_end=355
-  _globals['_PACKAGES']._serialized_start=357
-  _globals['_PACKAGES']._serialized_end=397
-  _globals['_PREPAREDENVIRONMENT']._serialized_start=399
-  _globals['_PREPAREDENVIRONMENT']._serialized_end=505
+  _globals['_ENVIRONMENT']._serialized_end=336
+  _globals['_LOAN']._serialized_start=338
+  _globals['_LOAN']._serialized_end=374
+  _globals['_PACKAGES']._serialized_start=376
+  _globals['_PACKAGES']._serialized_end=416
+  _globals['_PREPAREDENVIRONMENT']._serialized_start=418
+  _globals['_PREPAREDENVIRONMENT']._serialized_end=524
 # @@protoc_insertion_point(module_scope)

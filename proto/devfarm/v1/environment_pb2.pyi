@@ -33,6 +33,7 @@ class Environment(_message.Message):
     LANGUAGES_FIELD_NUMBER: _builtins.int
     MORE_NODE_MODULES_FIELD_NUMBER: _builtins.int
     GENERATED_FILES_FIELD_NUMBER: _builtins.int
+    CHECKOUTS_FIELD_NUMBER: _builtins.int
     virtual_environment: _builtins.str
     """Folders on the farm's own machine, whose third-party packages are lent to the
     sandbox, read-only. Only a farm that the gateway started accepts them; any
@@ -66,6 +67,12 @@ class Environment(_message.Message):
         what they are made from. Never a test, a key or a withheld path.
         """
 
+    @_builtins.property
+    def checkouts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The user's working trees and git's folder, on the farm's own machine. They stay
+        unreadable even where they lie in a folder that the sandbox is given.
+        """
+
     def __init__(
         self,
         *,
@@ -78,10 +85,11 @@ class Environment(_message.Message):
         languages: _abc.Iterable[_builtins.str] | None = ...,
         more_node_modules: _abc.Iterable[Global___Loan] | None = ...,
         generated_files: _abc.Iterable[Global___Loan] | None = ...,
+        checkouts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["generated_files", b"generated_files", "languages", b"languages", "may_install", b"may_install", "more_node_modules", b"more_node_modules", "node_modules", b"node_modules", "packages", b"packages", "setup_command", b"setup_command", "tree_id", b"tree_id", "virtual_environment", b"virtual_environment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "generated_files", b"generated_files", "languages", b"languages", "may_install", b"may_install", "more_node_modules", b"more_node_modules", "node_modules", b"node_modules", "packages", b"packages", "setup_command", b"setup_command", "tree_id", b"tree_id", "virtual_environment", b"virtual_environment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -116,6 +116,7 @@ class Checkout:
                 tree=self.folder,
                 readable=[*self.bench.runtime.readable, self.installed],
                 writable=[self.notes, *self.caches.values()],
+                hidden=self.bench.runtime.hidden,
                 env=environment,
                 stdin=stdin,
                 limits=replace(limits, disk_bytes=limits.disk_bytes + room),

@@ -51,6 +51,8 @@ class Runtime:
     caches: Mapping[str, Path] = field(default_factory=dict)
     # Room on disk for what compilers make, beyond a job's limit.
     build_bytes: int = 0
+    # What no job may read, even where it lies in a folder that jobs are given.
+    hidden: tuple[Path, ...] = ()
 
     def __add__(self, other: "Runtime") -> "Runtime":
         """Where both have something of one name, this one's is used."""
@@ -63,6 +65,7 @@ class Runtime:
             {**other.versions, **self.versions},
             {**other.caches, **self.caches},
             max(self.build_bytes, other.build_bytes),
+            self.hidden + other.hidden,
         )
 
     @property

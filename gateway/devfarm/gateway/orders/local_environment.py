@@ -32,6 +32,7 @@ def local_environment(root: Path, toolchains: Sequence[Path] = ()) -> Environmen
     environment = Environment(
         virtual_environment=_first_untracked(venvs, checkouts),
         node_modules=_node_modules("", checkouts),
+        checkouts=filter(str.isprintable, map(str, [*checkouts, common.resolve()])),
     )
     for folder in _subprojects(nested, ["package.json"]):
         if source := _node_modules(folder, checkouts):

@@ -171,3 +171,19 @@ def test_capabilities_and_the_kernels_side_doors_are_gone(box):
 
 def test_a_job_inherits_only_its_four_descriptors(box):
     assert box.succeeding([f"os.fstat({number})" for number in range(3, 64)]) == ["os.fstat(3)"]
+
+
+def test_what_is_hidden_in_a_readable_folder_cannot_be_read_but_for_what_is_given_in_it(box):
+    for folder in ("lib", "lib/copy", "lib/copy/given"):
+        box.folder(f"tree-host/{folder}")
+    names = ("lib/other", "lib/copy/given/file", "lib/module", "lib/copy/test", "outside")
+    files = [box.file(box.host / name, "swordfish") for name in names]
+    library = box.host / "lib"
+    (library / "link").symlink_to(files[-1])
+    reads = [f"open('{path}')" for path in (*files, library / "link")]
+    statements = [*reads, f"open('{library}/copy/new', 'w')", f"os.link('{files[3]}', 'hard')"]
+    readable = [library, library / "copy/given"]
+    hidden = [library / "copy", library / "module", library / "absent", box.root]
+
+    assert box.succeeding(statements, readable=readable) == reads[:4]
+    assert box.succeeding(statements, readable=readable, hidden=hidden) == reads[:2]

@@ -3,16 +3,19 @@
 import asyncio
 import posixpath
 import shlex
+import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from devfarm.core.errors import CannotRunError
+from devfarm.core.home import home
 from devfarm.core.paths import PROJECT_FILE
 from devfarm.core.workbench.environments import generated
 from devfarm.core.workbench.environments.distributions import Distribution
 from devfarm.core.workbench.environments.files import Bounds, place_all
 from devfarm.core.workbench.environments.go import go_runtime
+from devfarm.core.workbench.environments.installed_copies import installed_copies
 from devfarm.core.workbench.environments.installer import Install, Installer
 from devfarm.core.workbench.environments.names import check_names, node_name
 from devfarm.core.workbench.environments.node import UNDER_LANDLOCK, node_for
@@ -30,6 +33,7 @@ from devfarm.core.workbench.environments.rust import rust_runtime
 from devfarm.core.workbench.environments.workshop import Workshop
 from devfarm.core.workbench.runtime import Runtime, own_python, own_runtime, venv_runtime
 from devfarm.core.workbench.sandbox.landlock import Landlock
+from devfarm.core.workbench.sandbox.view import system_folders
 
 
 class Assembly:
@@ -61,7 +65,16 @@ class Assembly:
         await self._add_node_packages()
         if shop.sources:
             shop.prepared.description = f"packages from {', '.join(shop.sources)}"
-        return await self._python_runtime() + self._own_runtime() + self._gathered + shop.tools
+        runtime = await self._python_runtime() + self._own_runtime() + self._gathered + shop.tools
+        return runtime + await asyncio.to_thread(self._hiding)
+
+    def _hiding(self) -> Runtime:
+        python = self._python.python if self._python else own_python()
+        given = [*system_folders(), *python.libraries(), *self._shop.tools.readable]
+        copies = installed_copies(given, self._python_projects, self._node_projects.names)
+        checkouts = map(Path, self._wanted.checkouts if self._shop.may_lend else ())
+        # Verification keeps its trees in the home, and runs them in the temporary folder.
+        return Runtime(hidden=(*copies, *checkouts, home(), Path(tempfile.gettempdir())))
 
     async def _python_runtime(self) -> Runtime:
         if not self._python:

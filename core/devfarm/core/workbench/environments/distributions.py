@@ -6,17 +6,19 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.parser import HeaderParser
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from devfarm.core.trees.conventions import looks_like_test
 from devfarm.core.workbench.environments.files import Bounds, File
 from devfarm.core.workbench.environments.python_projects import PythonProjects
 
 # Careless packaging installs these, and they may be the project's hidden tests.
 _TESTS = ("tests", "test", "conftest")
+_VENDORED = re.compile(r"/_?(?:vendor|vendored|extern|externals?|third_party)/(\w+)/(.*)")
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,24 @@ def third_parties(site: Path, bounds: Bounds, own: PythonProjects) -> Distributi
         if name in own.versions:
             found[name] = Distribution(distribution.version)
         elif name and not _is_local(info, distribution, bounds, own):
-            found[name] = distribution
+            found[name] = _without_copies(distribution, own)
     return found
+
+
+def own_in(site: Path, own: PythonProjects) -> set[Path]:
+    """The project's files and folders among installed packages, whoever claims them."""
+    names = set()
+    for entry in site.glob("*"):
+        if canonicalize_name(re.split(r"-|\.egg", entry.name)[0]) in own.versions:
+            listed = _claimed_paths(entry, Bounds(site)) if entry.name.endswith("-info") else ()
+            claimed = map(posixpath.normpath, listed)
+            names |= {path if path.startswith("../") else path.split("/")[0] for path in claimed}
+            names.add(entry.name)
+        elif (module := _module_of(entry.name)) in _TESTS or own.has_module(module):
+            names.add(entry.name)
+    if any(name.endswith(".py") for name in names):
+        names.add("__pycache__")
+    return {site / name for name in names - {"", ".", ".."}}
 
 
 def own_distributions(*names: str) -> Distributions:
@@ -62,6 +80,19 @@ def _is_local(info: Path, distribution: Distribution, bounds: Bounds, own: Pytho
         or any(re.search(r"(?m)^(/|\.\.)", text) for text in links)
         or bool(modules and all(map(own.has_module, modules)))
     )
+
+
+def _without_copies(distribution: Distribution, own: PythonProjects) -> Distribution:
+    """A fork or a bundle has the project beside other modules. One that vendors it imports it."""
+
+    def is_own(path: str) -> bool:
+        vendored = _VENDORED.search(path)
+        return own.has_module(_module_of(path)) or bool(
+            vendored and own.has_module(vendored[1]) and looks_like_test(vendored[2])
+        )
+
+    files = {path: file for path, file in distribution.files.items() if not is_own(path)}
+    return replace(distribution, files=files)
 
 
 def _read(info: Path, bounds: Bounds) -> tuple[str, Distribution]:

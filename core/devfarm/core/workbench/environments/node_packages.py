@@ -3,10 +3,12 @@
 # Paths are strings here: there can be 100,000 of them, for every call.
 # ruff: noqa: PTH118
 import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from devfarm.core.paths import matcher
 from devfarm.core.trees.conventions import looks_like_test
 from devfarm.core.workbench.environments.files import File, place
 from devfarm.core.workbench.environments.tables import json_table, table
@@ -14,6 +16,9 @@ from devfarm.core.workbench.environments.tables import json_table, table
 # Tools keep caches of the project's own code and tests in the other hidden folders.
 _HIDDEN_AND_KEPT = (".bin", ".pnpm", ".store", ".bun", ".prisma")
 _LONGEST_SHIM = 1 << 16
+_PACKAGE_ROOT = re.compile(r"(node_modules/(@[^/]+/)?[^/]+|\.store/[^/]+/package)/package\.json$")
+# A copy that was packed from a folder has all that lay there: specs, keys, reports, source maps.
+_is_never_loaded = matcher([".*", "*.md", "*.toml", "*.map", "*.snap", "/coverage/", "/spec/"])
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,8 @@ class NodePackages:
         is_top = path.endswith("node_modules")
         for entry in sorted(os.scandir(source), key=lambda each: each.name):
             inner = f"{path}/{entry.name}"
-            if is_top and entry.name.startswith(".") and entry.name not in _HIDDEN_AND_KEPT:
+            is_cache = is_top and entry.name.startswith(".") and entry.name not in _HIDDEN_AND_KEPT
+            if is_cache or entry.name == ".git":
                 continue
             if entry.is_file(follow_symlinks=False):
                 facts = entry.stat(follow_symlinks=False)
@@ -77,27 +83,30 @@ def read_node_modules(folders: Mapping[str, Path], own_names: Collection[str]) -
     copies: dict[str, str] = {}
     for path, source in packages.sources.items():
         copies |= packages.read(path, source, own)
-    if copies:
-        _add_needed_copies(packages, copies)
+    if own_names:
+        _settle_copies(packages, copies, own_names)
     return packages
 
 
-def _add_needed_copies(packages: NodePackages, copies: dict[str, str]) -> None:
+def _settle_copies(packages: NodePackages, copies: dict[str, str], own: Collection[str]) -> None:
     """The project may be one that its own test tool is built on, as Mocha is on `ms`."""
     needed: set[str] = set()
+    kept = []
     for path, file in packages.files.items():
-        if path.endswith("/package.json"):
+        if path.endswith("/package.json") and (copies or _PACKAGE_ROOT.search(path)):
             facts = json_table(Path(file.source).read_text("utf-8-sig", "replace"))
             needed.update(table(facts, "dependencies"))
+            if str(facts.get("name")) in own and _PACKAGE_ROOT.search(path):  # under an alias
+                kept.append(path.removesuffix("/package.json"))
     for path, source in copies.items():
         if path.rpartition("node_modules/")[2] in needed:
-            copy = NodePackages(packages.sources)
-            copy.read(path, source, ())
-            kept = (
-                each for each in copy.files if not looks_like_test(each.removeprefix(f"{path}/"))
-            )
-            packages.files.update({each: copy.files[each] for each in kept})
-            packages.links.update(copy.links)
+            packages.read(path, source, ())
+            kept.append(path)
+    for root in kept:
+        for path in [each for each in packages.files if each.startswith(f"{root}/")]:
+            inner = path.removeprefix(f"{root}/")
+            if looks_like_test(inner) or _is_never_loaded(inner):
+                del packages.files[path]
 
 
 def packages_in(root: Path, folders: Collection[str]) -> dict[tuple[str, str], Path]:

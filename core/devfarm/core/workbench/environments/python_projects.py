@@ -149,13 +149,15 @@ class PythonProjects:
         return SpecifierSet(",".join(str(each.python_versions) for each in self.installed))
 
     def has_module(self, name: str) -> bool:
-        return any(
-            name in project.renamed_packages
-            or self._manifests.has(root, f"{name}.py")
-            or self._manifests.has(root, name, "__init__.py")
-            for project in self.installed
-            for root in (project.folder, *project.roots)
-        )
+        return name in self._modules
+
+    @cached_property
+    def _modules(self) -> set[str]:
+        roots = {root for project in self.installed for root in (project.folder, *project.roots)}
+        sources = (path for path in self._manifests.paths if path.endswith(".py"))
+        places = (path[: -len(".py")].removesuffix("/__init__").rpartition("/") for path in sources)
+        renamed = (name for project in self.installed for name in project.renamed_packages)
+        return {*renamed, *(name for root, _, name in places if root in roots and name)}
 
 
 def _pairs(value: object) -> dict[str, str]:

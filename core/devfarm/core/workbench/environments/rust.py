@@ -195,6 +195,8 @@ def _needed_in(home: Path, locks: Iterable[str], own: set[str]) -> Downloads:
     """The locked crates, but for the published releases of the project's own."""
     locked = [each for lock in locks for each in tables(toml_table(lock).get("package"))]
     paths: list[Path] = []
+    # A clone that one of the project's crates comes from is its history, whatever else needs it.
+    barred: set[Path] = set()
     is_whole = bool(locked)
     for package in locked:
         name, version, source = (str(package.get(k, "")) for k in ("name", "version", "source"))
@@ -208,9 +210,10 @@ def _needed_in(home: Path, locks: Iterable[str], own: set[str]) -> Downloads:
             found = list(home.glob(f"registry/cache/*/{name}-{version}.crate"))
             paths += home.glob(f"registry/index/*/.cache/{_index_path(name.lower())}")
             paths += home.glob("registry/index/*/config.json") if found else []
-        paths += [] if name in own else found
+        paths += found
+        barred.update(found if name in own else ())
         is_whole &= bool(found)
-    return Downloads.of(home, paths, is_whole=is_whole)
+    return Downloads.of(home, set(paths) - barred, is_whole=is_whole)
 
 
 def _index_path(name: str) -> str:

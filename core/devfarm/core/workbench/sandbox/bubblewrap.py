@@ -50,8 +50,16 @@ def _mounts(view: View) -> Iterator[str]:
     real = {path: path.resolve() for path in (*view.readable, *view.writable)}
     binds = {real[path]: "--ro-bind" for path in view.readable}
     binds |= {real[path]: "--bind" for path in view.writable}
-    for path in sorted(binds):
-        yield from (binds[path], str(path), str(path))
+    for path in sorted({*binds, *view.hidden}):
+        if path in binds:
+            yield from (binds[path], str(path), str(path))
+        elif path.is_dir():
+            yield from ("--tmpfs", str(path))
+        else:
+            yield from ("--ro-bind", "/dev/null", str(path))
+    for path in view.hidden:
+        if path not in binds and path.is_dir():
+            yield from ("--remount-ro", str(path))
     present = set(binds)
     for path in sorted(real):
         if present.isdisjoint((path, *path.parents)) and ".." not in path.parts:

@@ -38,6 +38,7 @@ class Job:
     tree: Path  # writable, and the working directory
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()  # cut out of what is readable, but for what is given inside them
     env: Mapping[str, str] = field(default_factory=dict)  # over a minimal fixed environment
     stdin: bytes = b""
     limits: Limits = Limits()

@@ -1,5 +1,9 @@
 """The back end for where user namespaces are barred: Landlock for files, seccomp for the rest."""
 
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
 from devfarm.core.errors import CannotRunError
 from devfarm.core.workbench.sandbox import seccomp
 from devfarm.core.workbench.sandbox.job import Finished, Job
@@ -40,14 +44,14 @@ class Landlock:
         grants = [
             *((path, _READ_FILE | _WRITE_FILE) for path in present(_DEVICES)),
             *((path, _READ_FILE) for path in present(_HARDWARE_FACTS)),
-            *((path, _READ_FILE | _READ_FOLDER | _EXECUTE) for path in view.readable),
+            *_readable({path.resolve() for path in view.readable}, view.hidden),
             *((path, handled & ~_MAKE_DEVICES) for path in view.writable),
         ]
         rules = LandlockRules(
             handled=handled,
             scoped=_SCOPE_SOCKETS_AND_SIGNALS if scoped else 0,
             grants=[
-                (str(path), rights & _FILE_RIGHTS if path.is_file() else rights)
+                (str(path), rights if path.is_dir() else rights & _FILE_RIGHTS)
                 for path, rights in grants
             ],
             # What stands in for /dev/shm, for programs that can be told.
@@ -55,3 +59,18 @@ class Landlock:
         )
         syscall_filter = seccomp.landlock_filter(job.network, signals_are_scoped=scoped)
         return await supervise(self.name, job, view, command_for(job), syscall_filter, rules)
+
+
+def _readable(paths: Iterable[Path], hidden: Collection[Path]) -> Iterator[tuple[Path, int]]:
+    """No right can be taken back, so a folder above a hidden path is given piece by piece."""
+    above, waiting = {folder for path in hidden for folder in path.parents}, list(paths)
+    while waiting:
+        if (path := waiting.pop()) not in above:
+            yield path, _READ_FILE | _READ_FOLDER | _EXECUTE
+            continue
+        yield path, _READ_FOLDER
+        with suppress(PermissionError):
+            # A link would grant its target.
+            waiting += (
+                each for each in path.iterdir() if not (each in hidden or each.is_symlink())
+            )

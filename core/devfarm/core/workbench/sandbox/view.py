@@ -1,7 +1,9 @@
 """All that a job is given of the host: files and environment."""
 
+import os
 import secrets
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +32,7 @@ _NETWORK = {
 class View:
     readable: list[Path]
     writable: list[Path]
+    hidden: list[Path]  # real paths, each of which would otherwise be readable
     scratch: Path  # the supervisor makes and removes it, so that it goes even if we are killed
     env: dict[str, str]
 
@@ -38,7 +41,7 @@ def view_for(job: Job) -> View:
     for path in (job.tree, *job.readable, *job.writable):
         if not path.exists():
             raise CannotRunError(f"the sandbox was to be given {path}, which does not exist")
-    system = present(_RUNTIME) + (present(_NETWORK) if job.network else [])
+    system = system_folders() + (present(_NETWORK) if job.network else [])
     scratch = Path(tempfile.gettempdir()).resolve() / f"devfarm-job-{secrets.token_hex(6)}"
     fixed_env = {
         "PATH": SYSTEM_PATH,
@@ -49,12 +52,28 @@ def view_for(job: Job) -> View:
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",  # git stops if /etc/gitconfig is present but unreadable
     }
+    readable = [path.absolute() for path in (*system, *job.readable)]
     return View(
-        readable=[path.absolute() for path in (*system, *job.readable)],
+        readable=readable,
         writable=[path.absolute() for path in (job.tree, *job.writable, scratch)],
+        hidden=_within(job.hidden, readable),
         scratch=scratch,
         env={**fixed_env, **job.env},
     )
+
+
+def system_folders() -> list[Path]:
+    return present(_RUNTIME)
+
+
+def _within(hidden: Sequence[Path], readable: Sequence[Path]) -> list[Path]:
+    is_shown = {path.resolve(): False for path in hidden if os.path.exists(path)}  # noqa: PTH110
+    is_shown |= {path.resolve(): True for path in readable}
+    return [
+        path
+        for path, shown in is_shown.items()
+        if not shown and next((is_shown[each] for each in path.parents if each in is_shown), False)
+    ]
 
 
 def present(names_by_folder: dict[str, str]) -> list[Path]:

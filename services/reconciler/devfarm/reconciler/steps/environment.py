@@ -101,7 +101,7 @@ async def list_tests(turn: Turn) -> None:
     division = run.division
     division.test_tools[:] = listed.tools
     division.test_paths[:] = sorted({*division.test_paths, *listed.test_paths})
-    withheld = withheld_tests(map(os.fsdecode, listed.test_paths), run.order, run.plan.checks)
+    withheld = await turn.view.use(_withheld_among, run, listed)
     division.withheld_paths[:] = sorted({*division.withheld_paths, *map(os.fsencode, withheld)})
     if listed.description:
         turn.report(f"found {listed.description}")
@@ -114,6 +114,11 @@ async def list_tests(turn: Turn) -> None:
     if run.kind != RUN_KIND_PLAN and (stopping := [each for each in news if each.total]):
         raise CannotRunError(f"{stopping[0].detail}; `devfarm resume` goes on without it")
     run.division.tests_listed = True
+
+
+def _withheld_among(trees: Trees, run: Run, listed: ListedTests) -> set[str]:
+    entries, tests = trees.entries(run.order.base.tree_id), map(os.fsdecode, listed.test_paths)
+    return withheld_tests(entries, tests, run.order, run.plan.checks)
 
 
 def _is_the_task(run: Run, obstacle: Obstacle) -> bool:

@@ -45,11 +45,12 @@ def take_order(trees: Trees, given: Order) -> tuple[Run, list[Event]]:
     spec = read_spec(order.spec_text, order.sealed_headings)
     answers = answer_paths(trees, order.base.tree_id, order)
     tests = conventional_tests(trees, order.base.tree_id, order.project.test_patterns) - answers
-    asked = filter(matcher(order.project.withheld_patterns), trees.entries(order.base.tree_id))
+    entries = trees.entries(order.base.tree_id)
+    asked = filter(matcher(order.project.withheld_patterns), entries)
     checks = [*spec.checks, *order.given_plan.checks]
-    withheld = answers.union(asked, withheld_tests(tests, order, checks))
+    withheld = answers.union(asked, withheld_tests(entries, tests, order, checks))
     if order.show_tests:
-        _refuse_unplaced(named_places(checks), trees.entries(order.base.tree_id))
+        _refuse_unplaced(named_places(checks), entries)
     division = Division(
         title=spec.title,
         public_text=spec.public_text,

@@ -3,17 +3,28 @@
 import hashlib
 import heapq
 import os
+import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping
 
 from devfarm.core.paths import PLAN_SUFFIX, holds_keys, is_key_file, language_of, matcher
 from devfarm.core.spec import MAX_SPEC_BYTES, read_spec
 from devfarm.core.trees import Entry
+from devfarm.core.trees.conventions import has_test_name
 from devfarm.reconciler.walls.other_specs import is_markdown, is_spec, is_version_of
 from devfarm.v1.checks_pb2 import FORM_MUST_PASS, Check
 from devfarm.v1.run_pb2 import Order, Run
 
 # Where the sealed mark is looked for.
 PLANS_AND_REPORTS = ("*.md", "*.txt", "*.log", "*.toml", "*.toml[.~]*", "*.json", "*.xml")
+# The name of a file that holds another's text, and the name of that other.
+_MADE_FROM = (
+    (re.compile(r"([^.]+)\.(.*\.)?py[co]"), r"\1.py"),
+    (re.compile(r"#?(.+)([~#]|,cover|\.(bak|old|orig|save|rej|map|html))"), r"\1"),
+    (re.compile(r"\.(.+)\.sw[op]"), r"\1"),
+    (re.compile(r"(?:[dz]_[0-9a-f]{16}_)?(.+)_py\.html"), r"\1.py"),
+    (re.compile(r"(.+)\.js\.map"), r"\1.ts"),
+)
 
 
 def telling_lines(order: Order) -> str:
@@ -47,12 +58,33 @@ def answers_among(
     }
 
 
-def withheld_tests(tests: Iterable[str], order: Order, checks: Iterable[Check]) -> set[str]:
+def withheld_tests(
+    entries: Mapping[str, Entry], tests: Iterable[str], order: Order, checks: Iterable[Check]
+) -> set[str]:
     """A must-pass test is one of the spec's checks, so its file is never shown."""
-    if not order.show_tests:
-        return set(tests)
     named = tuple(f"{name}/" for name in named_places(checks))
-    return {path for path in tests if f"{path}/".startswith(named)}
+    withheld = {path for path in tests if not order.show_tests or f"{path}/".startswith(named)}
+    return withheld | _copies(entries, withheld)
+
+
+def _copies(entries: Mapping[str, Entry], tests: Iterable[str]) -> set[str]:
+    """What builds, editors and coverage tools make of a test, and people then commit."""
+    # Not a test's data, which may well be the same as a file that the code needs.
+    files = [
+        path for path in tests if path in entries and has_test_name(path) and language_of(path)
+    ]
+    contents = {entries[path].object_id for path in files if entries[path].size}
+    names = set(map(posixpath.basename, files))
+
+    def is_made_from_one(name: str) -> bool:
+        matches = ((pattern.fullmatch(name), source) for pattern, source in _MADE_FROM)
+        return any(found and found.expand(source) in names for found, source in matches)
+
+    return {
+        path
+        for path, entry in entries.items()
+        if entry.object_id in contents or is_made_from_one(posixpath.basename(path))
+    }
 
 
 def named_places(checks: Iterable[Check]) -> set[str]:
