@@ -19,9 +19,10 @@ import psutil
 import pytest
 
 from devfarm.core.workbench.runtime import own_python
+from tests.calculator import plan, task
 from tests.farm import DIRECT, Farm, Repo, finish, wait_for
 from tests.packages import make_venv, wheel
-from tests.scripted_model import ScriptedModel
+from tests.scripted_model import ScriptedModel, Status
 
 SEEKER = Path(__file__).with_name("seeker.py")
 SPEC = """\
@@ -276,3 +277,16 @@ def test_showing_the_tests_shows_no_check_and_opens_no_port(farm, project):
     assert searching.outside == PLANTED
     assert seen_by(farm, "coder") == {*OPEN, "TESTMARK_OLD"}
     assert re.search("(ConnectionRefused|Permission)Error", farm.model.requests("coder")[2].text)
+
+
+def test_a_task_that_renames_the_project_does_not_make_its_copies_third_parties(farm, project):
+    searching = search(farm, project[0])
+    rename = run("sed -i s/shop/store/ pyproject.toml package.json")
+    farm.model.forget()
+    farm.model.script("planner", plan(task("pyproject.toml"), task("shop/__init__.py")))
+    farm.model.script("coder", rename, "Done.", searching, Status(401))
+
+    done = farm("run", "spec.md", "--review", "off")
+
+    assert "attempt 1: accepted" in done.stderr
+    assert seen_by(farm, "coder") == OPEN

@@ -46,7 +46,8 @@ class Environment(_message.Message):
     """From devfarm.toml. It installs the packages, in place of the manifest."""
     tree_id: _builtins.str
     """The base without its withheld paths, and so with no checks and no generated
-    code, to install from. Set by the reconciler, and only with may_install.
+    code, whose manifests say what to lend and install. Set by the reconciler, with
+    may_install and for execution.
     """
     @_builtins.property
     def packages(self) -> Global___Packages:

@@ -11,7 +11,7 @@ from devfarm.reconciler.rules.progress import (
     task_in_hand,
 )
 from devfarm.reconciler.rules.succession import escalate, next_attempt, worker_model
-from devfarm.reconciler.steps.environment import environment_of, suite_of
+from devfarm.reconciler.steps.environment import environment_of, suite_of, workers_environment
 from devfarm.reconciler.steps.intake import new_artifact_id
 from devfarm.reconciler.steps.run_trees import (
     checked_base,
@@ -48,7 +48,7 @@ async def execute(turn: Turn) -> None:
     request.artifact_id = request.artifact_id or new_artifact_id()
     request.tree_id = await turn.view.use(visible_tree, run)
     request.start_diff = await turn.view.use(start_diff, run, attempt)
-    request.environment.CopyFrom(await turn.view.use(environment_of, run))
+    request.environment.CopyFrom(await turn.view.use(workers_environment, run))
     verb = "redrafting" if attempt.drafts else "writing"
     doing = f"{verb} {task.input.target_path or 'the code'}"
     doing = f"step {len(attempt.steps) + 1}" if attempt.steps else doing

@@ -30,11 +30,19 @@ def environment_of(trees: Trees, run: Run) -> Environment:
     environment.setup_command = run.order.project.setup_command
     environment.packages.CopyFrom(run.plan.packages)
     environment.languages.extend(sorted(_languages(trees, run)))
-    withheld = map(os.fsdecode, run.division.withheld_paths)
-    environment.tree_id = (
-        trees.without(run.order.base.tree_id, withheld) if environment.may_install else ""
-    )
+    environment.tree_id = _visible_base(trees, run) if environment.may_install else ""
     return environment
+
+
+def workers_environment(trees: Trees, run: Run) -> Environment:
+    """No task's change to a manifest decides what is lent, or what counts as the project's own."""
+    environment = environment_of(trees, run)
+    environment.tree_id = _visible_base(trees, run)
+    return environment
+
+
+def _visible_base(trees: Trees, run: Run) -> str:
+    return trees.without(run.order.base.tree_id, map(os.fsdecode, run.division.withheld_paths))
 
 
 def _languages(trees: Trees, run: Run) -> set[str]:
