@@ -1,5 +1,6 @@
 """The back end for where user namespaces are barred: Landlock for files, seccomp for the rest."""
 
+import stat
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ _TRUNCATE, _TRUNCATE_ABI = 1 << 14, 3
 _SCOPE_SOCKETS_AND_SIGNALS, _SCOPE_ABI = 0b11, 6
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 
+_PLAIN = (stat.S_IFDIR, stat.S_IFREG)
 _DEVICES = {"/dev": "null zero full random urandom"}
 _HARDWARE_FACTS = {"/proc": "cpuinfo meminfo stat", "/sys": "devices/system/cpu/online"}
 
@@ -51,7 +53,7 @@ class Landlock:
             handled=handled,
             scoped=_SCOPE_SOCKETS_AND_SIGNALS if scoped else 0,
             grants=[
-                (str(path), rights if path.is_dir() else rights & _FILE_RIGHTS)
+                (str(path), rights & _FILE_RIGHTS if path.is_file() else rights)
                 for path, rights in grants
             ],
             # What stands in for /dev/shm, for programs that can be told.
@@ -70,7 +72,6 @@ def _readable(paths: Iterable[Path], hidden: Collection[Path]) -> Iterator[tuple
             continue
         yield path, _READ_FOLDER
         with suppress(PermissionError):
-            # A link would grant its target.
-            waiting += (
-                each for each in path.iterdir() if not (each in hidden or each.is_symlink())
-            )
+            # Not a link, which would grant its target.
+            plain = (each for each in path.iterdir() if stat.S_IFMT(each.lstat().st_mode) in _PLAIN)
+            waiting += (each for each in plain if each not in hidden)
