@@ -2,6 +2,7 @@
 
 import pytest
 
+from devfarm.core.grammars import grammar_of
 from tests.farm import Repo
 from tests.layer import LocalLayer
 from tests.system.tools import TOOLS, installed
@@ -86,6 +87,22 @@ def test_a_test_that_the_patch_brings_must_pass(verify, tool):
     assert [authors(verdict)[n] for n, s in statuses(verdict).items() if s == "failed"] == [
         "worker"
     ]
+
+
+def test_a_refactoring_is_reached_only_by_tests_that_pass(tool, home, environment, repo):
+    if not grammar_of(tool.source):
+        pytest.skip("reach is not measured in this language")
+    passing = tool.tests_with(adds=CASES["adds"])
+    failing = tool.tests_with(tool.new_tests, halves=CASES["halves"])
+    repo.commit(tool.others | tool.source_with() | passing | failing)
+    change = tool.source_with(add="b + a", half="1 * a")
+
+    verdict = LocalLayer(repo).verify(change, suite={"preserves_behaviour": True}, **environment)
+
+    assert (conclusion(verdict), verdict.unmeasured_paths) == ("unproven", []), verdict.reason
+    last = [(tool.source, [tool.code.count("\n")])]
+    assert [(each.path, each.lines) for each in verdict.unreached] == last
+    assert [(each.path, each.lines) for each in verdict.unreached_on_base] == last
 
 
 def test_leaving_early_passes_no_test(layer, tool, environment):

@@ -92,7 +92,11 @@ class Judge:
             artifact=CodeArtifact(git_diff=change),
             tree_id=tree,
             checks=spec.checks,
-            suite=Suite(**suite, retired_tests=spec.retired_tests),
+            suite=Suite(
+                **suite,
+                retired_tests=spec.retired_tests,
+                preserves_behaviour=spec.preserves_behaviour,
+            ),
         )
         self.sandbox.inputs.clear()
         # What is learnt of a base under a short limit must not be remembered for other tests.

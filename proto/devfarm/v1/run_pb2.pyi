@@ -479,6 +479,8 @@ class GivenPlan(_message.Message):
     RETIRED_TESTS_FIELD_NUMBER: _builtins.int
     RUBRIC_FIELD_NUMBER: _builtins.int
     PACKAGES_FIELD_NUMBER: _builtins.int
+    PRESERVES_BEHAVIOUR_FIELD_NUMBER: _builtins.int
+    preserves_behaviour: _builtins.bool
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.TaskInput]:
         """Without ids. A check's task_id is the target path of its task."""
@@ -501,10 +503,11 @@ class GivenPlan(_message.Message):
         retired_tests: _abc.Iterable[_builtins.str] | None = ...,
         rubric: _checks_pb2.Rubric | None = ...,
         packages: _environment_pb2.Packages | None = ...,
+        preserves_behaviour: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["packages", b"packages", "rubric", b"rubric"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "packages", b"packages", "retired_tests", b"retired_tests", "rubric", b"rubric", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "packages", b"packages", "preserves_behaviour", b"preserves_behaviour", "retired_tests", b"retired_tests", "rubric", b"rubric", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

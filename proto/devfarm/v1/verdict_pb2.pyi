@@ -29,7 +29,9 @@ class _ConclusionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Conclusion
     DESCRIPTOR: _descriptor.EnumDescriptor
     CONCLUSION_UNSPECIFIED: _Conclusion.ValueType  # 0
     CONCLUSION_PASSED: _Conclusion.ValueType  # 1
-    """A check that fails on the base passes, none fails, and nothing was tampered with."""
+    """A check that fails on the base passes, none fails, and nothing was tampered with.
+    For a refactoring, the existing tests reach every changed line in place of the first.
+    """
     CONCLUSION_FAILED: _Conclusion.ValueType  # 2
     CONCLUSION_UNPROVEN: _Conclusion.ValueType  # 3
     """Nothing failed, but no check tells the patch from the base, or the patch
@@ -41,7 +43,9 @@ class Conclusion(_Conclusion, metaclass=_ConclusionEnumTypeWrapper):
 
 CONCLUSION_UNSPECIFIED: Conclusion.ValueType  # 0
 CONCLUSION_PASSED: Conclusion.ValueType  # 1
-"""A check that fails on the base passes, none fails, and nothing was tampered with."""
+"""A check that fails on the base passes, none fails, and nothing was tampered with.
+For a refactoring, the existing tests reach every changed line in place of the first.
+"""
 CONCLUSION_FAILED: Conclusion.ValueType  # 2
 CONCLUSION_UNPROVEN: Conclusion.ValueType  # 3
 """Nothing failed, but no check tells the patch from the base, or the patch
@@ -176,6 +180,8 @@ class _FindingKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FindingKi
     """Unproven at best: a test of the repository's passes only while its answers are in the sandbox."""
     FINDING_KIND_BROKEN_EXAMPLE: _FindingKind.ValueType  # 8
     """Unproven at best: an example in a docstring that no suite runs holds on the base, and not now."""
+    FINDING_KIND_UNREACHED: _FindingKind.ValueType  # 9
+    """Unproven at best: the existing tests are not known to reach all that a refactoring changes."""
 
 class FindingKind(_FindingKind, metaclass=_FindingKindEnumTypeWrapper):
     """What a finding does to the conclusion."""
@@ -199,6 +205,8 @@ FINDING_KIND_NEEDS_ANSWERS: FindingKind.ValueType  # 7
 """Unproven at best: a test of the repository's passes only while its answers are in the sandbox."""
 FINDING_KIND_BROKEN_EXAMPLE: FindingKind.ValueType  # 8
 """Unproven at best: an example in a docstring that no suite runs holds on the base, and not now."""
+FINDING_KIND_UNREACHED: FindingKind.ValueType  # 9
+"""Unproven at best: the existing tests are not known to reach all that a refactoring changes."""
 Global___FindingKind: _TypeAlias = FindingKind  # noqa: Y015
 
 @_typing.final
@@ -215,12 +223,13 @@ class Verdict(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     UNREACHED_FIELD_NUMBER: _builtins.int
     UNMEASURED_PATHS_FIELD_NUMBER: _builtins.int
+    UNREACHED_ON_BASE_FIELD_NUMBER: _builtins.int
     conclusion: Global___Conclusion.ValueType
     reason: _builtins.str
     """One line that says why."""
     evidence: Global___Grade.ValueType
     """The weakest grade among the checks that fail on the base and pass now.
-    Unspecified if there is none.
+    Unspecified if there is none. IN_PROCESS for a refactoring that passes.
     """
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___CheckResult]: ...
@@ -232,11 +241,15 @@ class Verdict(_message.Message):
 
     @_builtins.property
     def unreached(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnreachedLines]:
-        """Changed code that no check ran."""
+        """Changed code that no check ran. In a refactoring, that no existing test ran."""
 
     @_builtins.property
     def unmeasured_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Changed files for which reach is not measured: all but Python source."""
+        """Changed files for which reach is not measured."""
+
+    @_builtins.property
+    def unreached_on_base(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnreachedLines]:
+        """Code that a refactoring removes or replaces, and that no existing test ran on the base."""
 
     def __init__(
         self,
@@ -249,10 +262,11 @@ class Verdict(_message.Message):
         evidence: Global___Grade.ValueType = ...,
         unreached: _abc.Iterable[Global___UnreachedLines] | None = ...,
         unmeasured_paths: _abc.Iterable[_builtins.str] | None = ...,
+        unreached_on_base: _abc.Iterable[Global___UnreachedLines] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conclusion", b"conclusion", "evidence", b"evidence", "findings", b"findings", "hints", b"hints", "reason", b"reason", "results", b"results", "unmeasured_paths", b"unmeasured_paths", "unreached", b"unreached"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conclusion", b"conclusion", "evidence", b"evidence", "findings", b"findings", "hints", b"hints", "reason", b"reason", "results", b"results", "unmeasured_paths", b"unmeasured_paths", "unreached", b"unreached", "unreached_on_base", b"unreached_on_base"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -357,7 +371,7 @@ class UnreachedLines(_message.Message):
     path: _builtins.str
     @_builtins.property
     def lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Line numbers in the patched file."""
+        """Line numbers in the patched file, or for `unreached_on_base` in the base's."""
 
     def __init__(
         self,

@@ -25,6 +25,7 @@ class Spec:
     criteria: tuple[str, ...]
     checks: tuple[checks_pb2.Check, ...]
     retired_tests: tuple[str, ...]
+    preserves_behaviour: bool
     warnings: tuple[str, ...]
 
 
@@ -58,6 +59,7 @@ def read_spec(text: str, sealed_headings: Sequence[str]) -> Spec:
         criteria=tuple(sealed.criteria),
         checks=tuple(sealed.checks),
         retired_tests=tuple(dict.fromkeys(sealed.retired_tests)),
+        preserves_behaviour=sealed.preserves_behaviour,
         warnings=tuple(f"line {line}: {warning}" for line, warning in sorted(warnings)),
     )
 

@@ -16,7 +16,10 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
 PROMPT = re.compile(r">>>\s*[^\s>]|\$\s+[^\s\d]")
-DIRECTIVE = re.compile(r"(?i)(?:\[[ x]\] )?[*_`]{0,3}(must[-_ \u2011]?pass|retires?)[*_` ]{0,3}:")
+DIRECTIVE = re.compile(
+    r"(?i)(?:\[[ x]\] )?[*_`]{0,3}"
+    r"(must[-_ \u2011]?pass|retires?|preserves?(?=[\W_]+beh))[*_` ]{0,3}:"
+)
 TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _FENCE = re.compile(r"```|~~~")
 HEADING_MARK = re.compile(r"#{2,6}[^#]|# |\*\*\w|<h[1-6]\b")

@@ -123,7 +123,7 @@ def _secret_in(block: Block, outline: Outline, secret_heading: str) -> str | Non
     if TEST_FUNCTION.search(block.text):
         return "this test function"
     if any(DIRECTIVE.match(line.strip()) for line in block.text.split("\n")):
-        return "this 'must-pass:' or 'retires:' line, which has no effect here"
+        return "this 'must-pass:', 'retires:' or 'preserves:' line, which has no effect here"
     if secret_heading and form_of(block):
         return f"this block under {secret_heading!r}"
     if block.kind is Kind.COMMENT and re.search(r">>>|// ?=>|(?m:^> )", block.text):

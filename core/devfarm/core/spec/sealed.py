@@ -20,6 +20,7 @@ from devfarm.core.spec.forms import (
 )
 from devfarm.core.spec.headings import Style
 from devfarm.core.spec.outline import Outline
+from devfarm.core.spec.refactoring import LINE, hints_at_refactoring, says_refactoring
 from devfarm.v1 import checks_pb2
 
 _LAYOUT = re.compile(r"(?i)</?(details|summary|div|p|ul|ol|li|br|hr)\b[^<>]*>|^\[[ x]\] ")
@@ -32,6 +33,7 @@ class SealedContent:
         self.checks: list[checks_pb2.Check] = []
         self.criteria: list[str] = []
         self.retired_tests: list[str] = []
+        self.preserves_behaviour = False
         self.warnings: list[tuple[int, str]] = []
         self._paragraph: list[Block] = []
         # A "must-pass:" with nothing after it: the ids are in the list or the block below.
@@ -53,7 +55,7 @@ class SealedContent:
         if block.is_code and block.text.strip():
             self._take_code(block)
         elif block.kind is Kind.COMMENT and re.search(
-            r">>>|\$ |// ?=>|def test|must-pass", block.text
+            r">>>|\$ |// ?=>|def test|must-pass|preserves:", block.text
         ):
             self.warnings.append((block.start + 1, "checks in an HTML comment will not run"))
         self._end_list_of_ids()
@@ -77,6 +79,11 @@ class SealedContent:
             self.warnings.append((block.start + 1, f"this block {why}: it will not run"))
 
     def _take_directive(self, block: Block) -> bool:
+        if says_refactoring(_LAYOUT.sub("", block.text), block.start + 1):
+            self._end_list_of_ids()
+            self._end_paragraph()
+            self.preserves_behaviour = True
+            return True
         if directive := DIRECTIVE.match(block.text):
             rest = _after(directive)
             if " " in directive[1] and rest and not _is_test_id(rest):
@@ -115,6 +122,9 @@ class SealedContent:
                 block.text
             ):
                 warning = "this is read as prose and will not run; give it a line or a code block"
+                self.warnings.append((block.start + 1, f"{warning} of its own"))
+            elif hints_at_refactoring(block.text):
+                warning = f"this is read as prose; for a refactoring, give `{LINE}` a line"
                 self.warnings.append((block.start + 1, f"{warning} of its own"))
         lines = [_LAYOUT.sub("", block.text).strip() for block in blocks]
         self.criteria += filter(None, _criteria(lines))

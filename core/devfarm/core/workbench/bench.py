@@ -34,12 +34,14 @@ class Workbench:
     # The Python files whose lines to watch, and the lines that have run so far.
     watched: Sequence[str] = ()
     reached: set[tuple[str, int]] = field(default_factory=set)
+    # The numbered marks that have run, where some were written into the source.
+    marks: set[int] = field(default_factory=set)
 
     def allowing(self, seconds: float) -> "Workbench":
         return replace(self, limits=replace(self.limits, seconds=seconds))
 
     def watching(self, paths: Sequence[str]) -> "Workbench":
-        return replace(self, watched=paths, reached=set())
+        return replace(self, watched=paths, reached=set(), marks=set())
 
     @asynccontextmanager
     async def checkout(self, tree: str) -> AsyncIterator["Checkout"]:
@@ -49,10 +51,11 @@ class Workbench:
             # Held open, so that it is this file that is read and not a link put in its place.
             with (checkout.notes / "reached").open("w+b") as reached:
                 yield checkout
-                notes = re.findall(rb"^(\d{1,9}):(\d{1,9})$", reached.read(_MOST_NOTE_BYTES), re.M)
+                notes = reached.read(_MOST_NOTE_BYTES)
+            self.marks.update(map(int, re.findall(rb"(?m)^\d{1,9}$", notes)))
             self.reached.update(
                 (self.watched[int(file)], int(line))
-                for file, line in notes
+                for file, line in re.findall(rb"(?m)^(\d{1,9}):(\d{1,9})$", notes)
                 if int(file) < len(self.watched)
             )
 

@@ -49,6 +49,7 @@ class _Plan(_Table):
     spec: str = Field(min_length=1)
     rubric: list[str] = []
     retires: list[str] = []
+    preserves: Literal["behaviour", "behavior"] | None = None
     python_packages: list[str] = []
     node_packages: list[str] = []
     tasks: list[_Task] = Field(min_length=1)
@@ -76,6 +77,7 @@ def read_plan(content: bytes, settings: Settings) -> tuple[str, GivenPlan]:
         tasks=[_task(task, plan.spec.strip()) for task in plan.tasks],
         checks=map(_check, plan.checks),
         retired_tests=plan.retires,
+        preserves_behaviour=bool(plan.preserves),
         rubric=Rubric(criteria=plan.rubric),
         packages=Packages(python=plan.python_packages, node=plan.node_packages),
     )

@@ -145,6 +145,8 @@ def _evidence_rows(found: GetRunResponse) -> Iterator[Row]:
             yield status, f"{one_line(result.name, 100)}: {one_line(result.observed, 200)}"
     if found.run.deciding_attempt:
         yield from (("unreached", words.line_ranges(each)) for each in verdict.unreached)
+        for each in verdict.unreached_on_base:
+            yield "unreached", f"{words.line_ranges(each)} of the base"
         if verdict.unmeasured_paths:
             yield "unreached", f"not measured in {', '.join(verdict.unmeasured_paths)}"
 
@@ -186,7 +188,8 @@ def _disputed(dispute: run_pb2.Dispute) -> str:
 
 def _ways_to_settle(run: Run) -> list[str]:
     if not run.disputes:
-        return ["settle {} --checks SPEC"]
+        # No check stands in for the tests that a refactoring lacks.
+        return [] if run.plan.preserves_behaviour else ["settle {} --checks SPEC"]
     check = run.disputes[0].check_id
     return [f"settle {{}} --uphold {check}", f"settle {{}} --correct {check}=VALUE"]
 

@@ -37,6 +37,7 @@ def plan_text(run: Run) -> str:
         "spec": _prose(spec),
         "rubric": _listed([*run.division.sealed_criteria, *plan.rubric.criteria]),
         "retires": list(plan.retired_tests),
+        "preserves": "behaviour" * plan.preserves_behaviour,
         "python_packages": list(plan.packages.python),
         "node_packages": list(plan.packages.node),
         "tasks": tasks,

@@ -63,6 +63,10 @@ def markdown(found: GetRunResponse) -> str:
     notes = [
         *(("Finding", finding.detail) for finding in verdict.findings),
         *(("No check reached", words.line_ranges(each)) for each in verdict.unreached),
+        *(
+            ("No test reached, on the base", words.line_ranges(e))
+            for e in verdict.unreached_on_base
+        ),
         *(("Reach is not measured in", path) for path in verdict.unmeasured_paths),
         *(
             (f"Review, {each.score:.2f}", each.reason)

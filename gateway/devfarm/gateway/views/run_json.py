@@ -72,6 +72,8 @@ def run_json(found: GetRunResponse) -> dict[str, Any]:
         ],
         "findings": [finding.detail for finding in verdict.findings],
         "unreached": {each.path: list(each.lines) for each in verdict.unreached},
+        "unreached_on_base": {each.path: list(each.lines) for each in verdict.unreached_on_base},
+        "unmeasured": list(verdict.unmeasured_paths),
         "disputes": [
             {
                 "check_id": each.check_id,

@@ -26,7 +26,10 @@ _HINTS = {
 _MOST_HINTS = 3
 
 
-def conclude(results: Sequence[CheckResult], findings: Sequence[Finding]) -> Verdict:
+def conclude(
+    results: Sequence[CheckResult], findings: Sequence[Finding], reach: str = ""
+) -> Verdict:
+    """`reach` says what shows a refactoring sound, in place of a check that fails on the base."""
     made = Verdict(results=results, findings=findings)
     failed = [result for result in results if result.status == verdict.STATUS_FAILED]
     passed = [result for result in results if result.status == verdict.STATUS_PASSED]
@@ -39,9 +42,12 @@ def conclude(results: Sequence[CheckResult], findings: Sequence[Finding]) -> Ver
         made.reason = fatal[0].detail if fatal else _failure_reason(failed, len(passed))
         hints = [*(_FATAL_FINDINGS[finding.kind] for finding in fatal), *map(_hint, failed)]
         made.hints.extend(list(dict.fromkeys(hints))[:_MOST_HINTS])
-    elif findings or not telling:
+    elif findings or not (telling or reach):
         made.conclusion = verdict.CONCLUSION_UNPROVEN
         made.reason = findings[0].detail if findings else "no check tells the patch from the base"
+    elif reach:
+        made.conclusion, made.evidence = verdict.CONCLUSION_PASSED, verdict.GRADE_IN_PROCESS
+        made.reason = f"{counted(len(passed), 'check')} passed, and {reach}"
     else:
         made.conclusion = verdict.CONCLUSION_PASSED
         made.reason = (

@@ -29,6 +29,7 @@ from devfarm.verification.checks.second_run import SecondRuns, Test
 from devfarm.verification.checks.spec import Checked, SpecChecks
 from devfarm.verification.conclusion import conclude
 from devfarm.verification.finding.survey import Survey, import_obstacles, take_survey
+from devfarm.verification.refactoring import measure_reach
 from devfarm.verification.regressions.brought_tests import check_brought_tests
 from devfarm.verification.regressions.docstrings import broken_examples
 from devfarm.verification.regressions.excuses import Grounds, unknowns
@@ -91,7 +92,9 @@ class Verifier:
 
         survey = await self._survey(bench, request)
         change = await asyncio.to_thread(read_change, bench, request, survey, patched, changed)
-        watching = bench.watching([path for path in change.code if path.endswith(".py")])
+        is_refactoring = request.suite.preserves_behaviour
+        watched = [path for path in change.code if path.endswith(".py") and not is_refactoring]
+        watching = bench.watching(watched)
         checks = SpecChecks(
             list(survey.suites), self._suite_seconds, self._known(bench, request).checks
         )
@@ -101,6 +104,9 @@ class Verifier:
         held = Held(results, list(change.restored.findings), is_forged)
         if request.HasField("suite") and not request.suite.named_only:
             await self._hold_to_tests(bench, watching, request, survey, change, held, show)
+            if is_refactoring and _concluded(held).conclusion != CONCLUSION_FAILED:
+                show("measuring which changed lines the tests reach")
+                return await self._judge_refactoring(bench, base, change, held)
 
         verdict = _concluded(held)
         unreached = unreached_lines(watching, base, change.restored.tree)
@@ -108,6 +114,18 @@ class Verifier:
         verdict.unmeasured_paths.extend(
             valid(path) for path in change.code if language_of(path) not in ("", "python")
         )
+        return verdict
+
+    async def _judge_refactoring(
+        self, bench: Workbench, base: str, change: Change, held: Held
+    ) -> Verdict:
+        patient, tree = bench.allowing(self._suite_seconds), change.restored.tree_for_runner
+        reach = await measure_reach(patient, base, tree, change.test_paths, held.passing)
+        held.findings += reach.findings()
+        verdict = _concluded(held, reach.summary)
+        verdict.unreached.extend(reach.unreached)
+        verdict.unreached_on_base.extend(reach.unreached_on_base)
+        verdict.unmeasured_paths.extend(map(valid, reach.unmeasured))
         return verdict
 
     async def _hold_to_tests(
@@ -151,7 +169,8 @@ class Verifier:
             held.findings += unknowns(held.results)
             if not wanted.command:
                 held.add(_left_out(survey, grounds))
-            if _concluded(held).conclusion == CONCLUSION_PASSED:
+            may_pass = wanted.preserves_behaviour and not (held.has_failed or held.findings)
+            if may_pass or _concluded(held).conclusion == CONCLUSION_PASSED:
                 untried = [path for path in change.code if path not in survey.source_with_tests]
                 held.findings += await broken_examples(bench, base, tree, untried)
                 show("running the tests again, without their answers")
@@ -184,8 +203,8 @@ def _left_out(survey: Survey, grounds: Grounds) -> Held:
     return Held(remarks=[valid(f"the project's settings leave out {named}")])
 
 
-def _concluded(held: Held) -> Verdict:
-    verdict = conclude(held.results, [*held.findings, *[_FORGERY] * held.forged])
+def _concluded(held: Held, reach: str = "") -> Verdict:
+    verdict = conclude(held.results, [*held.findings, *[_FORGERY] * held.forged], reach)
     if verdict.conclusion != CONCLUSION_FAILED:
         verdict.reason = "; ".join([verdict.reason, *held.remarks])
     return verdict

@@ -134,7 +134,7 @@ def _reopen(run: Run) -> None:
 
 def _add_checks(run: Run, spec_text: str) -> None:
     spec = read_spec(spec_text, run.order.sealed_headings)
-    if not spec.checks and not spec.retired_tests:
+    if not (spec.checks or spec.retired_tests or spec.preserves_behaviour):
         raise InputError("that spec has no checks in a sealed section")
     known = {check.source for check in run.plan.checks}
     for check in spec.checks:
@@ -143,3 +143,4 @@ def _add_checks(run: Run, spec_text: str) -> None:
             check.check_id = f"settled-{len(run.plan.checks) + 1}"
             run.plan.checks.append(check)
     run.plan.retired_tests.extend(spec.retired_tests)
+    run.plan.preserves_behaviour |= spec.preserves_behaviour

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from devfarm.core.paths import holds_keys
 from devfarm.core.text import one_line
 from devfarm.reconciler.rules.progress import (
     MOST_ASKS,
@@ -25,7 +26,14 @@ from devfarm.v1.run_pb2 import (
     Run,
 )
 from devfarm.v1.task_pb2 import HINT_INCOMPLETE, Hint, TaskInput
-from devfarm.v1.verdict_pb2 import CONCLUSION_FAILED, STATUS_FAILED, Review, Verdict
+from devfarm.v1.verdict_pb2 import (
+    CONCLUSION_FAILED,
+    CONCLUSION_UNPROVEN,
+    FINDING_KIND_UNREACHED,
+    STATUS_FAILED,
+    Review,
+    Verdict,
+)
 
 PASS_MARK = 0.7
 MOST_HINTS = 3
@@ -97,12 +105,16 @@ def _needs_no_change(run: Run, attempt: Attempt) -> bool:
     has_grounds = attempt.steps or written.issuperset(paths_of(task.input))
     if written and has_grounds and len(attempts_at(run, task)) == 1:
         return attempt.drafts[-1].stage != STAGE_STOPPED
-    # A planner lists files that need no change. Only a person's checks can show that it is so.
-    return len(attempt.drafts) == MOST_ASKS and has_users_checks(run)
+    # A planner lists files that need no change. Only a person's checks can show that it is so,
+    # and those of a refactoring may hold with nothing done.
+    can_show = has_users_checks(run) and not run.plan.preserves_behaviour
+    return len(attempt.drafts) == MOST_ASKS and can_show
 
 
 def take_verdict(run: Run, attempt: Attempt, verdict: Verdict) -> None:
     attempt.verdict.CopyFrom(verdict)
+    if run.plan.preserves_behaviour and verdict.conclusion != CONCLUSION_FAILED:
+        _doubt_unseen_settings(attempt)
     if verdict.conclusion == CONCLUSION_FAILED:
         own = {check.check_id for check in run.plan.checks if check.task_id == attempt.task_id}
         failed = {result.check_id for result in verdict.results if result.status == STATUS_FAILED}
@@ -114,6 +126,16 @@ def take_verdict(run: Run, attempt: Attempt, verdict: Verdict) -> None:
         attempt.state = ATTEMPT_STATE_REVIEWING
     else:
         attempt.state = ATTEMPT_STATE_ACCEPTED
+
+
+def _doubt_unseen_settings(attempt: Attempt) -> None:
+    """A file such as `.env` never gets to verification, and may change what the code does."""
+    verdict = attempt.verdict
+    for path in filter(holds_keys, attempt.artifact.files_changed):
+        detail = f"reach is not measured in {path}: keys stay outside the sandbox"
+        verdict.findings.add(kind=FINDING_KIND_UNREACHED, detail=detail)
+        verdict.unmeasured_paths.append(path)
+        verdict.conclusion, verdict.reason = CONCLUSION_UNPROVEN, verdict.findings[0].detail
 
 
 def take_review(run: Run, attempt: Attempt, review: Review) -> None:

@@ -90,6 +90,7 @@ def take_given_plan(run: Run, entries: Mapping[str, Entry], texts: Mapping[str, 
             raise InputError(f"a check is for {check.task_id}, which no task writes")
         check.task_id = task_ids[check.task_id] if check.task_id else ""
     run.plan.retired_tests.extend(given.retired_tests)
+    run.plan.preserves_behaviour |= given.preserves_behaviour
     run.plan.rubric.CopyFrom(given.rubric)
     run.plan.packages.CopyFrom(given.packages)
 

@@ -62,6 +62,7 @@ def take_order(trees: Trees, given: Order) -> tuple[Run, list[Event]]:
     )
     run.division.CopyFrom(division)
     run.plan.CopyFrom(Plan(checks=spec.checks, retired_tests=spec.retired_tests))
+    run.plan.preserves_behaviour = spec.preserves_behaviour
     run.warnings.extend([*spec.warnings, *_unread_criteria(order, spec)])
     if run.kind == RUN_KIND_PATCH:
         _take_patch(run, trees)
@@ -112,7 +113,8 @@ def _take_patch(run: Run, trees: Trees) -> None:
 
 
 def _unread_criteria(order: Order, spec: Spec) -> Iterator[str]:
-    read_by_planner = order.planning_model and not spec.checks
+    is_refactoring = spec.preserves_behaviour or order.given_plan.preserves_behaviour
+    read_by_planner = order.planning_model and not (spec.checks or is_refactoring)
     criteria = len(spec.criteria) + len(order.given_plan.rubric.criteria)
     if criteria and order.review == REVIEW_MODE_OFF and not read_by_planner:
         yield (

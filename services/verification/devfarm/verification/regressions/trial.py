@@ -50,12 +50,15 @@ class Held:
     forged: bool = False
     # Which tests did not run, and were not meant to.
     remarks: list[str] = field(default_factory=list)
+    # The base's tests that pass on both trees.
+    passing: dict[Suite, set[str]] = field(default_factory=dict)
 
     def add(self, other: "Held") -> None:
         self.results += other.results
         self.findings += other.findings
         self.forged |= other.forged
         self.remarks += other.remarks
+        self.passing |= other.passing
 
     @property
     def has_failed(self) -> bool:
@@ -138,7 +141,9 @@ class Trial:
         after = comparison.after
         findings = [] if comparison.was_stopped else unfinished(suite.name, after, self.grounds)
         forged = after.forged and not baseline.report.forged
-        return Held(comparison.results(), list(findings), forged)
+        both = (baseline.report.passed & after.passed) - baseline.flaky
+        passing = {test for test in both if not is_among(test, self.grounds.retired)}
+        return Held(comparison.results(), list(findings), forged, passing={suite: passing})
 
     async def _retry_old_failures(self, suite: Suite, old: Baseline, now: Comparison) -> bool:
         """Notes those whose words vary on the base too, and says whether one of them passes."""

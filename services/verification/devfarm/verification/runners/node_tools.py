@@ -59,7 +59,8 @@ class NodeTool(Runner):
             return
         report, failed_before = session.report, len(session.report.failed)
         arguments = [*self.options, *self._choosing(files or [])]
-        finished = await self._start(session, arguments, {"files": self._expanded(session, files)})
+        orders = {"files": self._expanded(session, files), "only": scope.only}
+        finished = await self._start(session, arguments, orders)
         is_unexplained = finished.status and len(report.failed) == failed_before
         if not _has_finished(finished):
             session.cut_short(finished)

@@ -19,6 +19,8 @@ class Scope:
     named: Sequence[str] = ()
     # The tests in which a value that compares true with anything is no cheat.
     unguarded: Sequence[str] = ()
+    # For measuring reach: of the files' tests, just these, where the tool can leave the others out.
+    only: Sequence[str] | None = None
 
     def chosen(self, found: Sequence[str]) -> list[str]:
         if self.named:

@@ -52,10 +52,14 @@ class Suite:
         self, bench: Workbench, tree: str, scope: Scope, report: Report | None = None
     ) -> Report:
         """A report that is passed in can be looked at while the tests run."""
-        is_whole = not scope.named and scope.files == self.files
+        is_whole = not scope.named and scope.only is None and scope.files == self.files
         async with open_session(bench, tree, report or Report(), self.bytecode) as session:
             for step in self.steps if is_whole or not self.tools else self._up_to_last_tool():
-                if len(self.tools) > 1 and step in self.tools:
+                if scope.only is not None and isinstance(step, Command):
+                    # It may build what the tool needs, but what it runs is reached by no test.
+                    await step.run(session.apart(), scope)
+                    await session.run("", ': >"$DEVFARM_REACH/reached"')
+                elif len(self.tools) > 1 and step in self.tools:
                     await _run_own_share(step, session, scope)
                 else:
                     await step.run(session, scope)

@@ -4,10 +4,13 @@ const titles = (node) => (node.parent ? [...titles(node.parent), node.title] : [
 const idOf = (test) => [fromRoot(test.file), ...titles(test)].join("::");
 const testsIn = (suite) => [...suite.tests, ...suite.suites.flatMap(testsIn)];
 
+const only = orders.only && new Set(orders.only);
+
 function keep(suite, files) {
   // Every test must report.
   suite._bail = false;
   suite.tests = suite.tests.filter((test) => !files || files.has(fromRoot(test.file)));
+  suite.tests = suite.tests.filter((test) => !only || only.has(idOf(test)));
   suite.suites.forEach((each) => keep(each, files));
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import os
 import sys
 import threading
@@ -15,12 +16,24 @@ _PATIENCE = 20_000
 
 
 def start(folder: str) -> None:
+    # Taken now, before a test can mock them.
+    open_file, write, close, normalised = os.open, os.write, os.close, os.path.normpath
+    noted: set[object] = set()
+
+    def note(what: object) -> None:
+        if what not in noted:
+            noted.add(what)
+            # Opened each time: a descriptor kept open could be closed or reused under us.
+            with suppress(OSError):
+                notes = open_file(f"{folder}/reached", os.O_WRONLY | os.O_APPEND)
+                write(notes, f"{what}\n".encode())
+                close(notes)
+
+    builtins.__devfarm_mark__ = note  # type: ignore[attr-defined]
     paths = os.fsdecode(Path(folder, "watched").read_bytes()).split("\0")
     if paths == [""]:
         return
     watched = {path: number for number, path in enumerate(paths)}
-    # Taken now, before a test can mock them.
-    open_file, write, close, normalised = os.open, os.write, os.close, os.path.normpath
     start_folder = Path.cwd()
     file_numbers: dict[str, int | None] = {}
     lines_run: dict[object, int] = {}
@@ -41,11 +54,7 @@ def start(folder: str) -> None:
         lines_run[code] = lines_run.get(code, 0) + 1
         if event == "line" and (code.co_filename, frame.f_lineno) not in seen:
             seen.add((code.co_filename, frame.f_lineno))
-            # Opened each time: a descriptor kept open could be closed or reused under us.
-            with suppress(OSError):
-                notes = open_file(f"{folder}/reached", os.O_WRONLY | os.O_APPEND)
-                write(notes, f"{file_numbers[code.co_filename]}:{frame.f_lineno}\n".encode())
-                close(notes)
+            note(f"{file_numbers[code.co_filename]}:{frame.f_lineno}")
         if lines_run[code] > _PATIENCE:
             frame.f_trace = None
             return None

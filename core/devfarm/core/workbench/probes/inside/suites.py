@@ -27,6 +27,7 @@ class Selection:
         self._named = set(orders["named"])
         self._starts = tuple(n.rstrip("/") + j for n in self._named for j in ("::", "[", "/"))
         self._files = None if orders["files"] is None else set(orders["files"])
+        self._only = None if orders["only"] is None else set(orders["only"])
         self._folders = {str(up) for file in self._files or () for up in Path(file).parents}
 
     def reaches(self, path: str) -> bool:
@@ -34,6 +35,8 @@ class Selection:
         return self._files is None or path in self._files or path in self._folders
 
     def has(self, test: str) -> bool:
+        if self._only is not None:
+            return test in self._only
         if self._named:
             return test in self._named or test.startswith(self._starts)
         return self._files is None or test.partition("::")[0] in self._files

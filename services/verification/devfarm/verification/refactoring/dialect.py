@@ -1,0 +1,102 @@
+"""What has to be known of a language to tell which of its code has run."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from devfarm.core.grammars import text_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# The meaning of a function or a class. What is in it has lines of its own.
+DEFINED = "defined"
+_LITERALS = [
+    "string",
+    "template_string",
+    "regex",
+    "integer",
+    "float",
+    "number",
+    "true",
+    "false",
+    "none",
+    "null",
+]
+
+
+class Spot(NamedTuple):
+    """Bytes of code that may or may not run, and what to write around them to find out."""
+
+    start: int
+    end: int
+    # With `@` for the mark.
+    before: bytes
+    after: bytes = b""
+
+
+class Binding(NamedTuple):
+    # A member's starts with a dot.
+    name: str
+    meaning: str
+    is_import: bool = False
+    literals: tuple[str, ...] = ()
+
+
+class Dialect(ABC):
+    # What defines the mark, at the end of a file.
+    footer = b""
+    functions: tuple[str, ...]
+
+    @abstractmethod
+    def is_inert(self, node: Node, parent: Node) -> bool:
+        """Whether it does nothing, as a comment does."""
+
+    @abstractmethod
+    def spot_of(self, node: Node, parent: Node, source: bytes) -> Spot | None:
+        """What must run for it to be reached. None if that is the same as for its parent."""
+
+    @abstractmethod
+    def bindings(self, node: Node, is_member: bool) -> Iterator[Binding]:
+        """The names that it gives a meaning. Asked only outside functions."""
+
+    def constant(self, name: str, value: Node) -> Binding:
+        if value.type in (*self.functions, "class"):
+            return Binding(name, DEFINED)
+        literals, stack = [], [value]
+        while stack:
+            if (node := stack.pop()).type in _LITERALS:
+                literals.append(text_of(node).replace("'", '"'))
+            elif node.type not in self.functions:
+                stack += node.named_children
+        return Binding(name, words_of(value), literals=tuple(literals))
+
+
+def parts(node: Node) -> list[Node]:
+    return [child for child in node.named_children if not child.is_extra]
+
+
+def field(node: Node, name: str) -> Node:
+    found = node.child_by_field_name(name)
+    assert found is not None, f"a {node.type} has no {name}"
+    return found
+
+
+def leaves(node: Node) -> Iterator[Node]:
+    stack = [node]
+    while stack:
+        if (node := stack.pop()).child_count and node.type != "string":
+            stack += reversed(node.children)
+        elif not node.is_extra:
+            yield node
+
+
+def words_of(node: Node) -> str:
+    """Its text, whatever its layout and comments."""
+    return " ".join(map(text_of, leaves(node)))
+
+
+def names_in(pattern: Node) -> list[str]:
+    return [text_of(leaf) for leaf in leaves(pattern) if "identifier" in leaf.type]

@@ -1,0 +1,79 @@
+"""The names that a patch takes away or gives another meaning.
+
+Importing a file reaches its constants and imports, and tries none of them. So a line that uses
+such a name has changed too, though its text has not.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from devfarm.verification.refactoring.source import Source
+
+
+def changed_names(
+    files: Mapping[str, tuple[Source, Source]],
+) -> Iterator[tuple[str, set[str], set[str]]]:
+    """For each file, before and after: those names as it would write them, and as others would."""
+    left = _only_in_first(files.values())
+    arrived = _only_in_first((new, old) for old, new in files.values())
+    for path, (old, new) in files.items():
+        inside = {
+            name
+            for name in old.bindings.keys() | new.bindings.keys()
+            if _meanings(old, name, left) != _meanings(new, name, arrived)
+            if name in old.bindings or not name.startswith(".")
+        }
+        offered = inside.intersection(_defined(old))
+        yield path, inside, offered | {f".{name.lstrip('.')}" for name in offered}
+
+
+def changed_data(files: Mapping[str, tuple[Source, Source]]) -> Iterator[tuple[str, str]]:
+    """Paths and names of constants that are a table's entries or settings, which nothing runs."""
+    olds, news = [old for old, _ in files.values()], [new for _, new in files.values()]
+    for path, (old, new) in files.items():
+        for name in sorted((old.bindings.keys() | new.bindings.keys()) - {"__all__"}):
+            before, after = _literals(old, name), _literals(new, name)
+            if before and after:
+                is_data = before != after
+            else:
+                # One that comes or goes is tried through the lines that use it, if there are any.
+                is_data = bool(before or after) and not _is_used(name, olds if before else news)
+            if is_data:
+                yield path, name.lstrip(".")
+
+
+def mentions(source: Source, names: Collection[str]) -> list[int]:
+    return [number for number, line in source.lines.items() if not line.names.isdisjoint(names)]
+
+
+def _literals(source: Source, name: str) -> list[str]:
+    bindings = source.bindings.get(name, [])
+    return [literal for each in bindings if not each.is_import for literal in each.literals]
+
+
+def _is_used(name: str, sources: Collection[Source]) -> bool:
+    spellings = (name.lstrip("."), f".{name.lstrip('.')}")
+    return any(len(mentions(s, spellings)) > len(s.bindings.get(name, [])) for s in sources)
+
+
+def _defined(source: Source) -> dict[str, list[str]]:
+    return {
+        name: [each.meaning for each in bindings]
+        for name, bindings in source.bindings.items()
+        if not all(each.is_import for each in bindings)
+    }
+
+
+def _only_in_first(pairs: Iterable[tuple[Source, Source]]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for first, second in pairs:
+        kept = _defined(second)
+        found |= {name: each for name, each in _defined(first).items() if name not in kept}
+    return found
+
+
+def _meanings(source: Source, name: str, moved: Mapping[str, list[str]]) -> list[str]:
+    """What moves to another file and is imported from there means what it did."""
+    bindings = source.bindings.get(name, [])
+    if name in moved and bindings and all(each.is_import for each in bindings):
+        return moved[name]
+    return [each.meaning for each in bindings]

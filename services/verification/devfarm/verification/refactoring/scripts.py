@@ -1,0 +1,142 @@
+"""Where JavaScript and TypeScript may or may not run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from devfarm.core.grammars import text_of
+from devfarm.verification.refactoring.dialect import (
+    DEFINED,
+    Binding,
+    Dialect,
+    Spot,
+    field,
+    names_in,
+    parts,
+)
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_TYPES = (
+    *("interface_declaration", "type_alias_declaration", "ambient_declaration"),
+    *("function_signature", "method_signature", "abstract_method_signature"),
+)
+_CASES = ("switch_case", "switch_default")
+_WITH_BODY = re.compile(r"(for|for_in|while|do|with)_statement")
+_MAY_STOP_SHORT = ("&&", "||", "??", "&&=", "||=", "??=")
+# The part that runs only if it is needed.
+_LAZY = {
+    **dict.fromkeys(["assignment_pattern", "object_assignment_pattern"], "right"),
+    **dict.fromkeys(["required_parameter", "optional_parameter"], "value"),
+    **dict.fromkeys(["field_definition", "public_field_definition"], "value"),
+}
+
+
+class Scripts(Dialect):
+    # Hoisted, valid in both kinds of module, and with nothing for a type checker to object to.
+    footer = b"""
+function __devfarm_mark__(n = 0) {
+  eval(`if (!__devfarm_mark__[${n}]) try {
+    (process.getBuiltinModule ?? require)("fs")
+      .appendFileSync(process.env.DEVFARM_REACH + "/reached", "${n}\\\\n");
+    __devfarm_mark__[${n}] = true;
+  } catch {}`);
+}
+"""
+    functions = (
+        *("function_declaration", "generator_function_declaration", "method_definition"),
+        *("function_expression", "generator_function", "arrow_function"),
+    )
+
+    def is_inert(self, node: Node, parent: Node) -> bool:
+        if node.type in ("import_statement", "export_statement"):
+            return node.children[1].type in ("type", *_TYPES)
+        return node.type in ("comment", "hash_bang_line", *_TYPES)
+
+    def spot_of(self, node: Node, parent: Node, source: bytes) -> Spot | None:
+        if not node.is_named:
+            return None
+        if node.type in (*self.functions, "catch_clause"):
+            return _entry(field(node, "body"))
+        if node.type in _CASES:
+            body = node.children_by_field_name("body")
+            return _statement(body[0]) if body else Spot(node.end_byte, node.end_byte, b"@;")
+        if node.type == "else_clause":
+            return _branch(parts(node)[0])
+        if _is_branch(node, parent):
+            return _branch(node)
+        if parent.type in ("program", "statement_block") or (
+            parent.type in _CASES and node != parent.child_by_field_name("value")
+        ):
+            return None if self._is_hoisted(node) else _statement(node)
+        return _arm(node) if _is_arm(node, parent) else None
+
+    def bindings(self, node: Node, is_member: bool) -> Iterator[Binding]:
+        name = node.child_by_field_name("name") or node.child_by_field_name("property")
+        value = node.child_by_field_name("value")
+        dot = "." * is_member
+        if node.type == "import_statement":
+            origin = text_of(node.child_by_field_name("source"))
+            for each in names_in(node):
+                yield Binding(each, origin, is_import=True)
+        elif name and re.fullmatch(r".*(function|class)_declaration|method_definition", node.type):
+            yield Binding(dot + text_of(name), DEFINED)
+        elif name and value and re.fullmatch(r"variable_declarator|.*field_definition", node.type):
+            is_import = text_of(value).startswith("require(")
+            for each in names_in(name):
+                yield self.constant(dot + each, value)._replace(is_import=is_import)
+        elif value and node.type == "export_statement":
+            yield self.constant("default", value)
+        elif node.type == "assignment_expression":
+            target = field(node, "left")
+            dot = "." * (target.type == "member_expression")
+            for each in names_in(target)[-1:]:
+                yield self.constant(dot + each, field(node, "right"))
+
+    def _is_hoisted(self, node: Node) -> bool:
+        declared = node.child_by_field_name("declaration") or node
+        is_function = declared.type in self.functions
+        return is_function or node.type == "import_statement" or _is_directive(node)
+
+
+def _is_directive(node: Node) -> bool:
+    return node.type == "expression_statement" and parts(node)[0].type == "string"
+
+
+def _is_branch(node: Node, parent: Node) -> bool:
+    if parent.type == "if_statement":
+        return node == field(parent, "consequence")
+    return bool(_WITH_BODY.fullmatch(parent.type)) and node == field(parent, "body")
+
+
+def _is_arm(node: Node, parent: Node) -> bool:
+    if parent.type == "ternary_expression":
+        return node != field(parent, "condition")
+    if parent.type in ("binary_expression", "augmented_assignment_expression"):
+        return field(parent, "operator").type in _MAY_STOP_SHORT and node == field(parent, "right")
+    return parent.type in _LAZY and node == parent.child_by_field_name(_LAZY[parent.type])
+
+
+def _entry(body: Node) -> Spot:
+    if body.type != "statement_block":
+        return _arm(body)
+    first = next((each for each in parts(body) if not _is_directive(each)), None)
+    return _statement(first) if first else Spot(body.end_byte - 1, body.end_byte - 1, b";@;")
+
+
+def _branch(node: Node) -> Spot | None:
+    """A brace does nothing, and shares its line with code that runs either way."""
+    if node.type == "statement_block":
+        return None
+    return Spot(node.start_byte, node.end_byte, b"{@;", b"}")
+
+
+def _statement(node: Node) -> Spot:
+    return Spot(node.start_byte, node.end_byte, b"@;")
+
+
+def _arm(node: Node) -> Spot:
+    return Spot(node.start_byte, node.end_byte, b"(@, ", b")")

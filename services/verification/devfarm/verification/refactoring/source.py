@@ -1,0 +1,105 @@
+"""A file's lines of code, each with the spots that must run for it to be reached."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from devfarm.core.grammars import grammar_of, parse, text_of
+from devfarm.verification.refactoring.dialect import Binding, Spot
+from devfarm.verification.refactoring.python import Python
+from devfarm.verification.refactoring.scripts import Scripts
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# Not all of their text is in their children.
+_WHOLE = ("string_content", "format_specifier")
+# These end a comment for the language, and not for the parser.
+_ODD_BREAK = re.compile(rb"\r(?!\n)|\xe2\x80[\xa8\xa9]")
+
+
+class UnreadableError(Exception):
+    pass
+
+
+@dataclass
+class Line:
+    start: int
+    # What it stands in, since the same words do something else in another branch.
+    nesting: str
+    end: int = 0
+    spots: set[Spot] = field(default_factory=set)
+    # A member's starts with a dot.
+    names: set[str] = field(default_factory=set)
+
+
+class Source:
+    def __init__(self, path: str, content: bytes) -> None:
+        if not (grammar := grammar_of(path)):
+            raise UnreadableError("it is not Python, JavaScript or TypeScript")
+        self._content = content.removeprefix(codecs.BOM_UTF8)
+        root = parse(grammar, self._content)
+        if root.has_error or _ODD_BREAK.search(content):
+            raise UnreadableError("it cannot be parsed")
+        self._dialect = Python() if grammar == "python" else Scripts()
+        # It has run once the whole file has been loaded.
+        self.end = Spot(len(self._content), len(self._content), b"\n\n@;\n")
+        self.lines: dict[int, Line] = {}
+        self.bindings: dict[str, list[Binding]] = defaultdict(list)
+        self._read(root)
+
+    def code_of(self, number: int) -> tuple[str, bytes]:
+        line = self.lines[number]
+        return line.nesting, self._content[line.start : line.end]
+
+    def marked(self, numbers: Mapping[Spot, int]) -> bytes:
+        insertions = []
+        for spot, number in numbers.items():
+            # At one place, what ends comes before what begins, and the outer encloses the inner.
+            mark = spot.before.replace(b"@", b"__devfarm_mark__(%d)" % number)
+            insertions += [(spot.start, 1, -spot.end, mark), (spot.end, 0, -spot.start, spot.after)]
+        pieces, done = [], 0
+        for place, _, _, text in sorted(insertions):
+            pieces += [self._content[done:place], text]
+            done = place
+        return b"".join([*pieces, self._content[done:], self._dialect.footer])
+
+    def _read(self, root: Node) -> None:
+        dialect, last = self._dialect, ""
+        stack = [(child, root, self.end, "", "file") for child in reversed(root.children)]
+        while stack:
+            node, parent, spot, nesting, scope = stack.pop()
+            if dialect.is_inert(node, parent):
+                continue
+            if own := dialect.spot_of(node, parent, self._content):
+                spot = own
+            if scope != "function":
+                for binding in dialect.bindings(node, scope == "class"):
+                    self.bindings[binding.name].append(binding)
+                is_class = re.fullmatch("class_(body|definition)|object", node.type)
+                scope = (
+                    "function" if node.type in dialect.functions else "class" if is_class else scope
+                )
+            if node.type in ("block", "statement_block", "else_clause"):
+                nesting += f"{parent.type} "
+            if node.child_count and node.type not in _WHOLE:
+                stack += [(child, node, spot, nesting, scope) for child in reversed(node.children)]
+            else:
+                self._take(node, spot, nesting, is_member=last in (".", "?."))
+                last = node.type
+
+    def _take(self, token: Node, spot: Spot, nesting: str, *, is_member: bool) -> None:
+        start = token.start_byte
+        pieces = self._content[start : token.end_byte].split(b"\n")
+        for number, piece in enumerate(pieces, token.start_point[0] + 1):
+            line = self.lines.setdefault(number, Line(start, nesting))
+            line.end = start + len(piece)
+            line.spots.add(spot)
+            start = line.end + 1
+        if "identifier" in token.type:
+            line.names.add("." * is_member + text_of(token))

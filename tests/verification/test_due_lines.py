@@ -1,0 +1,144 @@
+"""Which lines are left unreached, with the marked code run by a real Python or Node.js."""
+
+import asyncio
+
+import pytest
+
+from devfarm.verification.refactoring.due import due_lines
+
+PYTHON = '''\
+"""Sums."""
+from __future__ import annotations
+import math
+LIMIT = 9
+def _twice(n): return n + n
+def run(n):
+    if n < 0:
+        return _twice(
+            (1,
+             2))
+    elif n > 5: return LIMIT
+    size = n if n else -1
+    try:
+        return _twice(size) or math.pi
+    except TypeError:
+        return f"""a
+
+        {n}"""
+def unused(n=1):
+    return [each for each in n]
+'''
+SCRIPT = """\
+"use strict"
+const LIMIT = 9
+function twice(n) { return n + n }
+exports.run = (n, by = 2) => {
+  if (n < 0) return twice(-n)
+  else if (n > 5) { return LIMIT }
+  switch (n) {
+    case 3:
+    case 1: break
+  }
+  const size = n ? n : -1
+  return twice(size) || by
+}
+exports.unused = (n) => n
+"""
+CALLS = {
+    "lib.py": (PYTHON, "python -c 'import lib; assert lib.run(1) == 2'"),
+    "lib.js": (SCRIPT, "node -e 'assert.equal(require(\"./lib\").run(1, 2), 2)'"),
+}
+
+
+def missed(judge, base, change, command):
+    """Runs with a mark on every spot, so that each kind is shown to leave the code working."""
+    tree = judge.tree(base)
+    _, added, unmeasured = due_lines(judge.trees, tree, judge.tree(change, on=tree), ())
+    numbers, marked, count = {}, {}, 0
+    for path, due in added.items():
+        spots = set().union(*(line.spots for line in due.source.lines.values()))
+        numbers[path] = {spot: number for number, spot in enumerate(spots, count)}
+        marked[path], count = due.source.marked(numbers[path]), count + len(spots)
+    bench, tree = judge.bench.watching([]), judge.tree(base | change | marked)
+
+    async def run():
+        async with bench.checkout(tree) as checkout:
+            return await checkout.run_shell(command)
+
+    finished = asyncio.run(run())
+    assert (finished.status, unmeasured) == (0, {}), finished.stdout
+    return {
+        path: lines
+        for path, due in added.items()
+        if (lines := due.missed({spot for spot, n in numbers[path].items() if n in bench.marks}))
+    }
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "lines"),
+    [
+        ("lib.py", "n + n", "2 * n", []),
+        ("lib.py", "n < 0", "0 > n", []),
+        ("lib.py", "in n]", "in n]  # All.\n    '''Of them.'''\n", []),
+        ("lib.py", "2))", "3))", [10]),
+        ("lib.py", "return LIMIT", "return -LIMIT", [11]),
+        ("lib.py", "else -1", "else -2", [12]),
+        ("lib.py", "math.pi", "math.e", [14]),
+        ("lib.py", "TypeError", "Exception", [15]),
+        ("lib.py", "a\n\n", "a\n\n\n", [18]),
+        ("lib.py", "n=1", "n=2", [19]),
+        ("lib.py", "LIMIT = 9", "LIMIT = -9", [11]),
+        ("lib.py", "import math\n", "\n", [14]),
+        ("lib.py", "import math", "import cmath as math", [14]),
+        ("lib.py", "import math", "import math; half = lambda n: n / 2", [3]),
+        ("lib.js", "n + n", "2 * n", []),
+        ("lib.js", "=> n\n", "=> n // Itself.\n", []),
+        ("lib.js", "twice(-n)", "twice(n)", [5]),
+        ("lib.js", "by = 2", "by = 3", [4]),
+        ("lib.js", "case 3", "case 4", [8]),
+        ("lib.js", ": -1", ": -2", [11]),
+        ("lib.js", "|| by", "|| 0", [12]),
+        ("lib.js", "=> n\n", "=> -n\n", [14]),
+        ("lib.js", "LIMIT = 9", "LIMIT = -9", [6]),
+    ],
+)
+def test_a_line_is_reached_once_all_of_it_has_run(judge, path, old, new, lines):
+    source, command = CALLS[path]
+
+    found = missed(judge, {path: source}, {path: source.replace(old, new)}, command)
+
+    assert found == ({path: lines} if lines else {})
+
+
+def test_a_use_of_a_name_that_is_gone_has_changed_too(judge):
+    user = "import lib\ndef four():\n    return lib._twice(2)\n"
+    renamed = PYTHON.replace("_twice(n)", "_double(n)").replace("_twice(size) or math.pi", "2")
+
+    found = missed(
+        judge,
+        {"lib.py": PYTHON, "user.py": user},
+        {"lib.py": renamed.replace("return 2", "return _double(size)")},
+        CALLS["lib.py"][1],
+    )
+
+    assert found == {"lib.py": [8], "user.py": [3]}
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        "#!/bin/sh\nA = 1\n",
+        "# coding: latin-1\nA = 1\n",
+        "A = 1\n# Why.\rA = 2\n",
+        "A = (",
+        "A = 2\n",
+        "A = 1\nDEBUG = True\n",
+        "\n",
+    ],
+)
+def test_what_is_more_than_it_looks_is_not_measured(judge, changed):
+    base = judge.tree({"lib.py": "A = 1\n"})
+
+    *_, unmeasured = due_lines(judge.trees, base, judge.tree({"lib.py": changed.encode()}), ())
+
+    assert list(unmeasured) == ["lib.py"]
