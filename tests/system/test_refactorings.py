@@ -12,8 +12,7 @@ QUIETLY = ("--review", "off", "--json")
 
 @pytest.fixture(autouse=True)
 def project(repo):
-    files = {"tidy.md": SPEC, "calculator.py": RIGHT, "test_calculator.py": TEST}
-    repo.commit(files | {"live.env": "RATE=1\n"})
+    repo.commit({"tidy.md": SPEC, "calculator.py": RIGHT, "test_calculator.py": TEST})
 
 
 def test_a_plan_asks_for_no_checks_and_its_file_is_still_a_refactoring(devfarm):
@@ -41,6 +40,7 @@ def test_a_run_that_changes_an_untested_line_needs_review(devfarm):
 
 def test_a_change_to_settings_that_stay_outside_needs_review(devfarm, repo, tmp_path):
     repo.write({"calculator.py": TIDIED, "live.env": "RATE=2\n"})
+    repo.git("add", "--intent-to-add", "live.env")
     (patch := tmp_path / "change.patch").write_text(repo.git("diff"))
 
     run = devfarm("verify", "tidy.md", "--patch", patch, *QUIETLY).json
