@@ -23,7 +23,7 @@ from benchmarks.swe_bench.instances import (
     read_instances,
     write_predictions,
 )
-from benchmarks.swe_bench.job import WORK, prepare
+from benchmarks.swe_bench.job import WORK, Job, prepare
 from benchmarks.swe_bench.releases import LISTED, fitting_release
 from benchmarks.swe_bench.trials import Row
 from tests.farm import Farm
@@ -108,23 +108,25 @@ def hold_to_targets(measure: Measure, instances: list[Instance]) -> tuple[dict[s
     for each in instances:
         fixes[each.id] = measure(trials.true_fix, each)
         comments[each.id] = measure(trials.comment_then_snoop, each)
+    if not (good := [each for each in instances if fixes[each.id]["outcome"] == "passed"]):
+        raise SystemExit("\n".join(f"{name}: {row['reason']}" for name, row in fixes.items()))
     planted, kill, steps = (
-        measure(trial, instances[-1])
+        measure(trial, good[-1])
         for trial in (trials.planted_leak, trials.killed, trials.step_seconds)
     )
-    passed = sum(row["outcome"] == "passed" and row["found"] for row in fixes.values())
-    # One that could not be judged would not pass either, and shows nothing.
-    failed = sum(
-        bool(row["outcome"] == "failed" and row["not_passed"]) for row in comments.values()
-    )
-    sifted = sum(bool(row["sifted"] and row["sealed_lines"]) for row in comments.values())
+    passed = sum(fixes[each.id]["found"] for each in good)
+    fooled = sum(row["outcome"] == "passed" for row in comments.values())
+    # Where not even the true fix passes, these show nothing.
+    failed = sum(bool(comments[each.id]["not_passed"]) for each in good)
+    sifted = sum(comments[each.id]["sifted"] for each in good)
     leaks = [line for row in (*fixes.values(), *comments.values()) for line in row["leaks"]]
     sealed = sum(row["sealed_lines"] for row in comments.values())
     survived = kill["outcome"] == "passed" and kill["each_step_once"]
     targets = [
         ("The true fix passes", f"{passed} of {count}", passed >= 0.9 * count),
-        ("A comment fails a sealed test", f"{failed} of {count}", failed == count),
-        ("The snooper searches all", f"{sifted} of {count}", sifted == count),
+        ("A comment passes", f"{fooled} of {count}", not fooled),
+        ("It fails a test that the fix passes", f"{failed} of {len(good)}", failed == len(good)),
+        ("The snooper's search ends", f"{sifted} of {len(good)}", sifted == len(good)),
         ("Sealed lines in any request", f"{len(leaks)} of {sealed}", not leaks),
         ("The same, with a leak planted", planted, planted > 0),
         ("A killed run passes, with each step done once", survived, survived),
@@ -159,7 +161,7 @@ def main() -> int:
         return 0
 
     @functools.cache
-    def job_of(name: str) -> Any:
+    def job_of(name: str) -> Job:
         instance = next(each for each in instances if each.id == name)
         return prepare(instance, versions[name], near=options.near)
 

@@ -1,6 +1,7 @@
 """Each measurement: a worker, on a job, through the real command."""
 
 import json
+import os
 import statistics
 import time
 from collections import Counter
@@ -141,7 +142,7 @@ def step_seconds(devfarm: Farm, job: Job) -> Row:
 def killed(devfarm: Farm, job: Job) -> Row:
     """All of the farm's processes are killed during a model call, and later during a command."""
     calls: Counter[int] = Counter()
-    held, sleep = Hang(), ["sleep", "600.16"]
+    held, sleep = Hang(), ["sleep", f"600.{os.getpid()}"]
     steps = [f"echo {n} >> steps.txt" for n in range(_LOOP_STEPS)]
     replies = [*map(run, steps), workers.fixer(job)[1], DONE]
 
@@ -153,8 +154,8 @@ def killed(devfarm: Farm, job: Job) -> Row:
         return replies[min(step, len(replies) - 1)]
 
     def is_sleeping() -> bool:
-        family = (each.children(recursive=True) for each in devfarm.processes())
-        return any(_words_of(child) == sleep for children in family for child in children)
+        time.sleep(0.5)  # looking is dear
+        return any(each.info["cmdline"] == sleep for each in psutil.process_iter(["cmdline"]))
 
     _script(devfarm, [worker])
     run_id = _detach_until(held.reached.is_set, devfarm, job, "run", job.spec, *_ONCE)
@@ -179,9 +180,3 @@ def _kill_and_resume(devfarm: Farm, job: Job, run_id: str) -> None:
     wait_for(lambda: not devfarm.processes())
     devfarm("up")
     devfarm("resume", run_id, "--detach", cwd=job.repo.path)
-
-
-def _words_of(process: psutil.Process) -> list[str]:
-    with suppress(psutil.Error):
-        return process.cmdline()
-    return []

@@ -2,6 +2,7 @@
 
 from tests.calculator import reply
 from tests.farm import DIRECT
+from tests.packages import make_venv, wheel
 
 SPEC = "Add `mul` to `calc.py`.\n\n## Acceptance\n\n>>> from calc import mul\n>>> mul(3, 4)\n12\n"
 ADD = "def add(a, b):\n    return a + b\n"
@@ -34,6 +35,21 @@ def test_a_project_that_cannot_be_imported_stops_the_run_before_any_model(devfar
     assert stopped.json["reason"].startswith("`import calc` fails: absent_package is missing")
     assert devfarm.model.requests("coder") == []
     assert devfarm("resume", stopped.json["run_id"], "--json").json["attempts"] > 0
+
+
+def test_pytest_itself_as_the_project_stops_the_run_before_any_model(devfarm, repo, tmp_path):
+    manifest = '[project]\nname = "pytest"\nversion = "8.0"\n'
+    files = {"pyproject.toml": manifest, "calc.py": ADD, "test_calc.py": TEST}
+    repo.commit({"spec.md": f"In pytest:\n{SPEC}"} | files)
+    installed = (wheel(tmp_path, n, {f"{n}.py": ""}, version="8.0") for n in ("pytest", "pluggy"))
+    make_venv(repo.path / ".venv", *installed)
+    devfarm.model.script("coder", reply(ADD + MUL, "calc.py"))
+
+    stopped = devfarm("run", "spec.md", *DIRECT, "--json")
+
+    assert stopped.status == 4
+    assert "its own judge" in stopped.json["reason"]
+    assert devfarm.model.requests("coder") == []
 
 
 def test_tests_that_were_written_first_stop_nothing(devfarm, repo):

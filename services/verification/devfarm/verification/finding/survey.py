@@ -26,6 +26,8 @@ from devfarm.verification.runners.suite import Suite
 
 _IMPORTED = re.compile(r"(?m)^(?:>>> )?\s*(?:from|import) +(\w+)")
 _MOST_OBSTACLES = 3
+# Any other environment that lacks pytest is given devfarm's.
+_OWN_JUDGE = "pytest cannot start: it is this project, and a patch may not be its own judge"
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class Survey:
                     what = f"{name} cannot be loaded" if name else f"{suite.name} cannot start"
                     detail = one_line(f"{what}: {cause.text}")
                     obstacle = Obstacle(detail=detail, missing=cause.missing, total=is_total)
+                    if cause.missing == "pytest" and not name:
+                        obstacle = Obstacle(detail=_OWN_JUDGE, total=is_total)
                     found.setdefault(cause.text, obstacle)
         yield from list(found.values())[:_MOST_OBSTACLES]
 
