@@ -101,6 +101,23 @@ def is_no_wider_than_the_screen(tab):
     return tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+def test_the_workers_commands_and_their_output_are_text_at_any_width(private_devfarm, repo, tab):
+    repo.commit({"spec.md": SPEC})
+    private_devfarm.env["DEVFARM_CONTEXT_TOKENS"] = "16384"
+    command = f"echo '{MARKUP}' {'x' * 300}; expr 4000 + 217; exit 3"
+    private_devfarm.model.script("coder", f"```run\n{command}\n```", reply(WRONG))
+    done = private_devfarm("run", "spec.md", *DIRECT, "--attempts", 1, "--json")
+
+    with Dashboard(private_devfarm) as dashboard:
+        tab.set_viewport_size(PHONE)
+        tab.goto(dashboard.link)
+        expect(tab.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
+        tab.goto(f"{dashboard.url}/runs/{done.json['run_id']}")
+        tab.get_by_text("status 3", exact=True).click()
+        expect(tab.locator(".command pre")).to_contain_text(f"{MARKUP} {'x' * 300}\n4217")
+        assert is_no_wider_than_the_screen(tab)
+
+
 def test_a_save_changes_only_what_was_typed_and_asks_before_it_replaces(repo, dashboard, tab):
     odd = "\ufeff\r\n# Größe\r\n\nold \t\rnext\u2028\x0c\x85\u202e&amp;\r\n\r\n\nno end".encode()
     others = {"copy.md": odd, "empty.md": b"", "other.md": b"Mine.\n"}
