@@ -83,6 +83,7 @@ def missed(judge, base, change, command):
         ("lib.py", "2))", "3))", [10]),
         ("lib.py", "return LIMIT", "return -LIMIT", [11]),
         ("lib.py", "else -1", "else -2", [12]),
+        ("lib.py", "size = n if n else -1", "(size := 0 if n > 1 else n)", [12]),
         ("lib.py", "math.pi", "math.e", [14]),
         ("lib.py", "TypeError", "Exception", [15]),
         ("lib.py", "a\n\n", "a\n\n\n", [18]),

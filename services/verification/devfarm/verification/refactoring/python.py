@@ -90,4 +90,7 @@ def _statement(node: Node, source: bytes) -> Spot:
 
 
 def _arm(node: Node) -> Spot:
+    # The parser reads `x := a if c else b` as if the name were given only `a`.
+    if node.type == "named_expression":
+        node = field(node, "value")
     return Spot(node.start_byte, node.end_byte, b"(@ or (", b"))")
