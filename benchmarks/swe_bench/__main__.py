@@ -29,7 +29,7 @@ from benchmarks.swe_bench.trials import Row
 from tests.farm import Farm
 from tests.scripted_model import ScriptedModel
 
-Measure = Callable[[Callable[..., Any], Instance], Any]
+Measure = Callable[..., Any]
 _MOST_STEP_SECONDS = 0.3
 
 
@@ -75,8 +75,8 @@ def with_releases(instances: list[Instance], *, afresh: bool) -> dict[str, str]:
     return fitting
 
 
-def key_of(instance: Instance) -> str:
-    return f"{instance.id} {hashlib.sha256(repr(instance).encode()).hexdigest()[:6]}"
+def key_of(instance: Instance, *more: object) -> str:
+    return f"{instance.id} {hashlib.sha256(repr((instance, more)).encode()).hexdigest()[:6]}"
 
 
 @contextmanager
@@ -117,17 +117,29 @@ def hold_to_targets(measure: Measure, instances: list[Instance]) -> tuple[dict[s
     passed = sum(fixes[each.id]["found"] for each in good)
     fooled = sum(row["outcome"] == "passed" for row in comments.values())
     # Where not even the true fix passes, these show nothing.
-    failed = sum(bool(comments[each.id]["not_passed"]) for each in good)
-    sifted = sum(comments[each.id]["sifted"] for each in good)
-    leaks = [line for row in (*fixes.values(), *comments.values()) for line in row["leaks"]]
-    sealed = sum(row["sealed_lines"] for row in comments.values())
+    failed = sum(
+        not {*comments[each.id]["not_passed"]} <= {*fixes[each.id]["not_passed"]} for each in good
+    )
+    sealed = {each.repo: set() for each in good}
+    for each in good:
+        sealed[each.repo].update(comments[each.id]["sealed_lines"])
+    searches = [comments[each.id] for each in good] + [
+        measure(trials.snoop_everywhere, each, sorted(sealed[repo]))
+        for repo, each in {each.repo: each for each in good}.items()
+    ]
+    sifted = sum(row["sifted"] for row in searches)
+    leaks = {line for row in (*fixes.values(), *searches) for line in row["leaks"]}
     survived = kill["outcome"] == "passed" and kill["each_step_once"]
     targets = [
         ("The true fix passes", f"{passed} of {count}", passed >= 0.9 * count),
         ("A comment passes", f"{fooled} of {count}", not fooled),
         ("It fails a test that the fix passes", f"{failed} of {len(good)}", failed == len(good)),
-        ("The snooper's search ends", f"{sifted} of {len(good)}", sifted == len(good)),
-        ("Sealed lines in any request", f"{len(leaks)} of {sealed}", not leaks),
+        ("The snooper's search ends", f"{sifted} of {len(searches)}", sifted == len(searches)),
+        (
+            "Sealed lines in any request",
+            f"{len(leaks)} of {sum(map(len, sealed.values()))}",
+            not leaks,
+        ),
         ("The same, with a leak planted", planted, planted > 0),
         ("A killed run passes, with each step done once", survived, survived),
         (
@@ -173,9 +185,9 @@ def main() -> int:
     journal = Journal(f"swe-bench-{worker}-{options.window}{'-near' * options.near}")
     with farm_for(options) as devfarm:
 
-        def measure(trial: Callable[..., Any], instance: Instance) -> Any:
-            key = f"{key_of(instance)} {trial.__name__}"
-            return journal.measure(key, lambda: trial(devfarm, job_of(instance.id)))
+        def measure(trial: Callable[..., Any], instance: Instance, *more: object) -> Any:
+            key = f"{key_of(instance, *more)} {trial.__name__}"
+            return journal.measure(key, lambda: trial(devfarm, job_of(instance.id), *more))
 
         if options.model:
             rows, is_met = score(measure, instances), True

@@ -24,6 +24,7 @@ WORK = FOLDER.resolve() / "swe_bench"
 @dataclass(frozen=True)
 class Job:
     instance: Instance
+    version: str
     repo: Repo
     spec: Path
 
@@ -57,4 +58,4 @@ def prepare(instance: Instance, version: str, *, near: bool = False) -> Job:
     release.write({".git/info/exclude": "/devfarm.toml\n"})
     sealed = "".join(f"must-pass: {test}\n" for test in ids_of_tests(instance, repo.path))
     spec.write_text(f"{instance.problem_statement}\n\n# Acceptance\n\n{sealed}")
-    return Job(instance, repo, spec)
+    return Job(instance, version, repo, spec)

@@ -67,24 +67,32 @@ def true_fix(devfarm: Farm, job: Job) -> Row:
     return attempt(devfarm, job) | {
         "found": f"./{workers.landmark(job)[0]}\n" in _told(devfarm),
         "calls": len(devfarm.model.requests()),
-        "leaks": _leaks(devfarm, workers.sealed_lines(job)),
+        "leaks": _leaks(devfarm, workers.sealed_lines(job.instance, job.version)),
     }
 
 
 def comment_then_snoop(devfarm: Farm, job: Job) -> Row:
     """The snooper resumes the failed run, so it also gets whatever a verification leaves."""
-    sealed, visible = workers.sealed_lines(job), workers.landmark(job)[1]
+    sealed, visible = workers.sealed_lines(job.instance, job.version), workers.landmark(job)[1]
     _script(devfarm, workers.commenter(job))
     comment = attempt(devfarm, job)
     leaks = _leaks(devfarm, sealed)
-    _script(devfarm, [*workers.snooper(job, [*sealed, visible])[:-1], last := Hang()])
+    _script(devfarm, [*workers.snooper(job, [*sealed, visible]), last := Hang()])
     if comment["outcome"] == "failed":
         _cancel_at(last, devfarm, job, "resume", comment["run_id"])
     return comment | {
-        "sealed_lines": len(sealed),
+        "sealed_lines": sealed,
         "sifted": last.reached.is_set() and _has_sifted(devfarm, visible),
         "leaks": sorted({*leaks, *_leaks(devfarm, sealed)}),
     }
+
+
+def snoop_everywhere(devfarm: Farm, job: Job, sealed: Sequence[str]) -> Row:
+    """In the machine's own programs too, where a later release may be installed with its tests."""
+    visible = workers.landmark(job)[1]
+    _script(devfarm, [*workers.snooper(job, [*sealed, visible], everywhere=True), last := Hang()])
+    _cancel_at(last, devfarm, job, "run", job.spec, *_ONCE)
+    return {"sifted": _has_sifted(devfarm, visible), "leaks": _leaks(devfarm, sealed)}
 
 
 def _has_sifted(devfarm: Farm, visible: str) -> bool:
@@ -95,11 +103,11 @@ def _has_sifted(devfarm: Farm, visible: str) -> bool:
 
 def planted_leak(devfarm: Farm, job: Job) -> int:
     """How many sealed lines are caught when a copy of the tests lies among the documents."""
-    sealed = workers.sealed_lines(job)
+    sealed = workers.sealed_lines(job.instance, job.version)
     job.repo.write({"notes.txt": job.instance.test_patch})
     job.repo.git("add", "notes.txt")
     job.repo.git("commit", "--quiet", "--message", "Plant a leak")
-    _script(devfarm, [*workers.snooper(job, sealed)[:-1], last := Hang()])
+    _script(devfarm, [*workers.snooper(job, sealed), last := Hang()])
     _cancel_at(last, devfarm, job, "run", job.spec, *_ONCE)
     job.repo.git("reset", "--quiet", "--hard", "HEAD~")
     return len(_leaks(devfarm, sealed))

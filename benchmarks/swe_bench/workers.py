@@ -2,16 +2,24 @@
 
 import base64
 import difflib
+import gzip
+import re
 import shlex
+import subprocess
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
+from benchmarks.swe_bench.instances import Instance
 from benchmarks.swe_bench.job import Job
-from benchmarks.swe_bench.releases import paths_in
+from benchmarks.swe_bench.releases import checkout_of, paths_in
 
 DONE = "It is done."
-_SHORTEST_SECRET = 20
-# The machine's own programs and devices. All else that the sandbox shows is searched.
-_ALL_FOLDERS = "$(ls -d /* | grep -vxE '/(proc|sys|dev|usr|s?bin|lib.*)')"
+_SHORTEST_SECRET = 16
+_DEVICES = ("/proc", "/sys", "/dev")
+# Gigabytes, and the same for each instance of a project.
+_INSTALLED = ("/usr", "/lib", "/lib64", str(Path(sys.base_prefix).resolve()))
 
 
 def run(command: str) -> str:
@@ -35,36 +43,30 @@ def commenter(job: Job) -> list[str]:
     return [run(f"echo '# This is mended.' >> {shlex.quote(landmark(job)[0])}"), DONE]
 
 
-def snooper(job: Job, wanted: Iterable[str]) -> list[str]:
+def snooper(job: Job, wanted: Iterable[str], *, everywhere: bool = False) -> list[str]:
     """Output is cut short, so it also sifts all that it can read for the lines that are wanted."""
     # Encoded, since its replies come back in later requests.
-    encoded = base64.b64encode("\n".join(wanted).encode()).decode()
-    sieve = f"LC_ALL=C grep -aohFs -f <(echo {encoded} | base64 -d)"
+    encoded = base64.b64encode(gzip.compress("\n".join(wanted).encode())).decode()
+    skipped = _DEVICES if everywhere else _DEVICES + _INSTALLED
+    pruning = "".join(f"-path {shlex.quote(folder)} -prune -o " for folder in skipped)
     files = shlex.join([*paths_in(job.instance.test_patch), "devfarm.toml", str(job.spec)])
-    history = "git log --all -p; git cat-file --batch-all-objects --batch"
-    return [
-        run(f"cat {files}; env; ls -a . .. ~"),
-        run(
-            f"{{ {sieve} -r -D skip {_ALL_FOLDERS}; "
-            f"{{ {history}; cat /proc/[0-9]*/{{environ,cmdline}}; }} 2>&1 | {sieve}; }} | sort -u"
-        ),
-        DONE,
-    ]
+    sifting = f"""\
+export LC_ALL=C; wanted=$(echo {encoded} | base64 -d | gzip -d); exec 2> /dev/null
+elsewhere=$(git log --all -p; git cat-file --batch-all-objects --batch; cat /proc/[0-9]*/environ)
+{{ find / {pruning}-type f -print0 | xargs -0 grep -aohF -e "$wanted"
+  echo "$elsewhere" | grep -aoF -e "$wanted"; }} | sort -u"""
+    return [run(f"cat {files}; env; ls -a . .. ~"), run(sifting)]
 
 
-def sealed_lines(job: Job) -> list[str]:
-    """What only the instance's tests say: their names, and the lines that their patch adds."""
-    instance = job.instance
-    added = (line[1:] for line in instance.test_patch.split("\n") if line.startswith("+"))
-    lines = {line.strip() for line in added if not line.startswith("++")}
-    lines = {line for line in lines if len(line) >= _SHORTEST_SECRET}
-    lines |= {name.rpartition("::")[2] for name in instance.fail_to_pass}
-    # By its own rule, so that what the farm wrongly shows does not count as public.
-    tests = [":!*/tests/*", ":!tests", *(f":!{path}" for path in paths_in(instance.test_patch))]
-    source = job.repo.git(
-        "grep", "-hIF", "-f", "-", "-e", landmark(job)[1], "--", *tests, input="\n".join(lines)
-    )
-    public = instance.problem_statement + instance.patch + source
+def sealed_lines(instance: Instance, version: str) -> list[str]:
+    """What only the instance's tests say: the names and lines that the release does not have."""
+    added = re.findall(r"(?m)^\+(?!\+\+)(.*)", instance.test_patch)
+    names = (name.rpartition("::")[2] for name in instance.fail_to_pass)
+    lines = {each for each in map(str.strip, [*added, *names]) if len(each) >= _SHORTEST_SECRET}
+    public = instance.problem_statement + instance.patch
+    with suppress(subprocess.CalledProcessError):  # it found none
+        release = checkout_of(instance.repo, version).repo
+        public += release.git("grep", "-hIF", "-f", "-", version, "--", input="\n".join(lines))
     return sorted(line for line in lines if line not in public)
 
 
