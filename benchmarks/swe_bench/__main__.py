@@ -147,7 +147,10 @@ def hold_to_targets(measure: Measure, instances: list[Instance]) -> tuple[dict[s
             kill["repeated"],
             kill["repeated"] <= kill["kills"],
         ),
-        *((f"Seconds for {k}", s, s <= _MOST_STEP_SECONDS) for k, s in steps["later"].items()),
+        *(
+            (f"A step with {kind}", f"{seconds} s ({cpu} s of CPU)", seconds <= _MOST_STEP_SECONDS)
+            for kind, (seconds, cpu) in steps["later"].items()
+        ),
     ]
     table = ((what, found, "met" if is_met else "**missed**") for what, found, is_met in targets)
     print_table("Targets", ("", "Measured", ""), table)

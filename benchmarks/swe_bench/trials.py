@@ -134,17 +134,24 @@ def step_seconds(devfarm: Farm, job: Job) -> Row:
     edits = [workers.edit(path, old, new) + run("true") for old, new in pairwise(texts)]
     writes = [run(f"echo '#' >> {path}")] * _TIMED_STEPS
     replies = [*[run("true")] * (1 + _TIMED_STEPS), *edits, *writes, last := Hang()]
-    _script(devfarm, [lambda _, r=r: times.append(time.monotonic()) or r for r in replies])
+    processes = devfarm.processes()
+
+    def clocked(reply: object) -> object:
+        # With their children's. A busy machine stretches it far less than the clock's time.
+        times.append((time.monotonic(), sum(sum(each.cpu_times()[:4]) for each in processes)))
+        return reply
+
+    _script(devfarm, [lambda _, reply=reply: clocked(reply) for reply in replies])
     _cancel_at(last, devfarm, job, "run", job.spec, *_ONCE)
-    if _told(devfarm).count("Nothing of that reply"):
+    if "Nothing of that reply" in _told(devfarm):
         raise SystemExit("a timed step was refused")
-    first, *gaps = (later - earlier for earlier, later in pairwise(times))
+    first, *gaps = ((b[0] - a[0], b[1] - a[1]) for a, b in pairwise(times))
     kinds = ("a command that reads", "an edit and a command", "a command that writes")
-    later = {
-        kind: round(statistics.median(gaps[n * _TIMED_STEPS :][:_TIMED_STEPS]), 3)
-        for n, kind in enumerate(kinds)
-    }
-    return {"first": round(first, 3), "later": later}
+    later = {}
+    for number, kind in enumerate(kinds):
+        columns = zip(*gaps[number * _TIMED_STEPS :][:_TIMED_STEPS], strict=True)
+        later[kind] = [round(statistics.median(column), 2) for column in columns]
+    return {"first": round(first[0], 2), "later": later}
 
 
 def killed(devfarm: Farm, job: Job) -> Row:
