@@ -265,6 +265,16 @@ def test_a_test_that_the_patch_puts_where_the_project_does_not_look_still_runs(j
     assert (conclusion(verdict), authors(verdict)["test_new.py"]) == ("failed", "worker")
 
 
+@pytest.mark.parametrize(("product", "outcome"), [(6, "passed"), (7, "failed")])
+def test_a_patchs_own_test_runs_where_the_command_lists_its_files(judge, product, outcome):
+    base = {"calc.py": ADD, "test_a.py": OTHER}
+    brought = f"from calc import mul\ndef test_it():\n    assert mul(2, 3) == {product}\n"
+
+    verdict = judge(SPEC, RIGHT | {"test_new.py": brought}, base, command="pytest test_a.py")
+
+    assert (conclusion(verdict), statuses(verdict)["test_new.py::test_it"]) == (outcome, outcome)
+
+
 def test_a_patchs_own_test_has_its_own_fixtures_which_need_review(judge):
     fixture = "import pytest\n@pytest.fixture\ndef two():\n    return 2\n"
     brought = {"conftest.py": fixture, "test_new.py": "def test_it(two):\n    assert two == 2\n"}

@@ -208,7 +208,8 @@ class Trial:
         try:
             while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
                 total = count or len(report.expected)
-                done = f"{len(report.tests)} of {total}" if total else len(report.tests)
+                count_done = len(report.tests)
+                done = f"{count_done} of {total}" if total and total >= count_done else count_done
                 self.show(f"{suite.name} {side}: {done} {which}")
                 if time.monotonic() > stop_at:
                     return True
