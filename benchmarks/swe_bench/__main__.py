@@ -85,6 +85,8 @@ def farm_for(options: argparse.Namespace) -> Iterator[Farm]:
         devfarm = Farm(Path(home), model)
         if options.model:
             devfarm.use_real_model(options.model)
+        else:
+            devfarm.env["DEVFARM_COMMAND_SECONDS"] = "540"  # to search the whole machine
         devfarm.env["DEVFARM_CONTEXT_TOKENS"] = options.window
         try:
             if (up := devfarm("up")).status:
