@@ -1,5 +1,7 @@
 """Examples for Node.js through a whole run, on a Node.js that may have to be fetched."""
 
+import pytest
+
 from tests.calculator import reply
 from tests.farm import DIRECT
 
@@ -55,3 +57,21 @@ def test_the_worker_runs_public_examples_and_sealed_ones_judge_it(private_devfar
     _, repair, retry = (each.text for each in private_devfarm.model.requests("coder"))
     assert "not Map(1) { 'x' => 6 }" in repair
     assert "given.words" not in repair + retry
+
+
+@pytest.mark.parametrize(
+    ("files", "outcome"),
+    [
+        ({"src/tsconfig.build.json": "{}"}, "passed"),
+        ({"package.json": '{"type": "module", "peerDependencies": {"vite": "*"}}'}, "passed"),
+        ({}, "failed"),
+    ],
+)
+def test_code_is_read_as_a_compiler_would_only_where_there_is_one(devfarm, repo, files, outcome):
+    repo.commit({path: text for path, text in PROJECT.items() if path != "tsconfig.json"} | files)
+    repo.git("switch", "--quiet", "--create", "work")
+    repo.commit({"src/tally.ts": TALLY})
+
+    done = devfarm("verify", "spec.md", "--branch=work", "--base=main", "--review=off", "--json")
+
+    assert done.json["outcome"] == outcome, done.stderr

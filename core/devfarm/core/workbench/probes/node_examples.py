@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _PROBE = str(PROBES / "examples.mjs")
+_COMPILER = re.compile(r'"(?:tsx|ts-node|ts-jest|vite|vitest|esbuild|typescript)"\s*:')
+_COMPILER_SETTINGS = re.compile(r"(?:^|/)tsconfig[^/]*\.json$")
 # Where a compiler builds the project, its enums must work, if this Node.js can be made to run them.
 _AS_COMPILED = (
     'flag=--experimental-transform-types; node $flag -e "" 2>/dev/null || flag=; '
@@ -70,7 +72,8 @@ async def check_node_examples(
         "strict": any(step.code.imports for step in steps) and not examples[-1].is_prompted,
         "probes": [*preamble, *(_probe(step.code, types, language) for step in steps)],
     }
-    argv = ["sh", "-c", _AS_COMPILED, _PROBE] if "tsconfig.json" in paths else ["node", _PROBE]
+    is_compiled = _COMPILER.search(package) or any(map(_COMPILER_SETTINGS.search, paths))
+    argv = ["sh", "-c", _AS_COMPILED, _PROBE] if is_compiled else ["node", _PROBE]
     async with bench.checkout(tree) as checkout:
         finished = await checkout.run(argv, json.dumps(orders).encode())
     arrived, absent = node_observations(finished), Seen(*silence(finished))
