@@ -223,6 +223,8 @@ IGNORING = "import os\ncollect_ignore = ['test_it.py'] * (not os.path.exists('ta
             "unproven",
         ),
         ({"ready.py": "READY = 1", "conftest.py": IGNORING}, "table.json", "unproven"),
+        ({"ready.py": "READY = 0", "src/a.js": "require('../index')"}, "index.js", "unproven"),
+        ({"ready.py": "READY = 0", "src/a.js": "require('./index.js')"}, "index.js", "passed"),
         ({"ready.py": "import os.path\nREADY = 0"}, "path.py", "passed"),
         (
             {"ready.py": "READY = 0  # 'build'", "docs/conf.py": "exists('build')"},

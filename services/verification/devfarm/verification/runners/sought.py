@@ -11,6 +11,7 @@ LOOKS_FOR_FILES = re.compile(
     r"FileNotFoundError|\b(?:OS|IO)Error|ENOENT|IsNotExist|ErrNotExist"
     r"|\b(?:exists|existsSync|is_?file|is_?dir|r?glob|listdir|gettext\.find|os\.Stat)\("
 )
+_RELATIVE = re.compile(r"""['"](\.\.?/[\w./-]*)['"]""")
 # These name `build` and `dist`, and no test asks them anything.
 _is_a_builds = matcher(
     ["setup.py", "noxfile.py", "tasks.py", "[gG]ulpfile.*", "Gruntfile.*", "/doc/", "/docs/"]
@@ -29,27 +30,30 @@ def sought_among(absent: Sequence[str], trees: Trees, tree: str) -> list[str]:
     code = trees.read(
         tree, [file for file in found if language_of(file) and not _is_a_builds(file)]
     )
-    texts = [content.decode(errors="replace") for content in code.values()]
-    looking = "\n".join(filter(LOOKS_FOR_FILES.search, texts))
+    texts = {file: content.decode(errors="replace") for file, content in code.items()}
+    looking = "\n".join(filter(LOOKS_FOR_FILES.search, texts.values()))
     return [
         path
         for path in paths
         if is_named(path, looking)
         or is_named(_pattern(path) or path, looking)
-        or any(_imports(text, path) for text in texts if _stem(path) in text)
+        or any(_imports(file, text, path) for file, text in texts.items() if _stem(path) in text)
     ]
 
 
-def _imports(text: str, path: str) -> bool:
-    stem, ending = re.escape(_stem(path)), posixpath.splitext(path)[1]
-    if ending not in ("", ".py", ".so"):
-        return bool(re.search(rf"""['"]\.[\w./-]*/{stem}({re.escape(ending)})?['"]""", text))
+def _imports(file: str, text: str, path: str) -> bool:
+    folder, (bare, ending) = posixpath.dirname(file), posixpath.splitext(path)
+    reached = (posixpath.normpath(posixpath.join(folder, e)) for e in _RELATIVE.findall(text))
+    if any(
+        f"{each}/".startswith(f"{path}/") or bare in (each, f"{each}/index") for each in reached
+    ):
+        return True
+    if ending not in ("", ".py", ".so") or language_of(file) != "python":
+        return False
     # A scratch `test.py` at the top is not `django.test`.
     packages = r"[\w., ]*\b" if "/" in path else ""
     asking = r"""^[ \t]*(from|import) +|\b(importorskip|import_module|find_spec)\(['"]"""
-    return bool(
-        re.search(rf"""(?m)({asking}){packages}{stem}\b|['"]\.[\w./-]*/{stem}['"/]""", text)
-    )
+    return bool(re.search(rf"(?m)({asking}){packages}{re.escape(_stem(path))}\b", text))
 
 
 def _stem(path: str) -> str:
