@@ -13,7 +13,15 @@ _SURE_NAMES = (
     *("*_spec.rb", "*_test.go", "*_test.sh", "*.bats"),
 )
 # Source has such names too, as `ab_test.py` does.
-_LIKELY_NAMES = ("test_*.py", "*_test.*", "tests.py", "test.*", "test-*.js", "*-test.js")
+_LIKELY_NAMES = (
+    "test_*.py",
+    "tests_*.py",
+    "*_test.*",
+    "tests.py",
+    "test.*",
+    "test-*.js",
+    "*-test.js",
+)
 
 has_test_name = matcher([*_SURE_NAMES, *_LIKELY_NAMES])
 is_in_test_folder = matcher(TEST_FOLDERS)
