@@ -61,7 +61,7 @@ def farm(_roomy_farm, repo):
 def test_a_worker_searches_edits_tries_and_leaves_a_test(farm, repo):
     farm.model.script(
         "coder",
-        run("grep -rn 'a - b' . ; echo oops >&2; exit 3"),
+        run("grep -rn 'a - b' . ; printf '\\033[31moops\\033[0m' >&2; exit 3"),
         replace("    return a - b", "    return a + b")
         + reply(TEST, "tests/test_sums.py")
         + run("python -m pytest -q tests | tail -1; echo > made.log; echo Mended. > NOTES")

@@ -1,9 +1,15 @@
 """Makes text from users, models and sandboxed code fit to put in a message."""
 
+import re
+
 
 def valid(text: str) -> str:
     """Protobuf refuses lone surrogates, which file names and JSON can both hold."""
     return text.encode(errors="replace").decode()
+
+
+def uncoloured(output: bytes) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", output.decode(errors="replace"))
 
 
 def clipped(text: str, most: int = 1000) -> str:

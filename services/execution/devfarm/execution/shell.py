@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 from devfarm.core.scratch import new_folder, remove_folder
-from devfarm.core.text import abridged
+from devfarm.core.text import abridged, uncoloured
 from devfarm.core.workbench.bench import Checkout, Workbench
 from devfarm.execution.mirror import Mirror
 from devfarm.execution.workspace import Workspace
@@ -29,7 +29,7 @@ class Session:
     async def run(self, text: str, most_characters: int) -> Command:
         began = time.monotonic()
         finished = await self.checkout.run(["sh", "-c", _START, "sh", text])
-        output = finished.stdout.decode(errors="replace").replace("\0", "")
+        output = uncoloured(finished.stdout).replace("\0", "")
         return Command(
             text=text,
             status=finished.status,

@@ -142,6 +142,7 @@ class Briefing:
                 instructions=harness.instructions.replace(ONLY_CODE, ""),
                 skills=skills,
                 seconds=self.allowance.command_seconds,
+                is_rejected=bool(request.hints),
                 tests=request.test_style,
                 tools=" and ".join(TOOLS[tool] for tool in request.test_style.tools if tool),
             )

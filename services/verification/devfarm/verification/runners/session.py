@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from devfarm.core.text import one_line
+from devfarm.core.text import one_line, uncoloured
 from devfarm.core.trees import Trees
 from devfarm.core.workbench.bench import Checkout, Workbench
 from devfarm.core.workbench.probes.observations import GARBLED, silence
@@ -31,7 +31,6 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "devfarm"), ("EMAIL", "devfarm@localhost"))
 }
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ERROR_LINE = re.compile(r"(?m)^.*(\w*Error\b|\berror(\[\w+\])?:|not found).*$")
 
 
@@ -100,7 +99,7 @@ async def open_session(
 
 def output_of(finished: Finished) -> str:
     said = b"\n".join(each[-20_000:] for each in (finished.stdout, finished.stderr))
-    return _COLOUR.sub("", said.decode(errors="replace")).strip()
+    return uncoloured(said).strip()
 
 
 def why_it_ended(finished: Finished) -> Seen:
