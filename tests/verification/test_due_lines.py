@@ -126,6 +126,30 @@ def test_a_use_of_a_name_that_is_gone_has_changed_too(judge):
 
 
 @pytest.mark.parametrize(
+    ("ending", "old", "new", "user", "lines"),
+    [
+        ("py", "from sums import add", "", "from lib import (\n  add)\nadd()", [2, 3]),
+        ("py", "from sums import add", "", "import lib as x\nx.add()", [2]),
+        ("py", "from a import add", "from b import add", "import lib\nlib.add()", [2]),
+        ("py", "import os", "", "import lib, os\nos.getcwd()", []),
+        ("py", "def add(a, b): ...", "def add(b, a): ...", "import lib\nlib.add(1, 2)", [2]),
+        ("py", "def add(a): ...", "def add(a: int): ...", "import lib\nlib.add(1)", []),
+        ("js", "module.exports = { a, b }", "module.exports = { a }", "require('./lib').b()", [1]),
+        ("js", "export { a, b } from 'x'", "export { a } from 'x'", "import { b } from 'lib'", [1]),
+        ("ts", "export function b() {}", "function b() {}", "import { b } from './lib'", [1]),
+        ("ts", "export const f = (a, b) => a", "export const f = (b) => b", "lib.f(1, 2)", [1]),
+    ],
+)
+def test_what_other_files_have_from_a_module_changes_with_it(judge, ending, old, new, user, lines):
+    base = judge.tree({f"lib.{ending}": f"{old}\n", f"user.{ending}": f"{user}\n"})
+    patched = judge.tree({f"lib.{ending}": f"{new}\n"}, on=base)
+
+    _, added, _ = due_lines(judge.trees, base, patched, ())
+
+    assert [n for path in added if "user" in path for n in sorted(added[path].lines)] == lines
+
+
+@pytest.mark.parametrize(
     "changed",
     [
         "#!/bin/sh\nA = 1\n",

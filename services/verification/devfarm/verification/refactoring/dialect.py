@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from devfarm.core.grammars import text_of
@@ -11,8 +11,6 @@ from devfarm.core.grammars import text_of
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# The meaning of a function or a class. What is in it has lines of its own.
-DEFINED = "defined"
 _LITERALS = [
     "string",
     "template_string",
@@ -62,9 +60,13 @@ class Dialect(ABC):
     def bindings(self, node: Node, is_member: bool) -> Iterator[Binding]:
         """The names that it gives a meaning. Asked only outside functions."""
 
+    def exports(self, node: Node) -> Iterable[str]:
+        """The names that it offers to other files, in a language where that has to be said."""
+        return ()
+
     def constant(self, name: str, value: Node) -> Binding:
         if value.type in (*self.functions, "class"):
-            return Binding(name, DEFINED)
+            return defined(name, value)
         literals, stack = [], [value]
         while stack:
             if (node := stack.pop()).type in _LITERALS:
@@ -72,6 +74,13 @@ class Dialect(ABC):
             elif node.type not in self.functions:
                 stack += node.named_children
         return Binding(name, words_of(value), literals=tuple(literals))
+
+
+def defined(name: str, node: Node) -> Binding:
+    """A function or a class means how it is called. What is in it has lines of its own."""
+    listed = node.child_by_field_name("parameters")
+    parameters = (names_in(each)[:1] or [each.type] for each in (parts(listed) if listed else []))
+    return Binding(name, f"defined({', '.join(first for (first,) in parameters)})")
 
 
 def parts(node: Node) -> list[Node]:

@@ -9,7 +9,12 @@ from difflib import SequenceMatcher
 from devfarm.core.paths import language_of, matcher
 from devfarm.core.trees import Trees
 from devfarm.verification.refactoring.dialect import Spot
-from devfarm.verification.refactoring.names import changed_data, changed_names, mentions
+from devfarm.verification.refactoring.names import (
+    ChangedNames,
+    changed_data,
+    changed_names,
+    mentions,
+)
 from devfarm.verification.refactoring.source import Source, UnreadableError
 
 _PROSE = ("md", "markdown", "rst", "adoc")
@@ -27,6 +32,7 @@ _is_documentation = matcher(
         *(f"/{name}" for name in _PAPERS),
     ]
 )
+_WORD = re.compile(r"[\w$]+")
 _ACTING_COMMENT = re.compile(rb"\A#!.*|\A(?:.*\n)?[ \t]*#.*coding[:=]\s*(?!utf-?8)\w.*|@jsx\w* \S+")
 
 
@@ -77,12 +83,12 @@ def due_lines(
     sources = {path: (removed[path].source, added[path].source) for path in added}
     for path, name in changed_data(sources):
         unmeasured[path] = f"the data in {name} changes"
-    for path, inside, outside in changed_names(sources):
-        added[path].add(mentions(added[path].source, inside))
-        for user, content in _users(trees, patched, path, outside, test_paths):
+    for names in changed_names(sources):
+        added[names.path].add(mentions(added[names.path].source, names.inside))
+        for user, content, used in _users(trees, patched, names, test_paths):
             try:
                 due = added.get(user) or added.setdefault(user, Due(Source(user, content)))
-                due.add(mentions(due.source, outside))
+                due.add(mentions(due.source, used | {f".{name.lstrip('.')}" for name in used}))
             except UnreadableError as error:
                 unmeasured[user] = str(error)
     return _with_lines(removed), _with_lines(added), unmeasured
@@ -98,27 +104,33 @@ def _compare(before: Due, after: Due) -> None:
 
 
 def _users(
-    trees: Trees, tree: str, path: str, names: Collection[str], test_paths: Collection[str]
-) -> Iterator[tuple[str, bytes]]:
-    """The other source files that name both the module and one of these."""
-    if not names:
+    trees: Trees, tree: str, names: ChangedNames, test_paths: Collection[str]
+) -> Iterator[tuple[str, bytes, set[str]]]:
+    """The other source files that name the module, each with the names that it may have from it."""
+    if not (names.offered or names.passed_on):
         return
-    module = re.sub(r"(/(__init__|index))?\.\w+$", "", path)
-    word = posixpath.basename(module)
-    kin = ("python",) if path.endswith(".py") else ("javascript", "typescript")
+    word = posixpath.basename(re.sub(r"(/(__init__|index))?\.\w+$", "", names.path))
+    kin = ("python",) if names.path.endswith(".py") else ("javascript", "typescript")
     others = [
         other
         for other in trees.containing(tree, word, [])
-        if language_of(other) in kin and other != path and other not in test_paths
+        if language_of(other) in kin and other != names.path and other not in test_paths
     ]
-    patterns = [_any_word([word]), _any_word(name.lstrip(".") for name in names)]
     for other, content in trees.read(tree, others).items():
-        if all(pattern.search(content.decode(errors="replace")) for pattern in patterns):
-            yield other, content
+        text = content.decode(errors="replace")
+        if re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text):
+            words = set(_WORD.findall(text))
+            used = {name for name in names.offered if name.lstrip(".") in words}
+            if used := used | (names.passed_on & _taken_from(word, text)):
+                yield other, content, used
 
 
-def _any_word(words: Iterable[str]) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w)({'|'.join(map(re.escape, words))})(?!\w)")
+def _taken_from(module: str, text: str) -> set[str]:
+    """What a module only imports, such as `os`, most of its users have from elsewhere."""
+    taking = rf"(?<!\w){re.escape(module)}(?:\.(\w+)| +import *(\([^)]*|(?:\\\n|.)*))"
+    taken = " ".join(map("".join, re.findall(taking, text)))
+    is_any = "*" in taken or re.search(rf"import +[\w.]*{re.escape(module)} +as ", text)
+    return set(_WORD.findall(text if is_any else taken))
 
 
 def _with_lines(files: Mapping[str, Due]) -> dict[str, Due]:

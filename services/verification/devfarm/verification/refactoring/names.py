@@ -5,14 +5,21 @@ such a name has changed too, though its text has not.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from devfarm.verification.refactoring.source import Source
 
 
-def changed_names(
-    files: Mapping[str, tuple[Source, Source]],
-) -> Iterator[tuple[str, set[str], set[str]]]:
-    """For each file, before and after: those names as it would write them, and as others would."""
+class ChangedNames(NamedTuple):
+    path: str
+    inside: set[str]
+    # Of those that other files can have from it: its own, and those that it only imported.
+    offered: set[str]
+    passed_on: set[str]
+
+
+def changed_names(files: Mapping[str, tuple[Source, Source]]) -> Iterator[ChangedNames]:
+    """Each file is given as it was and as it is."""
     left = _only_in_first(files.values())
     arrived = _only_in_first((new, old) for old, new in files.values())
     for path, (old, new) in files.items():
@@ -22,8 +29,8 @@ def changed_names(
             if _meanings(old, name, left) != _meanings(new, name, arrived)
             if name in old.bindings or not name.startswith(".")
         }
-        offered = inside.intersection(_defined(old))
-        yield path, inside, offered | {f".{name.lstrip('.')}" for name in offered}
+        offered = inside.intersection(_defined(old)) | (old.exports - new.exports)
+        yield ChangedNames(path, inside, offered, inside.intersection(old.bindings) - offered)
 
 
 def changed_data(files: Mapping[str, tuple[Source, Source]]) -> Iterator[tuple[str, str]]:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from devfarm.core.grammars import text_of
 from devfarm.verification.refactoring.dialect import (
-    DEFINED,
     Binding,
     Dialect,
     Spot,
+    defined,
     field,
     leaves,
     names_in,
@@ -58,7 +58,7 @@ class Python(Dialect):
     def bindings(self, node: Node, is_member: bool) -> Iterator[Binding]:
         dot = "." * is_member
         if node.type in ("function_definition", "class_definition"):
-            yield Binding(dot + text_of(field(node, "name")), DEFINED)
+            yield defined(dot + text_of(field(node, "name")), node)
         elif node.type in ("assignment", "augmented_assignment"):
             if value := node.child_by_field_name("right"):
                 yield from (self.constant(dot + n, value) for n in names_in(field(node, "left")))

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from devfarm.core.grammars import text_of
 from devfarm.verification.refactoring.dialect import (
-    DEFINED,
     Binding,
     Dialect,
     Spot,
+    defined,
     field,
     names_in,
     parts,
@@ -83,7 +83,7 @@ function __devfarm_mark__(n = 0) {
             for each in names_in(node):
                 yield Binding(each, origin, is_import=True)
         elif name and re.fullmatch(r".*(function|class)_declaration|method_definition", node.type):
-            yield Binding(dot + text_of(name), DEFINED)
+            yield defined(dot + text_of(name), node)
         elif name and value and re.fullmatch(r"variable_declarator|.*field_definition", node.type):
             is_import = text_of(value).startswith("require(")
             for each in names_in(name):
@@ -95,6 +95,17 @@ function __devfarm_mark__(n = 0) {
             dot = "." * (target.type == "member_expression")
             for each in names_in(target)[-1:]:
                 yield self.constant(dot + each, field(node, "right"))
+
+    def exports(self, node: Node) -> Iterator[str]:
+        if node.type == "export_specifier":
+            yield text_of(node.child_by_field_name("alias") or field(node, "name"))
+        elif node.type == "export_statement" and (made := node.child_by_field_name("declaration")):
+            named = (each.child_by_field_name("name") for each in [made, *parts(made)])
+            yield from (name for each in named if each for name in names_in(each))
+        elif node.type == "assignment_expression" and text_of(field(node, "left")).endswith(
+            "exports"
+        ):
+            yield from (name for each in parts(field(node, "right")) for name in names_in(each)[:1])
 
     def _is_hoisted(self, node: Node) -> bool:
         declared = node.child_by_field_name("declaration") or node

@@ -51,6 +51,7 @@ class Source:
         self.end = Spot(len(self._content), len(self._content), b"\n\n@;\n")
         self.lines: dict[int, Line] = {}
         self.bindings: dict[str, list[Binding]] = defaultdict(list)
+        self.exports: set[str] = set()
         self._read(root)
 
     def code_of(self, number: int) -> tuple[str, bytes]:
@@ -81,6 +82,7 @@ class Source:
             if scope != "function":
                 for binding in dialect.bindings(node, scope == "class"):
                     self.bindings[binding.name].append(binding)
+                self.exports.update(dialect.exports(node))
                 is_class = re.fullmatch("class_(body|definition)|object", node.type)
                 scope = (
                     "function" if node.type in dialect.functions else "class" if is_class else scope
