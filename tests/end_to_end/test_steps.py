@@ -128,6 +128,32 @@ def test_the_next_attempt_goes_on_from_the_work_of_the_last(farm, repo):
     assert repo.git("show", f"{done.json['branch']}:NOTES") == "Kept.\n"
 
 
+def test_work_that_does_not_parse_or_wrote_a_withheld_file_is_gone_on_with(farm, repo):
+    farm.model.script(
+        "coder",
+        run(f"{MEND}; echo '(' > shop/more.py; echo out >> .gitignore; mkdir out; touch out/a"),
+        *["Done."] * 3,
+        run("rm shop/more.py; echo x > .env"),
+        "Done.",
+    )
+
+    done = farm("run", "spec.md", *DIRECT, "--attempts", 3, "--json").json
+
+    assert (done["outcome"], len(told(farm))) == ("passed", 7)
+    assert "shop/more.py does not parse" in told(farm)[4]
+    changed = repo.git("diff", "--name-only", "main", done["branch"]).split()
+    assert changed == [".gitignore", "shop/sums.py"]
+
+
+def test_the_same_patch_is_not_verified_again_because_its_test_was_renamed(farm):
+    wrong = replace("    return a - b", "    return a * b") + reply(TEST, "tests/test_sums.py")
+    farm.model.script("coder", wrong)
+
+    done = farm("run", "spec.md", *DIRECT, "--attempts", 2, "--json").json
+
+    assert "the same patch as attempt 1" in done["reason"]
+
+
 def test_a_reply_that_is_not_understood_changes_and_runs_nothing(farm):
     farm.model.script(
         "coder",

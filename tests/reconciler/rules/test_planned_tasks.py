@@ -1,7 +1,9 @@
+from devfarm.reconciler.rules.judgement import take_verdict
 from devfarm.reconciler.rules.progress import task_without_checks
 from devfarm.reconciler.rules.tasks import add_tasks, paths_of
 from devfarm.v1.run_pb2 import Run
 from devfarm.v1.task_pb2 import TaskInput
+from devfarm.v1.verdict_pb2 import Verdict
 
 
 def planned(*tasks):
@@ -22,6 +24,17 @@ def test_a_withheld_path_costs_a_plan_only_that_path():
 
     assert (paths_of(mended.input), mended.input.interface) == (["a.py"], [])
     assert (paths_of(whole.input), whole.input.description) == ([], "Mend it.")
+
+
+def test_tasks_with_no_paths_can_be_repaired():
+    run = planned(TaskInput(description="One."), TaskInput(description="Two."))
+    attempt = run.attempts.add(number=1, task_id=run.plan.tasks[-1].input.task_id)
+
+    take_verdict(
+        run, attempt, Verdict(conclusion="CONCLUSION_FAILED", results=[{"status": "STATUS_FAILED"}])
+    )
+
+    assert [(t.repair, paths_of(t.input)) for t in run.plan.tasks[2:]] == [(True, [])]
 
 
 def test_no_checks_are_written_for_a_refactoring():

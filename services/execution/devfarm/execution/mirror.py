@@ -4,8 +4,8 @@ import functools
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator
-from pathlib import Path, PurePosixPath
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -16,6 +16,7 @@ from devfarm.execution.edits.refusal import UnusableReplyError
 from devfarm.execution.workspace import Workspace
 
 _MOST_CHANGED_FILES = 2000
+_MOST_RULE_CHARACTERS = 200_000
 # What tools leave behind, in a project that does not say to ignore it.
 _is_litter = matcher(
     [
@@ -35,7 +36,7 @@ class Mirror:
         earlier = (time.time() - 2,) * 2
         for path in (path for path in self._entries if path.endswith(".py")):
             os.utime(f"{folder}/{path}", earlier, follow_symlinks=False)
-        self._stamps = self._scan(start)
+        self._stamps = self._scan()
 
     def put(self, wanted: Workspace) -> None:
         entries = wanted.trees.entries(wanted.tree)
@@ -56,7 +57,7 @@ class Mirror:
     def take(self, start: Workspace) -> Workspace:
         """With what has changed in the folder since it was last like `start`."""
         try:
-            before, self._stamps = self._stamps, self._scan(start)
+            before, self._stamps = self._stamps, self._scan()
             changed = [p for p, now in self._stamps.items() if _differ(before.get(p), now)]
             size = sum(self._stamps[path].st_size for path in changed)
             if len(changed) > _MOST_CHANGED_FILES or size > MAX_PATCH_BYTES:
@@ -90,9 +91,10 @@ class Mirror:
         file.unlink(missing_ok=True)
         return file
 
-    def _scan(self, start: Workspace) -> dict[str, os.stat_result]:
+    def _scan(self) -> dict[str, os.stat_result]:
         """The files and links that are in the workspace, or that git would offer to add."""
-        entries, is_ignored = self._entries, _ignoring(start)
+        entries, rules = self._entries, dict[str, GitIgnoreSpec]()
+        is_ignored = functools.partial(_is_ignored, rules)
         holders = {folder for each in set(map(os.path.dirname, entries)) for folder in _up(each)}
         found, folders = {}, [""]
         while folders:
@@ -100,6 +102,9 @@ class Mirror:
             children = list(os.scandir(self._folder / folder))
             if folder not in holders and any(e.name in _MARKS_OF_A_CACHE for e in children):
                 continue
+            for child in children:
+                if child.name == ".gitignore" and child.is_file(follow_symlinks=False):
+                    rules[folder] = _rules_in(Path(child))
             for child in children:
                 path = f"{folder}/{child.name}" if folder else child.name
                 if child.is_dir(follow_symlinks=False):
@@ -125,20 +130,18 @@ def _up(folder: str) -> Iterator[str]:
     yield ""
 
 
-def _ignoring(workspace: Workspace) -> Callable[[str], bool]:
-    @functools.cache
-    def rules(folder: str) -> GitIgnoreSpec:
-        text = workspace.trees.text(workspace.tree, str(PurePosixPath(folder, ".gitignore")))
-        return GitIgnoreSpec.from_lines(filter(_is_a_pattern, text.splitlines()))
+def _rules_in(file: Path) -> GitIgnoreSpec:
+    with file.open(encoding="utf-8-sig", errors="replace") as opened:
+        lines = opened.read(_MOST_RULE_CHARACTERS).splitlines()
+    return GitIgnoreSpec.from_lines(filter(_is_a_pattern, lines))
 
-    def is_ignored(path: str) -> bool:
-        if _is_litter(path):
-            return True
-        folders = _up(path.rstrip("/").rpartition("/")[0])
-        rulings = (rules(each).check_file(path[len(each) :].lstrip("/")) for each in folders)
-        return next((each.include for each in rulings if each.include is not None), False)
 
-    return is_ignored
+def _is_ignored(rules: Mapping[str, GitIgnoreSpec], path: str) -> bool:
+    if _is_litter(path):
+        return True
+    folders = filter(rules.__contains__, _up(path.rstrip("/").rpartition("/")[0]))
+    rulings = (rules[each].check_file(path[len(each) :].lstrip("/")) for each in folders)
+    return next((each.include for each in rulings if each.include is not None), False)
 
 
 @functools.lru_cache(4096)

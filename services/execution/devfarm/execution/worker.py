@@ -21,6 +21,7 @@ from devfarm.v1.execution_pb2 import (
     Execution,
     Step,
 )
+from devfarm.v1.task_pb2 import HINT_PROTECTED_FILE
 
 # In less, a few commands' output would crowd out the task.
 WINDOW_FOR_COMMANDS = 16_384
@@ -157,8 +158,10 @@ async def _ask(model: Model, briefing: Briefing, window: int) -> tuple[Prompt, R
 async def _try_draft(
     bench: Workbench, briefing: Briefing, result: Workspace, execution: Execution
 ) -> None:
-    draft = execution.draft
-    if result.tree in (briefing.start, briefing.request.tree_id):
+    request, draft = briefing.request, execution.draft
+    # What was off limits has been taken out of the start, and may have been its only fault.
+    is_as_rejected = result.tree == briefing.start and HINT_PROTECTED_FILE not in request.hints
+    if is_as_rejected or result.tree == request.tree_id:
         draft.problems.append(
             f"The reply changes nothing. Do what the task asks. {USE_REPLACEMENTS}"
         )

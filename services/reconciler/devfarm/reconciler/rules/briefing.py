@@ -3,7 +3,7 @@
 from devfarm.reconciler.rules.progress import attempts_at
 from devfarm.reconciler.rules.succession import worker_model
 from devfarm.reconciler.rules.test_places import style_of_tests
-from devfarm.v1.execution_pb2 import STAGE_UNFINISHED, ExecuteRequest
+from devfarm.v1.execution_pb2 import STAGE_UNFINISHED, Draft, ExecuteRequest
 from devfarm.v1.run_pb2 import Attempt, PlannedTask, Run
 
 
@@ -20,6 +20,9 @@ def execute_request(run: Run, task: PlannedTask, attempt: Attempt) -> ExecuteReq
     judged = attempt.number - 1
     if attempt.builds_on and not any(e.builds_on == attempt.builds_on and e.reason for e in tries):
         judged = attempt.builds_on
+    drafts = run.attempts[attempt.builds_on - 1].drafts if attempt.builds_on else []
+    if drafts and not (answers or any(draft.usable for draft in drafts)):
+        answers = [Draft(problems=drafts[-1].problems)]
     request = ExecuteRequest(
         task=task.input,
         model=worker_model(run),

@@ -55,6 +55,8 @@ def take_draft(run: Run, attempt: Attempt, draft: Draft, model: str) -> None:
     if not is_taken and draft.problems and may_redraft:
         return
     if not usable:
+        if attempt.steps:  # the next attempt goes on with it
+            attempt.artifact.CopyFrom(draft.artifact)
         reject(attempt, f"the worker gave no usable patch: {draft.problems[0]}", [])
         return
     attempt.artifact.CopyFrom(best.artifact)
@@ -63,7 +65,10 @@ def take_draft(run: Run, attempt: Attempt, draft: Draft, model: str) -> None:
         attempt.state = ATTEMPT_STATE_ACCEPTED
         return
     attempt.state = ATTEMPT_STATE_VERIFYING
-    # The same patch gets the same answer, and no second chance at a flaky check or a review.
+
+
+def reject_if_repeated(run: Run, attempt: Attempt) -> None:
+    """The same patch gets the same answer, and no second chance at a flaky check or a review."""
     for earlier in run.attempts[run.plan.settled_after : attempt.number - 1]:
         if (
             earlier.task_id == attempt.task_id
@@ -174,7 +179,7 @@ def _reject_whole(run: Run, attempt: Attempt, reason: str, hints: Iterable[Hint.
 
 def _repair_task(run: Run) -> PlannedTask:
     planned = [task.input for task in run.plan.tasks]
-    first, *further = targets_of(run)
+    first, *further = targets_of(run) or [""]
     task = TaskInput(
         task_id=planned[0].task_id.removesuffix("-1") + "-repair",
         description=f"{run.division.public_text.rstrip()}\n\n"

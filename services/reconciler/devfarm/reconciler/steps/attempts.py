@@ -75,6 +75,7 @@ async def execute(turn: Turn) -> None:
     if attempt.state == ATTEMPT_STATE_VERIFYING:
         for old, new in await turn.view.use(move_tests_aside, run, attempt):
             turn.report(f"the worker's {old} is {new}, since the first is withheld")
+        judgement.reject_if_repeated(run, attempt)
     written = ", ".join(attempt.artifact.files_changed)
     _report(turn, attempt, f"wrote {written}" if written else "already done")
 
