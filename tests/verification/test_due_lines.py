@@ -111,6 +111,21 @@ def test_a_line_is_reached_once_all_of_it_has_run(judge, path, old, new, lines):
     assert found == ({path: lines} if lines else {})
 
 
+@pytest.mark.parametrize(
+    ("new", "lines"),
+    [
+        ("class A:\n def f(_): ...\nclass B(A):\n def g(_): ...\n", [4]),
+        ("class B:\n def f(_): ...\n def g(_): ...\n", []),
+    ],
+)
+def test_a_line_changes_with_its_owner_but_not_with_its_owners_name(judge, new, lines):
+    base = {"lib.py": "class A:\n def f(_): ...\n def g(_): ...\n"}
+
+    found = missed(judge, base, {"lib.py": new}, "python lib.py")
+
+    assert found.get("lib.py", []) == lines
+
+
 def test_a_use_of_a_name_that_is_gone_has_changed_too(judge):
     user = "import lib\ndef four():\n    return lib._twice(2)\n"
     renamed = PYTHON.replace("_twice(n)", "_double(n)").replace("_twice(size) or math.pi", "2")

@@ -22,6 +22,15 @@ def test_each_attempt_names_its_model_and_verification_is_told_none(caller, clus
     assert not any(b"-hand" in request for request in sent)
 
 
+def test_an_attempt_that_gives_nothing_keeps_the_hints_about_its_start():
+    attempts = [{"number": 1, "hints": ["HINT_CRASHED"]}, {"number": 2, "builds_on": 1}]
+    run = Run(plan={"tasks": [{}]}, attempts=attempts)
+
+    take_draft(run, run.attempts[1], Draft(problems=["no"], stage="STAGE_STOPPED"), "a")
+
+    assert run.attempts[1].hints == run.attempts[0].hints
+
+
 @pytest.mark.parametrize(
     ("problems", "author"),
     [((1, 0), "b"), ((1, 2, 2), "a"), ((2, 1, 2), "b"), ((1, 1, 1), "c"), ((1, None, None), "a")],

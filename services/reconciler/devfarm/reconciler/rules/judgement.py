@@ -57,7 +57,9 @@ def take_draft(run: Run, attempt: Attempt, draft: Draft, model: str) -> None:
     if not usable:
         if attempt.steps:  # the next attempt goes on with it
             attempt.artifact.CopyFrom(draft.artifact)
-        reject(attempt, f"the worker gave no usable patch: {draft.problems[0]}", [])
+        # What was wrong with its start still is.
+        hints = run.attempts[attempt.builds_on - 1].hints if attempt.builds_on else []
+        reject(attempt, f"the worker gave no usable patch: {draft.problems[0]}", hints)
         return
     attempt.artifact.CopyFrom(best.artifact)
     is_still_the_base = not any(a.artifact.git_diff for a in (*accepted_attempts(run), attempt))

@@ -96,8 +96,11 @@ def due_lines(
 
 def _compare(before: Due, after: Due) -> None:
     old, new = list(before.source.lines), list(after.source.lines)
-    codes = list(map(before.source.code_of, old)), list(map(after.source.code_of, new))
-    for kind, start, end, new_start, new_end in SequenceMatcher(None, *codes, False).get_opcodes():
+    lasting = before.source.owners & after.source.owners
+    was, now = ([s.code_of(n, lasting) for n in s.lines] for s in (before.source, after.source))
+    for kind, start, end, new_start, new_end in SequenceMatcher(
+        None, was, now, False
+    ).get_opcodes():
         if kind != "equal":
             before.add(old[start:end])
             after.add(new[new_start:new_end])

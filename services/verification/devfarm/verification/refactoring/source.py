@@ -5,9 +5,9 @@ from __future__ import annotations
 import codecs
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from devfarm.core.grammars import grammar_of, parse, text_of
 from devfarm.verification.refactoring.dialect import Binding, Spot
@@ -27,11 +27,21 @@ class UnreadableError(Exception):
     pass
 
 
+class Nesting(NamedTuple):
+    kinds: str = ""
+    # The names of the functions and classes among them.
+    owners: tuple[str, ...] = ()
+
+    def inside(self, holder: Node) -> Nesting:
+        name = text_of(holder.child_by_field_name("name"))
+        return Nesting(f"{self.kinds}{holder.type} ", (*self.owners, name) if name else self.owners)
+
+
 @dataclass
 class Line:
     start: int
     # What it stands in, since the same words do something else in another branch.
-    nesting: str
+    nesting: Nesting
     end: int = 0
     spots: set[Spot] = field(default_factory=set)
     # A member's starts with a dot.
@@ -54,9 +64,15 @@ class Source:
         self.exports: set[str] = set()
         self._read(root)
 
-    def code_of(self, number: int) -> tuple[str, bytes]:
+    @property
+    def owners(self) -> set[str]:
+        return {name for line in self.lines.values() for name in line.nesting.owners}
+
+    def code_of(self, number: int, lasting: Collection[str]) -> tuple[Nesting, bytes]:
+        """Only owners that both trees have are told apart, so that renaming one moves no line."""
         line = self.lines[number]
-        return line.nesting, self._content[line.start : line.end]
+        owners = tuple(name for name in line.nesting.owners if name in lasting)
+        return line.nesting._replace(owners=owners), self._content[line.start : line.end]
 
     def marked(self, numbers: Mapping[Spot, int]) -> bytes:
         insertions = []
@@ -72,7 +88,7 @@ class Source:
 
     def _read(self, root: Node) -> None:
         dialect, last = self._dialect, ""
-        stack = [(child, root, self.end, "", "file") for child in reversed(root.children)]
+        stack = [(child, root, self.end, Nesting(), "file") for child in reversed(root.children)]
         while stack:
             node, parent, spot, nesting, scope = stack.pop()
             if dialect.is_inert(node, parent):
@@ -87,15 +103,15 @@ class Source:
                 scope = (
                     "function" if node.type in dialect.functions else "class" if is_class else scope
                 )
-            if node.type in ("block", "statement_block", "else_clause"):
-                nesting += f"{parent.type} "
+            if node.type in ("block", "statement_block", "else_clause", "class_body"):
+                nesting = nesting.inside(parent)
             if node.child_count and node.type not in _WHOLE:
                 stack += [(child, node, spot, nesting, scope) for child in reversed(node.children)]
             else:
                 self._take(node, spot, nesting, is_member=last in (".", "?."))
                 last = node.type
 
-    def _take(self, token: Node, spot: Spot, nesting: str, *, is_member: bool) -> None:
+    def _take(self, token: Node, spot: Spot, nesting: Nesting, *, is_member: bool) -> None:
         start = token.start_byte
         pieces = self._content[start : token.end_byte].split(b"\n")
         for number, piece in enumerate(pieces, token.start_point[0] + 1):
