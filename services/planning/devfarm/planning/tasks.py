@@ -79,6 +79,9 @@ async def write_tasks(
     tasks = tasks_in(steps, text, existing)
     if len(tasks) > _MOST_TASKS:
         return WrittenTasks(problem=f"it has over {_MOST_TASKS} tasks", usage=reply.usage)
+    # With so little room, the worker could not look for the file either.
+    if prompt == "tasks_by_file" and named_paths(text, existing) and not any(map(paths_of, tasks)):
+        return WrittenTasks(problem="it names no file of the repository", usage=reply.usage)
     _brief(tasks, text, existing, ranked)
     packages = packages_of(steps, existing, [file.path for file in ranked])
     return WrittenTasks(tasks=tasks, packages=packages, usage=reply.usage)
