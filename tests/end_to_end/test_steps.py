@@ -187,12 +187,15 @@ def test_a_worker_that_never_stops_is_stopped_within_its_window_and_its_work_is_
 
 
 def test_a_budget_stops_the_loop_and_resuming_goes_on_with_it(farm):
-    farm.model.script("coder", run(MEND), "Done.")
+    farm.model.script("coder", reply(TEST, "tests/test_sums.py") + run(MEND), "Done.")
 
     stopped = farm("run", "spec.md", *DIRECT, "--token-budget", 1, "--json").json
 
     assert stopped["outcome"] == "failed"
-    assert "+    return a + b" in farm("diff", stopped["run_id"]).stdout
+    work = farm("diff", stopped["run_id"]).stdout
+    assert "+    return a + b" in work
+    assert "tests/test_sums_2.py" in work
+    assert "test_old" not in work
     assert farm("resume", stopped["run_id"], "--token-budget", 100_000).status == 0
     assert len(told(farm)) == 2
 

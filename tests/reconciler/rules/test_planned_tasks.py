@@ -3,7 +3,7 @@ from devfarm.reconciler.rules.progress import task_without_checks
 from devfarm.reconciler.rules.tasks import add_tasks, paths_of
 from devfarm.v1.run_pb2 import Run
 from devfarm.v1.task_pb2 import TaskInput
-from devfarm.v1.verdict_pb2 import Verdict
+from devfarm.v1.verdict_pb2 import CONCLUSION_UNPROVEN, Verdict
 
 
 def planned(*tasks):
@@ -35,6 +35,16 @@ def test_tasks_with_no_paths_can_be_repaired():
     )
 
     assert [(t.repair, paths_of(t.input)) for t in run.plan.tasks[2:]] == [(True, [])]
+
+
+def test_a_refactoring_does_not_pass_if_its_worker_was_stopped():
+    run = planned(TaskInput(target_path="a.py"))
+    run.plan.preserves_behaviour = True
+    attempt = run.attempts.add(drafts=[{"stage": "STAGE_STOPPED"}])
+
+    take_verdict(run, attempt, Verdict(conclusion="CONCLUSION_PASSED"))
+
+    assert attempt.verdict.conclusion == CONCLUSION_UNPROVEN
 
 
 def test_no_checks_are_written_for_a_refactoring():

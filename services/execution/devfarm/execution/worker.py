@@ -139,7 +139,7 @@ class Worker:
             execution.warnings.append(f"the worker was stopped {why}")
             if not draft.usable:
                 draft.problems.insert(0, f"It was stopped {why}.")
-        if is_over:
+        if is_over and (draft.stage == STAGE_UNFINISHED or draft.problems):
             draft.stage = STAGE_STOPPED
         if draft.stage != STAGE_UNFINISHED:
             await self._shell.close(bench, request.artifact_id)

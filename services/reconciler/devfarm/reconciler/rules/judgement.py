@@ -28,6 +28,7 @@ from devfarm.v1.run_pb2 import (
 from devfarm.v1.task_pb2 import HINT_INCOMPLETE, Hint, TaskInput
 from devfarm.v1.verdict_pb2 import (
     CONCLUSION_FAILED,
+    CONCLUSION_PASSED,
     CONCLUSION_UNPROVEN,
     FINDING_KIND_UNREACHED,
     STATUS_FAILED,
@@ -121,6 +122,7 @@ def _needs_no_change(run: Run, attempt: Attempt) -> bool:
 def take_verdict(run: Run, attempt: Attempt, verdict: Verdict) -> None:
     attempt.verdict.CopyFrom(verdict)
     if run.plan.preserves_behaviour and verdict.conclusion != CONCLUSION_FAILED:
+        _doubt_unfinished_work(run, attempt)
         _doubt_unseen_settings(attempt)
     if verdict.conclusion == CONCLUSION_FAILED:
         own = {check.check_id for check in run.plan.checks if check.task_id == attempt.task_id}
@@ -133,6 +135,15 @@ def take_verdict(run: Run, attempt: Attempt, verdict: Verdict) -> None:
         attempt.state = ATTEMPT_STATE_REVIEWING
     else:
         attempt.state = ATTEMPT_STATE_ACCEPTED
+
+
+def _doubt_unfinished_work(run: Run, attempt: Attempt) -> None:
+    """Half of a refactoring passes the tests as well as the whole."""
+    last_drafts = (d for each in (*accepted_attempts(run), attempt) for d in each.drafts[-1:])
+    was_stopped = any(draft.stage == STAGE_STOPPED for draft in last_drafts)
+    if was_stopped and attempt.verdict.conclusion == CONCLUSION_PASSED:
+        attempt.verdict.conclusion = CONCLUSION_UNPROVEN
+        attempt.verdict.reason = "the worker was stopped, so the refactoring may be half done"
 
 
 def _doubt_unseen_settings(attempt: Attempt) -> None:

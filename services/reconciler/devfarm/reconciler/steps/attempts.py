@@ -73,7 +73,7 @@ async def execute(turn: Turn) -> None:
             turn.report(f"attempt {attempt.number}: {problem}", is_setback=True)
         return
     if attempt.state == ATTEMPT_STATE_VERIFYING:
-        for old, new in await turn.view.use(move_tests_aside, run, attempt):
+        for old, new in await turn.view.use(move_tests_aside, run, attempt.artifact):
             turn.report(f"the worker's {old} is {new}, since the first is withheld")
         judgement.reject_if_repeated(run, attempt)
     written = ", ".join(attempt.artifact.files_changed)

@@ -1,5 +1,6 @@
 """A run's work as commits and as one patch, however far the run came."""
 
+import copy
 from collections.abc import Iterator
 
 from devfarm.core.errors import InputError
@@ -8,8 +9,9 @@ from devfarm.core.trees import BadPatchError, Trees
 from devfarm.reconciler.rules.progress import accepted_attempts, attempts_at, task_in_hand
 from devfarm.reconciler.rules.tasks import task_name
 from devfarm.reconciler.steps.run_trees import visible_tree
+from devfarm.reconciler.steps.withheld_writes import move_tests_aside
 from devfarm.v1.artifact_pb2 import CodeArtifact
-from devfarm.v1.run_pb2 import OUTCOME_PASSED, Commit, Delivery, Run
+from devfarm.v1.run_pb2 import OUTCOME_PASSED, RUN_KIND_CODE, Commit, Delivery, Run
 from devfarm.v1.runs_pb2 import GetWorkResponse
 
 
@@ -42,7 +44,7 @@ def commit_message(run: Run, artifact: CodeArtifact) -> str:
 
 def _delivery_so_far(trees: Trees, run: Run) -> Delivery:
     delivery = Delivery(tree_id=run.order.base.tree_id)
-    for artifact in (each for each in _artifacts(run) if each.git_diff):
+    for artifact in (each for each in _artifacts(trees, run) if each.git_diff):
         tree = _patched_over_withheld(trees, run, delivery.tree_id, artifact.git_diff)
         diff = trees.diff(delivery.tree_id, tree)
         delivery.commits.append(Commit(message=commit_message(run, artifact), git_diff=diff))
@@ -50,7 +52,7 @@ def _delivery_so_far(trees: Trees, run: Run) -> Delivery:
     return delivery
 
 
-def _artifacts(run: Run) -> Iterator[CodeArtifact]:
+def _artifacts(trees: Trees, run: Run) -> Iterator[CodeArtifact]:
     """Those of the finished tasks, and the last that was written for the task in hand."""
     yield from (attempt.artifact for attempt in accepted_attempts(run))
     if (task := task_in_hand(run)) is not None:
@@ -60,7 +62,10 @@ def _artifacts(run: Run) -> Iterator[CodeArtifact]:
             for artifact in (*(draft.artifact for draft in attempt.drafts), attempt.artifact)
             if artifact.git_diff
         ]
-        yield from written[-1:]
+        for artifact in map(copy.deepcopy, written[-1:]):
+            if run.kind == RUN_KIND_CODE:
+                move_tests_aside(trees, run, artifact)
+            yield artifact
 
 
 def _patched_over_withheld(trees: Trees, run: Run, tree: str, patch: bytes) -> str:
