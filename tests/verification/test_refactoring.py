@@ -49,6 +49,13 @@ def test_an_empty_patch_fails(judge):
     assert findings(judge(KEEPS, b"", BASE)) == ["no_change"]
 
 
+def test_a_comment_is_no_refactoring(judge):
+    verdict = judge(KEEPS, {"lib.py": f"# Tidied.\n{LIB}", "README.md": "Tidied."}, BASE)
+
+    assert conclusion(verdict) == "unproven"
+    assert "no line of code is changed" in verdict.reason
+
+
 def test_only_existing_tests_that_pass_on_both_trees_reach_anything(judge):
     others = """
 def test_fails():

@@ -23,16 +23,11 @@ class Reach:
     unreached_on_base: Sequence[UnreachedLines]
     unmeasured: Mapping[str, str]
 
-    @property
-    def summary(self) -> str:
-        """What holds if there is no finding."""
-        if not self.changes_code:
-            return "no line of code is changed"
-        return "the existing tests reach every changed line"
-
     def findings(self) -> list[Finding]:
         untested = "no existing test passes on both trees, so nothing shows that behaviour is kept"
         details = [untested] * (not self.has_tests)
+        if not (self.changes_code or self.unmeasured):
+            details.append("no line of code is changed, so nothing is refactored")
         if self.unreached:
             details.append(f"no existing test reaches {_named(self.unreached)}")
         if self.unreached_on_base:
