@@ -57,6 +57,7 @@ def _applied(text: str, is_a_body: bool, briefing: Briefing, before: Workspace) 
     request, targets = briefing.request, targets_of(briefing.request.task)
     read = functools.cache(before.read)
 
+    @functools.cache
     def own_lines(path: str) -> list[str]:
         file = read(before.followed(path))
         return LinedFile(path, file.content).lines if file else []

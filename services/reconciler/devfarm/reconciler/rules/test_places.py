@@ -1,9 +1,11 @@
 """Where a project keeps its tests and how it names them, told without naming any."""
 
+import functools
 import os
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from devfarm.core.paths import language_of, matcher
 from devfarm.reconciler.rules.tasks import paths_of
@@ -16,10 +18,17 @@ _NAME = re.compile(r"(tests?(?=[_.-])[_-]?)?(.*?)((?:[._-](?:tests?|spec))?\.\w+
 
 
 def style_of_tests(run: Run, task: TaskInput) -> TestStyle:
-    is_secret = matcher(run.order.project.withheld_patterns)
-    paths = (p for p in map(os.fsdecode, run.division.test_paths) if p.isprintable())
+    tests, secret = tuple(run.division.test_paths), tuple(run.order.project.withheld_patterns)
+    places = _best_places(tests, secret, (*paths_of(task), *task.context_files))
+    return TestStyle(tools=run.division.test_tools, places=places, shown=run.order.show_tests)
+
+
+# Every step asks, and a project may have thousands of tests.
+@functools.lru_cache(16)
+def _best_places(tests: Sequence[bytes], secret: Sequence[str], near: Sequence[str]) -> list[str]:
+    is_secret = matcher(secret)
+    paths = (p for p in map(os.fsdecode, tests) if p.isprintable())
     places = Counter(_place(p) for p in paths if language_of(p) and not is_secret(p))
-    near = [*paths_of(task), *task.context_files]
 
     def rank(place: str) -> tuple[bool, int, int]:
         shared = (posixpath.commonpath([place, path]) for path in near)
@@ -28,10 +37,7 @@ def style_of_tests(run: Run, task: TaskInput) -> TestStyle:
 
     ranked = sorted(places, key=rank, reverse=True)
     # Beside tests with a mark in their names, the files without one are their helpers.
-    best = [place for place in ranked if rank(place)[0] == rank(ranked[0])[0]]
-    return TestStyle(
-        tools=run.division.test_tools, places=best[:_MOST_PLACES], shown=run.order.show_tests
-    )
+    return [place for place in ranked[:_MOST_PLACES] if rank(place)[0] == rank(ranked[0])[0]]
 
 
 def numbered(path: str, number: int) -> str | None:
