@@ -15,7 +15,8 @@ def installed_copies(
 ) -> Iterator[Path]:
     """Each folder is a prefix, or its `lib`."""
     libraries = {each.resolve() for folder in folders for each in (folder, folder / "lib")}
-    for library in sorted(libraries):
+    # Not npm's own folder, whose packages it needs.
+    for library in sorted(each for each in libraries if each.name.startswith("lib")):
         yield from filter(Path.exists, (library / "node_modules" / name for name in node_names))
         for site in library.glob("python*/*-packages/"):
             yield from sorted(own_in(site, python))
