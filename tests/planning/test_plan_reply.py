@@ -1,6 +1,7 @@
 import pytest
 
-from devfarm.planning.plan_reply import paths_of, tasks_in
+from devfarm.core.tasks import paths_of
+from devfarm.planning.plan_reply import tasks_in
 
 EXISTING = ["src/shop/cart.py", "src/shop/tax.py"]
 

@@ -1,6 +1,7 @@
+from devfarm.core.tasks import paths_of
 from devfarm.reconciler.rules.judgement import take_verdict
 from devfarm.reconciler.rules.progress import task_without_checks
-from devfarm.reconciler.rules.tasks import add_tasks, paths_of
+from devfarm.reconciler.rules.tasks import add_tasks
 from devfarm.v1.run_pb2 import Run
 from devfarm.v1.task_pb2 import TaskInput
 from devfarm.v1.verdict_pb2 import CONCLUSION_UNPROVEN, Verdict

@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 from markupsafe import Markup
 
+from devfarm.core.tasks import ending_of
 from devfarm.core.text import counted
 from devfarm.gateway.operations.records import word
 from devfarm.gateway.views import words
@@ -33,7 +34,7 @@ def _environment() -> jinja2.Environment:
         "word": _word,
         "label": lambda text: text.replace("_", " "),
         "cost": words.cost,
-        "ending": words.ending,
+        "ending": ending_of,
         "line_ranges": words.line_ranges,
         "counted": counted,
         "duration": duration,

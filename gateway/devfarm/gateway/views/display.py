@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC
 
+from devfarm.core.tasks import ending_of
 from devfarm.core.text import one_line
 from devfarm.gateway.operations.records import judged_attempt, standing, tallies, word, worth_a_row
 from devfarm.gateway.views import words
@@ -106,7 +107,7 @@ def _show_attempt(attempt: Attempt) -> None:
     rows: list[Row] = [("files", ", ".join(attempt.artifact.files_changed) or "none")]
     rows += [("model", attempt.model)] if attempt.model else []
     rows += (
-        ("ran", f"{one_line(command.text, 200)} ({words.ending(command)})")
+        ("ran", f"{one_line(command.text, 200)} ({ending_of(command)})")
         for step in attempt.steps
         for command in step.commands
     )

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from devfarm.core.text import counted, one_line
 from devfarm.gateway.views.terminal import harmless
-from devfarm.v1.execution_pb2 import Command
 from devfarm.v1.layer_pb2 import Usage
 from devfarm.v1.verdict_pb2 import UnreachedLines
 
@@ -45,9 +44,3 @@ def code_span(text: str) -> str:
     text = harmless(one_line(text, 500))
     ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{ticks} {text} {ticks}" if text else ""
-
-
-def ending(command: Command) -> str:
-    return (
-        f"over its limit of {command.exceeded}" if command.exceeded else f"status {command.status}"
-    )

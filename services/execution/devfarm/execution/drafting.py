@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from devfarm.core.errors import CannotRunError
 from devfarm.core.models import Prompt, Reply
+from devfarm.core.tasks import paths_of
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import MAX_PATCH_BYTES
 from devfarm.execution.edits.applying import Edit, Replacement, WholeFile, apply_edits
@@ -15,7 +16,7 @@ from devfarm.execution.edits.lines import LinedFile
 from devfarm.execution.edits.refusal import USE_REPLACEMENTS, UnusableReplyError
 from devfarm.execution.edits.removals import Removals, names_file
 from devfarm.execution.own.leading import BodyLead
-from devfarm.execution.own.prompt import Briefing, targets_of
+from devfarm.execution.own.prompt import Briefing
 from devfarm.execution.replies.blocks import Files
 from devfarm.execution.replies.reader import read_reply
 from devfarm.execution.workspace import Workspace
@@ -36,7 +37,7 @@ def with_links_followed(base: Workspace, request: ExecuteRequest) -> ExecuteRequ
     task = request.task
     task.target_path = base.followed(task.target_path)
     task.further_targets[:] = map(base.followed, list(task.further_targets))
-    if barred := [path for path in targets_of(task) if not base.is_writable(path)]:
+    if barred := [path for path in paths_of(task) if not base.is_writable(path)]:
         raise CannotRunError(
             f"{barred[0]} is in a submodule, or is a link to nothing that the worker may see; "
             "name another file in the spec"
@@ -54,7 +55,7 @@ def applied(reply: Reply, prompt: Prompt, briefing: Briefing, before: Workspace)
 
 
 def _applied(text: str, is_a_body: bool, briefing: Briefing, before: Workspace) -> Applied:
-    request, targets = briefing.request, targets_of(briefing.request.task)
+    request, targets = briefing.request, paths_of(briefing.request.task)
     read = functools.cache(before.read)
 
     @functools.cache

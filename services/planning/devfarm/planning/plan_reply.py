@@ -6,6 +6,7 @@ from typing import Any
 from devfarm.core.declarations import declared_name
 from devfarm.core.models.json_replies import texts_in
 from devfarm.core.paths import is_inside_tree, language_of
+from devfarm.core.tasks import paths_of
 from devfarm.core.text import valid
 from devfarm.core.trees.conventions import looks_like_test
 from devfarm.planning.interface import signatures_in
@@ -38,10 +39,6 @@ def tasks_in(steps: Sequence[Step], text: str, existing: Collection[str]) -> lis
             whole.ClearField("interface")
         return [whole]
     return _in_dependency_order(tasks) if is_by_file else tasks
-
-
-def paths_of(task: TaskInput) -> list[str]:
-    return list(filter(None, [task.target_path, *task.further_targets]))
 
 
 def written_paths(step: Step) -> list[str]:

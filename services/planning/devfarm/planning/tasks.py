@@ -12,6 +12,7 @@ from devfarm.core.models.json_replies import (
     record_of,
     texts_in,
 )
+from devfarm.core.tasks import paths_of
 from devfarm.core.templates import render
 from devfarm.core.text import one_line, valid
 from devfarm.core.trees import Trees
@@ -19,7 +20,7 @@ from devfarm.planning.asking import ask, has_large_window, room_beside
 from devfarm.planning.mapping.maps import MappedFile, render_map
 from devfarm.planning.mapping.ranking import rank_files, symbol_cache
 from devfarm.planning.packages import packages_of
-from devfarm.planning.plan_reply import paths_of, task_for, tasks_in
+from devfarm.planning.plan_reply import task_for, tasks_in
 from devfarm.planning.spec_text import QUESTIONS, named_paths, says_nothing
 from devfarm.v1.planning_pb2 import WriteTasksRequest, WrittenTasks
 from devfarm.v1.task_pb2 import TaskInput

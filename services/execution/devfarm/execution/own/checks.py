@@ -14,12 +14,13 @@ from devfarm.core.examples.node import NODE_LANGUAGES
 from devfarm.core.grammars import syntax_error
 from devfarm.core.paths import language_of, module_of
 from devfarm.core.spec import public_blocks
+from devfarm.core.tasks import paths_of
 from devfarm.core.text import one_line
 from devfarm.core.trees.conventions import has_test_name
 from devfarm.core.workbench.bench import Workbench
 from devfarm.core.workbench.probes.commands import check_commands
 from devfarm.core.workbench.probes.examples import check_examples
-from devfarm.execution.own.prompt import Briefing, targets_of
+from devfarm.execution.own.prompt import Briefing
 from devfarm.execution.own.stated_examples import stated_examples
 from devfarm.execution.own.stubs import Stub
 from devfarm.v1.checks_pb2 import FORM_COMMANDS, FORM_EXAMPLES, Check
@@ -73,7 +74,7 @@ def _read_through(briefing: Briefing, tree: str) -> tuple[Findings, list[str], S
 
     if broken := unparsed(_parse_error):
         return Findings(broken, parses=False), [], None
-    targets, known = targets_of(briefing.request.task), present.keys() | old.keys()
+    targets, known = paths_of(briefing.request.task), present.keys() | old.keys()
     # A worker that has looked round knows better than the plan where its code belongs.
     due = [] if briefing.request.steps else filter(language_of, targets)
     missing = [f"{path} is missing." for path in due if path not in known]
@@ -142,12 +143,12 @@ async def _import_problems(
 async def _failed_examples(
     bench: Workbench, request: ExecuteRequest, tree: str, modules: list[str], stub: Stub | None
 ) -> list[CheckResult]:
-    names = [PurePosixPath(path).name for path in targets_of(request.task)]
+    names = [PurePosixPath(path).name for path in paths_of(request.task)]
     blocks, failed = public_blocks(request.task.description), []
     preamble = [f"from {module} import *" for module in modules]
     scripts = [
         _EXPORTS_AS_GLOBALS.format(json.dumps(f"./{path}"))
-        for path in targets_of(request.task)
+        for path in paths_of(request.task)
         if language_of(path) in NODE_LANGUAGES.values()
     ]
     for block in blocks:

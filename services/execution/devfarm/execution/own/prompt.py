@@ -10,6 +10,7 @@ from devfarm.core.errors import CannotRunError
 from devfarm.core.harness import ONLY_CODE, built_in_harness, skills_for
 from devfarm.core.models import Lead, Prompt, estimate_tokens
 from devfarm.core.paths import language_of
+from devfarm.core.tasks import paths_of
 from devfarm.core.templates import render
 from devfarm.core.text import abridged
 from devfarm.core.trees import Trees
@@ -19,7 +20,6 @@ from devfarm.execution.own.history import history
 from devfarm.execution.own.leading import BodyLead, body_lead, file_lead
 from devfarm.execution.own.stubs import Stub, stub_of
 from devfarm.v1.execution_pb2 import ExecuteRequest
-from devfarm.v1.task_pb2 import TaskInput
 
 # Past this, writing a file out again costs more than saying what changes in it.
 _SMALL_FILE_TOKENS = 800
@@ -47,10 +47,6 @@ class Allowance(NamedTuple):
     command_seconds: float
 
 
-def targets_of(task: TaskInput) -> list[str]:
-    return list(filter(None, [task.target_path, *task.further_targets]))
-
-
 @dataclass(frozen=True)
 class Briefing:
     trees: Trees
@@ -64,7 +60,7 @@ class Briefing:
 
     @cached_property
     def _targets(self) -> dict[str, str]:
-        return self._sources(targets_of(self.request.task))
+        return self._sources(paths_of(self.request.task))
 
     @cached_property
     def stub(self) -> Stub | None:
@@ -78,7 +74,7 @@ class Briefing:
         """A file can go only if the task names it, but most name their target to change it."""
         request, task = self.request, self.request.task
         is_stuck = request.retry and not request.last_draft.artifact.files_changed
-        paths = {*targets_of(task), *task.context_files} & self.trees.entries(self.start).keys()
+        paths = {*paths_of(task), *task.context_files} & self.trees.entries(self.start).keys()
         paths -= set() if is_stuck or task.further_targets else {task.target_path}
         return any(names_file(task.description, path) for path in paths)
 
@@ -133,7 +129,7 @@ class Briefing:
     def _system(self, sources: dict[str, str]) -> str:
         request = self.request
         harness = request.harness if request.HasField("harness") else built_in_harness()
-        about = [self._subject(), request.task.language, *targets_of(request.task)]
+        about = [self._subject(), request.task.language, *paths_of(request.task)]
         skills = skills_for(harness, "\n".join(about))
         if self.allowance:
             return render(
@@ -153,7 +149,7 @@ class Briefing:
             instructions=harness.instructions,
             skills=skills,
             large=large,
-            has_document=any(path.endswith(".md") for path in targets_of(request.task)),
+            has_document=any(path.endswith(".md") for path in paths_of(request.task)),
             python=all(path.endswith(".py") for path in large),
         )
 
@@ -229,7 +225,7 @@ class Briefing:
             __package__,
             "task",
             task=self.request.task,
-            to_write=targets_of(self.request.task),
+            to_write=paths_of(self.request.task),
             files=[*context, *targets],
             may_remove=self._may_remove and not (self.stub or self.allowance),
             may_run=bool(self.allowance),

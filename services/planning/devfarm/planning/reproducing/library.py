@@ -9,13 +9,13 @@ from devfarm.core.context.excerpts import excerpt
 from devfarm.core.context.topic import OUTRIGHT, Topic, rarities, weight
 from devfarm.core.models import estimate_tokens
 from devfarm.core.paths import language_of
+from devfarm.core.tasks import paths_of
 from devfarm.core.templates import fenced
 from devfarm.core.text import clipped, counted
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import has_test_name, looks_like_test
 from devfarm.planning.mapping.maps import render_map
 from devfarm.planning.mapping.ranking import MAX_FILE_BYTES, rank_files, symbol_cache
-from devfarm.planning.plan_reply import paths_of
 from devfarm.v1.planning_pb2 import WriteChecksRequest
 
 _SOURCES_SHOWN = 3

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from devfarm.core.paths import holds_keys
+from devfarm.core.tasks import paths_of
 from devfarm.core.text import one_line
 from devfarm.reconciler.rules.progress import (
     MOST_ASKS,
@@ -12,7 +13,7 @@ from devfarm.reconciler.rules.progress import (
     is_final,
     task_in_hand,
 )
-from devfarm.reconciler.rules.tasks import paths_of, targets_of
+from devfarm.reconciler.rules.tasks import targets_of
 from devfarm.v1.execution_pb2 import STAGE_STOPPED, STAGE_UNFINISHED, Draft
 from devfarm.v1.run_pb2 import (
     ATTEMPT_STATE_ACCEPTED,

@@ -10,6 +10,7 @@ from devfarm.core.errors import InputError
 from devfarm.core.paths import is_inside_tree, language_of
 from devfarm.core.rpc.walls import violation
 from devfarm.core.spec.forms import refuse_malformed
+from devfarm.core.tasks import paths_of
 from devfarm.core.trees import Entry
 from devfarm.reconciler.walls.quoting import quotes_sealed_text
 from devfarm.reconciler.walls.withholding import matcher_of_protected
@@ -27,10 +28,6 @@ def task_name(order: Order) -> str:
 
 def targets_of(run: Run) -> list[str]:
     return list(dict.fromkeys(path for task in run.plan.tasks for path in paths_of(task.input)))
-
-
-def paths_of(task: TaskInput) -> list[str]:
-    return list(filter(None, [task.target_path, *task.further_targets]))
 
 
 def add_tasks(run: Run, written: Sequence[TaskInput], texts: Mapping[str, str]) -> list[str]:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from devfarm.core.paths import language_of, matcher
-from devfarm.reconciler.rules.tasks import paths_of
+from devfarm.core.tasks import paths_of
 from devfarm.v1.run_pb2 import Run
 from devfarm.v1.task_pb2 import TaskInput, TestStyle
 

@@ -1,6 +1,7 @@
 """The steps of an attempt: draft, verify, review. Here is all that crosses between the sides."""
 
 from devfarm.core.errors import CannotRunError
+from devfarm.core.tasks import ending_of
 from devfarm.core.text import abridged, counted, one_line
 from devfarm.reconciler.rules import judgement
 from devfarm.reconciler.rules.briefing import execute_request
@@ -82,11 +83,7 @@ async def execute(turn: Turn) -> None:
 
 def _report_step(turn: Turn, attempt: Attempt, step: Step) -> None:
     for command in step.commands:
-        ending = (
-            f"over its limit of {command.exceeded}"
-            if command.exceeded
-            else f"status {command.status}"
-        )
+        ending = ending_of(command)
         output = abridged(" ".join(command.output.split()), 200)
         turn.report(
             f"attempt {attempt.number}: ran `{one_line(command.text, 200)}` ({ending}) {output}"

@@ -7,10 +7,10 @@ import re
 from devfarm.core.errors import CannotRunError
 from devfarm.core.paths import language_of
 from devfarm.core.spec.forms import language_of_check
+from devfarm.core.tasks import paths_of
 from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import looks_like_test
-from devfarm.reconciler.rules.tasks import paths_of
 from devfarm.reconciler.steps.run_trees import checked_base
 from devfarm.reconciler.steps.turn import Turn
 from devfarm.reconciler.walls.withholding import withheld_tests

@@ -9,12 +9,13 @@ from devfarm.core.errors import InputError
 from devfarm.core.paths import matcher
 from devfarm.core.settings import SEALED_HEADINGS
 from devfarm.core.spec import Spec, read_spec
+from devfarm.core.tasks import paths_of
 from devfarm.core.text import counted, valid
 from devfarm.core.trees import Trees
 from devfarm.core.trees.conventions import conventional_tests
 from devfarm.reconciler.rules.events import event
 from devfarm.reconciler.rules.orders import check_order, new_run
-from devfarm.reconciler.rules.tasks import paths_of, take_given_plan, task_name
+from devfarm.reconciler.rules.tasks import take_given_plan, task_name
 from devfarm.reconciler.steps.run_trees import (
     answer_paths,
     answers_with_patch,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from devfarm.core.errors import CannotRunError, InputError
 from devfarm.core.paths import is_key_file, matcher
+from devfarm.core.tasks import paths_of
 from devfarm.core.text import counted
 from devfarm.core.trees import Trees
 from devfarm.reconciler.rules.check_writing import (
@@ -14,7 +15,7 @@ from devfarm.reconciler.rules.check_writing import (
     task_trying_checks,
 )
 from devfarm.reconciler.rules.progress import MOST_ASKS, task_without_checks
-from devfarm.reconciler.rules.tasks import add_tasks, paths_of, targets_of
+from devfarm.reconciler.rules.tasks import add_tasks, targets_of
 from devfarm.reconciler.steps.environment import environment_of
 from devfarm.reconciler.steps.run_trees import checked_base, texts_named, visible_tree
 from devfarm.reconciler.steps.turn import Turn

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import reduce
 
 from devfarm.core.paths import SEALED_MARK
+from devfarm.core.tasks import paths_of
 from devfarm.core.text import valid
 from devfarm.core.trees import Trees
 from devfarm.reconciler.rules.progress import accepted_attempts
-from devfarm.reconciler.rules.tasks import paths_of
 from devfarm.reconciler.walls.withholding import (
     PLANS_AND_REPORTS,
     answers_among,
